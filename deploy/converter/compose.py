@@ -1,0 +1,96 @@
+"""Everyday operations that opset 10 lacks, or has only for some types."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from onnx import numpy_helper
+
+from deploy import limits
+from deploy.converter.tensor import Tensor, describe
+from deploy.errors import ModelError
+
+
+def where(condition: Tensor, a: Any, b: Any) -> Tensor:
+    if isinstance(a, Tensor) and a.dtype == bool:
+        return (condition & a) | (~condition & b)
+    return condition.graph.Where(condition, a, b)
+
+
+def maximum(a: Tensor, b: Any) -> Tensor:
+    return a.graph.Max(a, b) if a.is_float else where(a > b, a, b)
+
+
+def minimum(a: Tensor, b: Any) -> Tensor:
+    return a.graph.Min(a, b) if a.is_float else where(a < b, a, b)
+
+
+def equal(a: Tensor, b: Any) -> Tensor:
+    return ~((a < b) | (a > b)) if a.is_float else a.graph.Equal(a, b)
+
+
+def round_half_away(x: Tensor) -> Tensor:
+    return x.graph.Floor(x.graph.Abs(x) + 0.5) * x.graph.Sign(x)
+
+
+def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
+    axis %= parts[0].rank + 1
+    return parts[0].graph.concat([part.unsqueeze(axis) for part in parts], axis)
+
+
+def expand(x: Tensor, sides: Sequence[int | Tensor]) -> Tensor:
+    """Broadcast against a shape."""
+    own = (1,) * (len(sides) - x.rank) + x.shape
+    asked = [1] * (x.rank - len(sides)) + [s if isinstance(s, int) else None for s in sides]
+    shape = tuple(new if old == 1 else old or (None if new == 1 else new)
+                  for old, new in zip(own, asked, strict=True))  # fmt: skip
+    if shape == x.shape and 1 not in (old for old, s in zip(own, asked, strict=True) if s is None):
+        return x
+    limits.check_tensor_size(shape)
+    return x.graph.Expand(x, x.graph.vector(sides), gives=shape)
+
+
+def sides_of(x: Tensor) -> list[int | Tensor]:
+    return x.graph.Shape(x).entries()
+
+
+def nonzero(mask: Tensor) -> Tensor:
+    """The positions at which a vector is true."""
+    return mask.graph.NonZero(mask, gives=(1, None)).squeeze(0)
+
+
+def positions(x: Tensor) -> Tensor:
+    """0, 1, 2, … for each row."""
+    if x.shape[0] is not None:
+        return x.graph.tensor(np.arange(x.shape[0]), "int64")
+    one = numpy_helper.from_array(np.ones(1, np.float32))
+    return nonzero(x.graph.ConstantOfShape(x.length(), value=one, gives=(None,)))
+
+
+def top_k(x: Tensor, k: int | Tensor | None = None, axis: int = -1) -> tuple[Tensor, Tensor]:
+    """The k largest, or all, in falling order with their positions. k is cut to the length."""
+    g, axis = x.graph, x.axis(axis)
+    count = x.length(axis) if k is None else minimum(x.length(axis), g.vector([k]))
+    side = None if count.value is None else int(count.value[0])
+    shape = (*x.shape[:axis], side, *x.shape[axis + 1 :])
+    values, indices = g.apply("TopK", [x.cast("float32"), count], {"axis": axis}, 2, gives=shape)
+    return values.cast(x.dtype), indices
+
+
+def argsort(keys: Tensor) -> Tensor:
+    """The order that makes a vector of distinct whole numbers rise."""
+    return top_k(-keys.cast("float32"))[1]
+
+
+def choose(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """`a if condition else b`, where the two may differ in their number of rows."""
+    g, condition = condition.graph, condition.cast("bool").reshape()
+    if a is b:
+        return a
+    if a.is_static and b.is_static and (a.shape == b.shape or a.size == b.size == 1):
+        return where(condition, a, b.cast(a.dtype).reshape(*a.shape))
+    if a.rank != b.rank or a.shape[1:] != b.shape[1:]:
+        raise ModelError(f"its branches give {describe(a.shape)} and {describe(b.shape)}")
+    both = g.concat([a, b.cast(a.dtype)], 0)
+    start = where(condition, g.vector([0]), a.length())
+    return both.slice(0, start, where(condition, a.length(), both.length()))

@@ -1,0 +1,118 @@
+"""Find where a detector's decoding starts, whatever the model is called."""
+
+from typing import Literal
+
+import numpy as np
+
+from deploy.card import Readout, Role, Suppression, YoloHead
+from deploy.converter.graph import Graph, ancestors
+from deploy.converter.tensor import Composite, Tensor, describe
+from deploy.errors import ModelError
+
+# PaddleDetection's settings for its anchor-free detectors.
+_USUAL_SUPPRESSION = Suppression(
+    score_threshold=0.01, nms_threshold=0.6, nms_top_k=1000, keep_top_k=100
+)
+
+
+def read_detections(
+    g: Graph, roles: dict[str, Role], batch: int, suppression: Suppression | None, has_priors: bool
+) -> tuple[list[Tensor], Readout]:
+    """The rows and counts that a predictor reads. Adds or shortens the graph's NMS composite."""
+    rows = next((x for x in g.outputs if x.is_float and x.shape in ((None, 6), (None, None))), None)
+    nms = next((part for part in g.composites if part.op == "nms"), None)
+    if nms is None and rows is None:
+        nms = _added_nms(g, batch, suppression or _USUAL_SUPPRESSION)
+        rows = nms.outputs[0]
+    if rows is None:
+        raise _raw_outputs(g)
+
+    targets = [rows]
+    if batch > 1:
+        counts = [x for x in g.outputs + (nms.outputs if nms else []) if x.shape == (batch,)]
+        if not counts:
+            raise ModelError("its rows do not say which picture they belong to. Use --batch 1.")
+        targets.append(counts[0])
+
+    classes, first_class = None, 0
+    if nms:
+        scores = nms.inputs[1]
+        if scores.rank == 3 and scores.shape[0] != batch:
+            raise ModelError("its heads are built for another picture size or batch")
+        first_class = int(nms.attrs["suppression"].background_label == 0)
+        classes = (scores.shape[1] or 0) - first_class
+        classes -= nms.attrs["suppression"].background_label == (scores.shape[1] or 0) - 1 > 0
+    boxes_in = _frame(g, [rows, *(nms.inputs if nms else [])], roles, has_priors)
+    if nms:
+        _start_at_yolo_heads(g, nms, roles)
+    readout = Readout(
+        tensors=[x.name for x in targets], values="rows", classes=classes, boxes_in=boxes_in,
+        first_class=first_class,
+    )  # fmt: skip
+    return targets, readout
+
+
+def _raw_outputs(g: Graph) -> ModelError:
+    shapes = ", ".join(describe(x.shape) for x in g.outputs)
+    return ModelError(
+        f"its outputs ({shapes}) are not decoded boxes. Export it from PaddleDetection again with "
+        "its post-processing: without exclude_post_process=True, export.post_process=False or "
+        "export.benchmark=True."
+    )
+
+
+def _added_nms(g: Graph, batch: int, suppression: Suppression) -> Composite:
+    """For a graph that ends in boxes [n, m, 4] and scores [n, classes, m]: NMS on the host alone."""
+    for boxes, scores in (g.outputs, g.outputs[::-1]) if len(g.outputs) == 2 else ():
+        if scores.rank == 3 and boxes.shape == (batch, scores.shape[2], 4):
+            rows = Tensor(g, (None, 6), np.dtype("float32"), name="deploy.rows")
+            counts = Tensor(g, (batch,), np.dtype("int32"), name="deploy.counts")
+            nms = Composite("nms", [boxes, scores], [rows, counts], {"suppression": suppression})
+            g.composites.append(nms)
+            return nms
+    raise _raw_outputs(g)
+
+
+def _frame(
+    g: Graph, tensors: list[Tensor], roles: dict[str, Role], has_priors: bool
+) -> Literal["picture", "canvas", "fractions"]:
+    """Boxes can be in the picture's own pixels only if the graph was told the picture's size."""
+    read = {x.name for node in ancestors(tensors, lambda x: x.producer) for x in node.inputs}
+    if any(role not in ("pixels", "resized_size") for name, role in roles.items() if name in read):
+        return "picture"
+    return "fractions" if has_priors and "resized_size" not in map(roles.get, read) else "canvas"
+
+
+def _start_at_yolo_heads(g: Graph, nms: Composite, roles: dict[str, Role]) -> None:
+    """If NMS reads nothing but yolo_box, the host can decode just the cells that pass."""
+    boxes, scores = nms.inputs
+    by_boxes = {part.outputs[0]: part for part in g.composites if part.op == "yolo_box"}
+    heads = [by_boxes.get(part) for part in _parts(boxes, 1)]
+    if class_last := _transposed(scores):
+        head_scores: list[Tensor | None] = list(_parts(class_last, 1))
+    else:
+        head_scores = [_transposed(part) for part in _parts(scores, 2)]
+    if [head and head.outputs[1] for head in heads] != head_scores:
+        return
+    found = [head for head in heads if head and _is_picture_size(head.inputs[1], roles)]
+    if len(found) == len(heads):
+        nms.inputs = [head.inputs[0] for head in found]
+        nms.attrs["heads"] = [YoloHead(tensor=h.inputs[0].name, **h.attrs) for h in found]
+
+
+def _parts(tensor: Tensor, axis: int) -> list[Tensor]:
+    node = tensor.made_by("Concat")
+    return node.inputs if node and node.attrs["axis"] == axis else [tensor]
+
+
+def _transposed(tensor: Tensor) -> Tensor | None:
+    node = tensor.made_by("Transpose")
+    return node.inputs[0] if node and node.attrs["perm"] == [0, 2, 1] else None
+
+
+def _is_picture_size(size: Tensor, roles: dict[str, Role]) -> bool:
+    while cast := size.made_by("Cast"):
+        size = cast.inputs[0]
+    if quotient := size.made_by("Div"):
+        return [roles.get(x.name) for x in quotient.inputs] == ["resized_size", "scale"]
+    return roles.get(size.name) == "picture_size"

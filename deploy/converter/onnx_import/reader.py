@@ -1,0 +1,144 @@
+"""Load an ONNX file, and rebuild its graph at opset 10 or look at it as it is."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError
+from onnx import helper, numpy_helper
+
+from deploy import limits
+from deploy.converter.graph import OPSET, Graph, shape_of
+from deploy.converter.lower import MALFORMED, add_output, listing
+from deploy.converter.onnx_import.adapters import UNCHANGED, adapter_for
+from deploy.converter.registry import call
+from deploy.converter.tensor import Node, Shape, Tensor
+from deploy.errors import ModelError
+from deploy.files import check_model_file
+from deploy.paddle.program import Declared
+
+_STANDARD = ("", "ai.onnx")
+_KEEP = "--keep-opset passes the graph through as it is."
+
+
+def load(path: Path) -> onnx.ModelProto:
+    check_model_file(path)
+    try:
+        # onnx itself refuses external data outside the file's folder.
+        model = onnx.load(path, format="protobuf")
+    except (DecodeError, onnx.checker.ValidationError, OSError, ValueError) as error:
+        raise ModelError(f"{path} is not a usable ONNX file: {error}") from error
+    if not model.graph.output:
+        raise ModelError(f"{path} is not a usable ONNX file: it has no outputs")
+    for initializer in model.graph.initializer:
+        limits.check_tensor_size(initializer.dims)
+    return onnx.inliner.inline_local_functions(model) if model.functions else model
+
+
+def inputs_of(model: onnx.ModelProto) -> dict[str, Declared]:
+    weights = {initializer.name for initializer in model.graph.initializer}
+    inputs = [x for x in model.graph.input if x.name not in weights]
+    if odd := [x.name for x in inputs if not x.type.tensor_type.elem_type]:
+        raise ModelError(f"the input '{odd[0]}' is not a tensor, which is not supported")
+    return {x.name: _declared(x) for x in inputs}
+
+
+def _declared(value: onnx.ValueInfoProto) -> Declared:
+    dtype = helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type or 1)
+    return Declared(shape_of(value.type), dtype)
+
+
+def _opset(model: onnx.ModelProto) -> int:
+    return next((entry.version for entry in model.opset_import if entry.domain in _STANDARD), 1)
+
+
+def unsupported_operators(model: onnx.ModelProto) -> Counter[str]:
+    return Counter(
+        node.op_type if node.domain in _STANDARD else f"{node.domain}.{node.op_type}"
+        for node in model.graph.node
+        if node.domain not in _STANDARD
+        or not (node.op_type in UNCHANGED or adapter_for(node.op_type, _opset(model)))
+    )
+
+
+def check_operators(model: onnx.ModelProto) -> None:
+    if missing := unsupported_operators(model):
+        raise ModelError(f"these are not supported at opset 10: {listing(missing)}. {_KEEP}")
+
+
+def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
+    g, opset = Graph(), _opset(model)
+    values = {name: g.input(name, shapes[name], x.dtype) for name, x in inputs_of(model).items()}
+    place = "its weights"
+    try:
+        values |= {x.name: g.tensor(numpy_helper.to_array(x)) for x in model.graph.initializer}
+        for node in model.graph.node:
+            place = f"{node.op_type} (giving {node.output[0]})"
+            results = _convert(g, node, [values[x] if x else None for x in node.input], opset)
+            for name, result in zip(node.output, results, strict=False):
+                values[name], result.name = result, result.name or name
+        place = "its outputs"
+        for output in model.graph.output:
+            add_output(g, output.name, values[output.name])
+    except KeyError as error:
+        raise ModelError(f"{place}: reading {error} is not supported. {_KEEP}") from error
+    except (ModelError, *MALFORMED) as error:
+        raise ModelError(f"{place}: {error}. {_KEEP}") from error
+    return g
+
+
+def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    values = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    return {k: v.decode(errors="replace") if isinstance(v, bytes) else v for k, v in values.items()}
+
+
+def _convert(g: Graph, node: onnx.NodeProto, operands: list[Any], opset: int) -> list[Tensor]:
+    attrs = _attributes(node)
+    attrs.pop("consumed_inputs", None)
+    if node.op_type == "Split":
+        attrs["num_outputs"] = len(node.output)
+    if adapter := adapter_for(node.op_type, opset):
+        result = call(adapter, g, operands, attrs)
+        return list(result) if isinstance(result, list | tuple) else [result]
+
+    while operands and operands[-1] is None:
+        operands.pop()
+    known = onnx.defs.get_schema(node.op_type, OPSET).attributes
+    # Later opsets added attributes whose 0, or all ones, means what opset 10 does anyway.
+    attrs = {k: v for k, v in attrs.items() if k in known or v not in (0, [1], [1, 1], [1, 1, 1])}
+    if attrs.get("axis", 0) < 0:
+        attrs["axis"] += operands[0].rank
+    return g.apply(node.op_type, operands, attrs, len([name for name in node.output if name]))
+
+
+def view(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
+    """Fix the model's input shapes in place, and give its structure for the card to describe."""
+    graph = model.graph
+    for value in graph.input:
+        if value.name in shapes:
+            kind = value.type.tensor_type.elem_type
+            value.type.CopyFrom(helper.make_tensor_type_proto(kind, shapes[value.name]))
+    del graph.value_info[:]
+    for side in (side for x in graph.output for side in x.type.tensor_type.shape.dim):
+        side.Clear()
+    inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    del graph.output[:]
+    graph.output.extend(inferred.output)
+
+    g = Graph()
+    values = {name: g.input(name, shapes[name], x.dtype) for name, x in inputs_of(model).items()}
+    types = {x.name: _declared(x) for x in (*inferred.value_info, *inferred.output)}
+
+    def tensor(name: str) -> Tensor:
+        declared = types.get(name) or _declared(onnx.ValueInfoProto())
+        return values.setdefault(name, Tensor(g, declared.shape, declared.dtype, name=name))
+
+    for proto in graph.node:
+        ends = ([tensor(name) for name in names if name] for names in (proto.input, proto.output))
+        node = Node(proto.op_type, next(ends), next(ends), _attributes(proto))
+        for output in node.outputs:
+            output.producer = node
+    g.outputs = [tensor(x.name) for x in graph.output]
+    return g

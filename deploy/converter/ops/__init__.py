@@ -1,0 +1,28 @@
+"""Paddle's operators in opset 10, a module a family. Importing this fills the registry."""
+
+from deploy.converter.ops import (
+    activation,
+    arithmetic,
+    arrays,
+    boxes,
+    constants,
+    convolution,
+    indexing,
+    nms,
+    normalisation,
+    pooling,
+    proposals,
+    quantisation,
+    reduction,
+    resize,
+    roi_align,
+    shapes,
+    yolo,
+)
+from deploy.converter.registry import LOWERINGS
+
+__all__ = [
+    "LOWERINGS", "activation", "arithmetic", "arrays", "boxes", "constants", "convolution",
+    "indexing", "nms", "normalisation", "pooling", "proposals", "quantisation", "reduction",
+    "resize", "roi_align", "shapes", "yolo",
+]  # fmt: skip

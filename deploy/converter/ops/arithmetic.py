@@ -1,0 +1,164 @@
+"""Element-wise arithmetic, comparisons and matrix products."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from deploy.converter import compose
+from deploy.converter.graph import Graph
+from deploy.converter.registry import lowers
+from deploy.converter.tensor import Tensor
+
+_UNARY = {
+    "abs": "Abs", "ceil": "Ceil", "cos": "Cos", "erf": "Erf", "exp": "Exp", "floor": "Floor",
+    "log": "Log", "logical_not": "Not", "reciprocal": "Reciprocal", "relu": "Relu",
+    "sigmoid": "Sigmoid", "sin": "Sin", "sqrt": "Sqrt", "tanh": "Tanh",
+}  # fmt: skip
+
+
+def floor_divide(a: Tensor, b: Tensor) -> Tensor:
+    return a.graph.Floor(a / b) if a.is_float else (a - a.graph.Mod(a, b)) / b
+
+
+def power(a: Tensor, b: Tensor) -> Tensor:
+    result = a.graph.Pow(a.cast("float32"), b.cast("float32"))
+    return result if a.is_float else compose.round_half_away(result).cast(a.dtype)
+
+
+_BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "add": lambda a, b: a + b,
+    "subtract": lambda a, b: a - b,
+    "multiply": lambda a, b: a * b,
+    "divide": lambda a, b: a / b,
+    "floor_divide": floor_divide,
+    "remainder": lambda a, b: a - floor_divide(a, b) * b,
+    "elementwise_pow": power,
+    "maximum": compose.maximum,
+    "minimum": compose.minimum,
+    "equal": compose.equal,
+    "not_equal": lambda a, b: ~compose.equal(a, b),
+    "less_than": lambda a, b: a < b,
+    "less_equal": lambda a, b: ~(a > b),
+    "greater_than": lambda a, b: a > b,
+    "greater_equal": lambda a, b: ~(a < b),
+    "logical_and": lambda a, b: a.cast("bool") & b.cast("bool"),
+    "logical_or": lambda a, b: a.cast("bool") | b.cast("bool"),
+    "logical_xor": lambda a, b: a.graph.Xor(a.cast("bool"), b.cast("bool")),
+}
+
+
+def _register_unary(name: str, op: str) -> None:
+    @lowers(name)
+    def unary(g: Graph, x: Tensor) -> Tensor:
+        return g.apply(op, [x])[0]
+
+
+def _register_binary(name: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:
+    @lowers(name)
+    def binary(g: Graph, x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+        # `axis` says where the operand of lower rank starts among the other's axes.
+        rank = max(x.rank, y.rank)
+        if axis != -1:
+            x, y = (t.unsqueeze(*range(t.rank, rank - axis)) for t in (x, y))
+        common = "float32" if x.is_float or y.is_float else np.promote_types(x.dtype, y.dtype)
+        return function(x.cast(common), y.cast(common))
+
+
+for _name, _op in _UNARY.items():
+    _register_unary(_name, _op)
+for _name, _function in _BINARY.items():
+    _register_binary(_name, _function)
+
+
+@lowers("square")
+def square(g: Graph, x: Tensor) -> Tensor:
+    return x * x
+
+
+@lowers("rsqrt")
+def rsqrt(g: Graph, x: Tensor) -> Tensor:
+    return g.Reciprocal(g.Sqrt(x))
+
+
+@lowers("pow")
+def pow_(g: Graph, x: Tensor, y: float = 1.0) -> Tensor:
+    return power(x, g.tensor(y))
+
+
+@lowers("scale")
+def scale(
+    g: Graph,
+    x: Tensor,
+    scale: float | Tensor = 1.0,
+    *,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+) -> Tensor:
+    factor = scale.cast(x.dtype) if isinstance(scale, Tensor) else scale
+    return x * factor + bias if bias_after_scale else (x + bias) * factor
+
+
+@lowers("increment")
+def increment(g: Graph, x: Tensor, *, value: float = 1.0) -> Tensor:
+    return x + value
+
+
+@lowers("clip")
+def clip(
+    g: Graph, x: Tensor, low: float | Tensor = -math.inf, high: float | Tensor = math.inf
+) -> Tensor:
+    limit = float((np.finfo if x.is_float else np.iinfo)(x.dtype).max)
+    if x.is_float and not isinstance(low, Tensor) and not isinstance(high, Tensor):
+        return g.Clip(x, min=max(float(low), -limit), max=min(float(high), limit))
+    for bound, cut in ((low, compose.maximum), (high, compose.minimum)):
+        if isinstance(bound, Tensor) or abs(bound) < limit:
+            x = cut(x, g.tensor(bound).cast(x.dtype).reshape())
+    return x
+
+
+@lowers("add_n")
+def add_n(g: Graph, xs: list[Tensor]) -> Tensor:
+    return sum(xs[1:], xs[0])
+
+
+@lowers("where")
+def where(g: Graph, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return compose.where(condition, x, y)
+
+
+@lowers("cast")
+def cast(g: Graph, x: Tensor, *, dtype: str) -> Tensor:
+    return x.cast(dtype)
+
+
+@lowers("matmul", "bmm")
+def matmul(
+    g: Graph,
+    x: Tensor,
+    y: Tensor,
+    *,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    alpha: float = 1.0,
+) -> Tensor:
+    x = x.move(-1, -2) if transpose_x and x.rank > 1 else x
+    y = y.move(-1, -2) if transpose_y and y.rank > 1 else y
+    return (x @ y) * alpha
+
+
+@lowers("linear_v2")
+def linear(
+    g: Graph, x: Tensor, weight: Tensor, bias: Tensor, *, transpose_weight: bool = False
+) -> Tensor:
+    return matmul(g, x, weight, transpose_y=transpose_weight) + bias
+
+
+@lowers("mul")
+def mul(
+    g: Graph, x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1
+) -> Tensor:
+    """Paddle 1.x's dense layer: both operands are flattened to matrices."""
+    inner = math.prod(y.dims[:y_num_col_dims])
+    product = x.reshape(-1, inner) @ y.reshape(inner, -1)
+    return product.reshape(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])

@@ -1,0 +1,128 @@
+"""Anchors, priors, and boxes coded against them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deploy.converter.graph import Graph
+from deploy.converter.registry import lowers, unsupported
+from deploy.converter.tensor import Tensor
+
+
+def corners(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """(x1, y1) and (x2, y2)."""
+    return boxes[..., :2], boxes[..., 2:]
+
+
+def decode(priors: Tensor, deltas: Tensor, offset: int, most: float | None = None) -> Tensor:
+    """Move each prior's centre and scale its sides. `offset` is 1 where a side counts pixels."""
+    g = deltas.graph
+    (low, high), (shift, growth) = corners(priors), corners(deltas)
+    sides = high - low + offset
+    centre = shift * sides + (low + sides * 0.5)
+    half = g.Exp(growth if most is None else g.Min(growth, most)) * sides * 0.5
+    return g.concat([centre - half, centre + half - offset], deltas.rank - 1)
+
+
+def clip_to(boxes: Tensor, last_hw: Tensor) -> Tensor:
+    return boxes.graph.Relu(boxes.graph.Min(boxes, last_hw.take([1, 0, 1, 0], -1)))
+
+
+def _grid(centres_y: NDArray[Any], centres_x: NDArray[Any], halves: Any) -> NDArray[Any]:
+    """[rows, columns, shapes, 4], from each shape's half width and half height."""
+    centres = np.dstack(np.meshgrid(centres_x, centres_y))[:, :, None]
+    return np.concatenate([centres - halves, centres + halves], -1)
+
+
+def _with_variances(g: Graph, boxes: NDArray[Any], variances: list[float]) -> tuple[Tensor, Tensor]:
+    return g.tensor(boxes), g.tensor(np.broadcast_to(np.float32(variances), boxes.shape))  # type: ignore[arg-type]
+
+
+@lowers("anchor_generator")
+def anchor_generator(
+    g: Graph,
+    x: Tensor,
+    *,
+    anchor_sizes: list[float],
+    aspect_ratios: list[float],
+    variances: list[float],
+    stride: list[float],
+    offset: float = 0.5,
+) -> tuple[Tensor, Tensor]:
+    sides = []
+    for ratio in aspect_ratios:
+        base_w = math.floor(math.sqrt(stride[0] * stride[1] / ratio) + 0.5)
+        base_h = math.floor(base_w * ratio + 0.5)
+        sides += [(size / stride[0] * base_w, size / stride[1] * base_h) for size in anchor_sizes]
+    ys, xs = (
+        np.arange(count) * step + offset * (step - 1)
+        for count, step in zip(x.dims[2:], stride[::-1], strict=True)
+    )
+    return _with_variances(g, _grid(ys, xs, (np.array(sides) - 1) / 2), variances)
+
+
+@lowers("prior_box")
+def prior_box(
+    g: Graph,
+    x: Tensor,
+    image: Tensor,
+    *,
+    min_sizes: list[float],
+    aspect_ratios: list[float],
+    variances: list[float],
+    max_sizes: list[float] | None = None,
+    flip: bool = True,
+    clip: bool = True,
+    step_w: float = 0.0,
+    step_h: float = 0.0,
+    offset: float = 0.5,
+    min_max_aspect_ratios_order: bool = False,
+) -> tuple[Tensor, Tensor]:
+    ratios = [1.0]
+    for ratio in aspect_ratios:
+        if all(abs(ratio - seen) >= 1e-6 for seen in ratios):
+            ratios += [ratio, 1 / ratio] if flip else [ratio]
+    sides = []
+    for i, size in enumerate(min_sizes):
+        shapes = [(size * math.sqrt(ratio), size / math.sqrt(ratio)) for ratio in ratios]
+        if max_sizes:
+            large = math.sqrt(size * max_sizes[i])
+            shapes.insert(1 if min_max_aspect_ratios_order else len(shapes), (large, large))
+        sides += shapes
+
+    (rows, columns), (height, width) = x.dims[2:], image.dims[2:]
+    if not (step_w and step_h):
+        step_w, step_h = width / columns, height / rows
+    ys, xs = (np.arange(rows) + offset) * step_h, (np.arange(columns) + offset) * step_w
+    boxes = _grid(ys, xs, np.array(sides) / 2) / [width, height, width, height]
+    return _with_variances(g, boxes.clip(0, 1) if clip else boxes, variances)
+
+
+@lowers("box_coder")
+def box_coder(
+    g: Graph,
+    priors: Tensor,
+    prior_variances: Tensor | None = None,
+    deltas: Tensor | None = None,
+    *,
+    code_type: str,
+    box_normalized: bool = True,
+    axis: int = 0,
+    variance: list[float] | None = None,
+) -> Tensor:
+    if code_type != "decode_center_size" or deltas is None:
+        raise unsupported(f"code_type={code_type}, which serves training,")
+    if prior_variances is not None:
+        deltas = deltas * prior_variances.unsqueeze(axis)
+    elif variance:
+        deltas = deltas * variance
+    return decode(priors.unsqueeze(axis), deltas, int(not box_normalized))
+
+
+@lowers("box_clip")
+def box_clip(g: Graph, boxes: Tensor, info: Tensor) -> Tensor:
+    if info.shape[0] != 1:
+        raise unsupported("a batch above 1")
+    return clip_to(boxes, g.Floor(info[0, :2] / info[0, 2:] + 0.5) - 1)

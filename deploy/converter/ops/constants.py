@@ -1,0 +1,69 @@
+"""Operators that make a tensor from nothing, or from a shape."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from deploy import limits
+from deploy.converter import compose
+from deploy.converter.graph import Graph
+from deploy.converter.registry import Sizes, lowers
+from deploy.converter.tensor import Tensor
+from deploy.paddle.program import DTYPES
+
+
+def _filled(g: Graph, value: float | Tensor, shape: Sizes, dtype: Any) -> Tensor:
+    scalar = value.cast(dtype).reshape() if isinstance(value, Tensor) else g.tensor(value, dtype)
+    return compose.expand(scalar, shape)
+
+
+@lowers("full")
+def full(g: Graph, *, shape: Sizes, value: float | Tensor, dtype: str = "float32") -> Tensor:
+    return _filled(g, value, shape, dtype)
+
+
+@lowers("full_with_tensor")
+def full_with_tensor(
+    g: Graph, value: float | Tensor, shape: Sizes, *, dtype: str = "float32"
+) -> Tensor:
+    return _filled(g, value, shape, dtype)
+
+
+@lowers("full_like")
+def full_like(g: Graph, x: Tensor, value: float | Tensor = 0.0, *, dtype: str = "") -> Tensor:
+    return _filled(g, value, compose.sides_of(x), dtype if dtype in DTYPES.values() else x.dtype)
+
+
+@lowers("full_batch_size_like")
+def full_batch_size_like(
+    g: Graph,
+    x: Tensor,
+    *,
+    shape: Sizes,
+    value: float | Tensor = 0.0,
+    dtype: str = "float32",
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> Tensor:
+    shape[output_dim_idx] = compose.sides_of(x)[input_dim_idx]
+    return _filled(g, value, shape, dtype)
+
+
+@lowers("full_int_array")
+def full_int_array(g: Graph, *, value: list[int], dtype: str = "int64") -> Tensor:
+    return g.tensor(value, dtype)
+
+
+@lowers("assign_value")
+def assign_value(
+    g: Graph, destination: Any = None, *, shape: list[int], dtype: str, values: Any = ()
+) -> Tensor:
+    return g.tensor(np.reshape(values, shape), dtype)
+
+
+@lowers("arange")
+def arange(g: Graph, start: Tensor, end: Tensor, step: Tensor, *, dtype: str = "") -> Tensor:
+    first, last, stride = (x.constant.item() for x in (start, end, step))
+    limits.check_tensor_size([math.ceil((last - first) / stride)], limits.FOLDED_ELEMENTS)
+    return g.tensor(np.arange(first, last, stride), dtype or start.dtype)

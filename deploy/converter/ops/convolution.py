@@ -1,0 +1,147 @@
+"""Convolutions: plain, transposed and deformable."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from deploy.converter.graph import Graph
+from deploy.converter.registry import lowers
+from deploy.converter.tensor import Tensor
+from deploy.errors import ModelError
+
+
+def channels_first(x: Tensor, data_format: str) -> Tensor:
+    return x.move(-1, 1) if data_format == "NHWC" else x
+
+
+def in_layout(x: Tensor, data_format: str) -> Tensor:
+    return x.move(1, -1) if data_format == "NHWC" else x
+
+
+def explicit_pads(
+    x: Tensor, window: Sequence[int], strides: list[int], paddings: list[int], algorithm: str
+) -> list[int]:
+    """Top, left, bottom, right."""
+    if algorithm == "VALID":
+        return [0] * 4
+    if algorithm == "SAME":
+        totals = [
+            max((math.ceil((side or 0) / stride) - 1) * stride + reach - (side or 0), 0)
+            for side, reach, stride in zip(x.shape[2:], window, strides, strict=True)
+        ]
+        return [total // 2 for total in totals] + [total - total // 2 for total in totals]
+    return paddings * 2 if len(paddings) == 2 else paddings[0::2] + paddings[1::2]
+
+
+@lowers("conv2d", "depthwise_conv2d")
+def conv2d(
+    g: Graph,
+    x: Tensor,
+    w: Tensor,
+    *,
+    strides: list[int],
+    paddings: list[int],
+    dilations: list[int],
+    groups: int = 1,
+    padding_algorithm: str = "EXPLICIT",
+    data_format: str = "NCHW",
+) -> Tensor:
+    x = channels_first(x, data_format)
+    if x.shape[1] != w.dims[1] * groups:
+        raise ModelError(f"it takes {w.dims[1] * groups} channels, and got {x.shape[1]}")
+    if min(strides) < 1:
+        raise ModelError(f"its strides are {strides}")
+    pads = explicit_pads(x, w.dims[2:], strides, paddings, padding_algorithm)
+    dilations = [1, 1] if padding_algorithm == "SAME" else dilations
+    y = g.Conv(
+        x, w, kernel_shape=w.dims[2:], strides=strides, pads=pads, dilations=dilations, group=groups
+    )
+    return in_layout(y, data_format)
+
+
+@lowers("conv2d_transpose", "depthwise_conv2d_transpose")
+def conv2d_transpose(
+    g: Graph,
+    x: Tensor,
+    w: Tensor,
+    output_size: list[int] | None = None,
+    *,
+    strides: list[int],
+    paddings: list[int],
+    dilations: list[int],
+    output_padding: list[int] | None = None,
+    groups: int = 1,
+    padding_algorithm: str = "EXPLICIT",
+    data_format: str = "NCHW",
+) -> Tensor:
+    x = channels_first(x, data_format)
+    pads = explicit_pads(x, w.dims[2:], strides, paddings, padding_algorithm)
+    dilations = [1, 1] if padding_algorithm == "SAME" else dilations
+    if output_size:
+        reach = np.multiply(dilations, np.subtract(w.dims[2:], 1)) + 1
+        least = np.subtract(x.shape[2:], 1) * strides + reach - pads[:2] - pads[2:]  # type: ignore[arg-type]
+        output_padding = (output_size - least).tolist()
+    y = g.ConvTranspose(
+        x, w, kernel_shape=w.dims[2:], strides=strides, pads=pads, dilations=dilations,
+        group=groups, output_padding=output_padding or [0, 0],
+    )  # fmt: skip
+    return in_layout(y, data_format)
+
+
+@lowers("deformable_conv")
+def deformable_conv(
+    g: Graph,
+    x: Tensor,
+    offset: Tensor,
+    w: Tensor,
+    mask: Tensor | None = None,
+    *,
+    strides: list[int],
+    paddings: list[int],
+    dilations: list[int],
+    groups: int = 1,
+    deformable_groups: int = 1,
+) -> Tensor:
+    """Sample every tap into a picture with a patch for each output, and convolve patch by patch."""
+    (n, channels, height, width), (rows, columns), kernel = x.dims, offset.dims[2:], w.dims[2:]
+    parts, taps = n * deformable_groups, math.prod(kernel)
+
+    def by_patch(per_tap: Tensor) -> Tensor:
+        return per_tap.reshape(parts, *kernel, rows, columns).transpose(0, 3, 1, 4, 2)
+
+    shifts = offset.reshape(parts, taps, 2, rows * columns)
+    row, tap_y, column, tap_x = np.ogrid[:rows, : kernel[0], :columns, : kernel[1]]
+    ys = by_patch(shifts[:, :, 0]) + (row * strides[0] + tap_y * dilations[0] - paddings[0])
+    xs = by_patch(shifts[:, :, 1]) + (column * strides[1] + tap_x * dilations[1] - paddings[1])
+    planes = x.reshape(parts, channels // deformable_groups, height, width)
+    patches = _sample(g, planes, ys.reshape(parts, -1), xs.reshape(parts, -1))
+    if mask is not None:
+        patches = patches * by_patch(mask).reshape(parts, 1, -1)
+    patches = patches.reshape(n, channels, rows * kernel[0], columns * kernel[1])
+
+    y = g.Conv(patches, w, kernel_shape=kernel, strides=kernel, group=groups)
+    g.stands_for(
+        "deformable_conv", [x, offset, w, *([mask] if mask else [])], y, strides=strides,
+        paddings=paddings, dilations=dilations, groups=groups, deformable_groups=deformable_groups,
+    )  # fmt: skip
+    return y
+
+
+def _sample(g: Graph, planes: Tensor, ys: Tensor, xs: Tensor) -> Tensor:
+    """Read [parts, channels, h, w] bilinearly at [parts, points], with zeros all around."""
+    parts, channels, height, width = planes.dims
+    padded = g.Pad(planes, pads=[0, 0, 1, 1, 0, 0, 2, 2])
+    line, plane = width + 3, (height + 3) * (width + 3)
+    cells = padded.transpose(1, 0, 2, 3).reshape(channels, parts * plane)
+
+    ys, xs = g.Clip(ys + 1, min=0.0, max=height + 1.0), g.Clip(xs + 1, min=0.0, max=width + 1.0)
+    top, left = g.Floor(ys), g.Floor(xs)
+    corner = top.cast("int32") * line + left.cast("int32") + np.arange(parts)[:, None] * plane
+
+    def along_row(start: Tensor) -> Tensor:
+        near, far = cells.take(start, 1), cells.take(start + 1, 1)
+        return near + (far - near) * (xs - left)
+
+    upper, lower = along_row(corner), along_row(corner + line)
+    return (upper + (lower - upper) * (ys - top)).transpose(1, 0, 2)

@@ -1,0 +1,223 @@
+"""Non-maximum suppression, hard and matrix, with Paddle's own rows and their order."""
+
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from deploy.card import Suppression
+from deploy.converter import compose
+from deploy.converter.graph import Graph
+from deploy.converter.ops.boxes import corners
+from deploy.converter.registry import lowers, unsupported
+from deploy.converter.tensor import END, Tensor, describe
+from deploy.errors import ModelError
+
+# How many of the best candidates are decayed first, to learn how low the cut can be.
+_MATRIX_PREVIEW = 512
+
+
+def suppress(
+    boxes: Tensor, scores: Tensor, most: int, overlap: float, least: float, offset: int
+) -> Tensor:
+    """ONNX's NMS with Paddle's conventions. Each row is (batch, class, box)."""
+    g = boxes.graph
+    low, high = corners(boxes)
+    # ONNX would flip an inverted box; Paddle gives it no area.
+    is_inverted = g.ReduceMax(low - high, axes=[2]) > 0
+    boxes = g.concat([low, g.Where(is_inverted, low, high + offset)], 2)
+    # OpenVINO suppresses at exactly the threshold, and Paddle only above it.
+    above = np.nextafter(np.float32(min(overlap, 1 - 1e-7)), np.float32(1))
+    limits_ = [most], np.array([above]), np.array([least], np.float32)
+    return g.NonMaxSuppression(boxes, scores, *limits_, gives=(None, 3))
+
+
+def _candidates(scores: Tensor, rule: Suppression) -> Tensor:
+    """[classes, boxes] scores, with all that may not compete sunk below the threshold."""
+    g, (classes, count) = scores.graph, scores.shape
+    sunk = rule.score_threshold - 1
+    if 0 <= rule.background_label < (classes or 0):
+        scores = g.Where(np.arange(classes or 0)[:, None] == rule.background_label, sunk, scores)
+    if 0 <= rule.nms_top_k < (count or END):
+        best, where = compose.top_k(scores, rule.nms_top_k)
+        scores = g.Scatter(g.Min(scores, sunk), where, best, axis=1)
+    return scores
+
+
+def _best(
+    scores: Tensor, most: int | Tensor | None, above: float | Tensor
+) -> tuple[Tensor, Tensor]:
+    """The best scores above a bound, and their positions."""
+    # TopK of nothing fails in OpenVINO, so one entry that never passes is added.
+    padded = scores.graph.concat([scores, [np.finfo(np.float32).min]], 0)
+    values, where = compose.top_k(padded, most)
+    passing = compose.nonzero(values > above)
+    return values.take(passing), where.take(passing)
+
+
+def _hard(boxes: Tensor, scores: Tensor, rule: Suppression) -> tuple[Tensor, Tensor, Tensor]:
+    """Class, box number and score. Boxes are [count, 4], or [classes, count, 4]."""
+    scores, per_class = _candidates(scores, rule), boxes.rank == 3
+    most = min(
+        k
+        for k in (rule.keep_top_k, rule.nms_top_k, scores.shape[1], END)
+        if k is not None and k >= 0
+    )
+    picked = suppress(
+        boxes if per_class else boxes.unsqueeze(0),
+        scores.unsqueeze(1 if per_class else 0),
+        most,
+        rule.nms_threshold,
+        rule.score_threshold,
+        int(not rule.normalized),
+    )
+    label, box = picked[:, 0 if per_class else 1], picked[:, 2]
+    cell = label * scores.length(1) + box
+    keep = None if rule.keep_top_k < 0 else rule.keep_top_k
+    score, best = _best(scores.reshape(-1).take(cell), keep, rule.score_threshold)
+    label, box = label.take(best), box.take(best)
+
+    # Rows go by class, and within it by score, or by box where each class has its own boxes.
+    rank = box if per_class else compose.positions(best)
+    order = compose.argsort(label * (scores.length(1) if per_class else best.length()) + rank)
+    return label.take(order), box.take(order), score.take(order)
+
+
+def _overlaps(boxes: Tensor, offset: int) -> Tensor:
+    """The IoU of every pair."""
+    g = boxes.graph
+    x1, y1, x2, y2 = (boxes[:, i : i + 1] for i in range(4))
+    area = g.Where((x2 < x1) | (y2 < y1), 0, (x2 - x1 + offset) * (y2 - y1 + offset))
+    width = g.Min(x2, x2.transpose(1, 0)) - g.Max(x1, x1.transpose(1, 0))
+    height = g.Min(y2, y2.transpose(1, 0)) - g.Max(y1, y1.transpose(1, 0))
+    shared = g.Where(g.Min(width, height) < 0, 0, (width + offset) * (height + offset))
+    return shared / g.Max(area + area.transpose(1, 0) - shared, 1e-30)
+
+
+def _decayed(
+    boxes: Tensor, scores: Tensor, count: int | Tensor, rule: Suppression
+) -> tuple[Tensor, Tensor]:
+    """The best `count` cells of [classes, boxes], and their scores after decay."""
+    g = boxes.graph
+    score, cell = compose.top_k(scores.reshape(-1), count)
+    label = cell / scores.dims[1]
+    rank = compose.positions(cell)
+    # Entry (j, i): box j is of box i's class, and better.
+    rival = g.Equal(label.unsqueeze(1), label) & (rank.unsqueeze(1) < rank)
+    overlap = _overlaps(boxes.take(cell - label * scores.dims[1]), int(not rule.normalized))
+    overlap = g.Where(rival, overlap, 0)
+    own = g.ReduceMax(overlap, axes=[0], keepdims=0).unsqueeze(1)
+    if rule.method == "gaussian":
+        decay = g.Exp((own * own - overlap * overlap) * rule.gaussian_sigma)
+    else:
+        decay = g.Where(own < 1, (1 - overlap) / g.Max(1 - own, 1e-30), 1)
+    decayed = score * g.ReduceMin(decay, axes=[0], keepdims=0)
+    return cell, g.Where(score > rule.score_threshold, decayed, rule.post_threshold - 1)
+
+
+def _matrix(boxes: Tensor, scores: Tensor, rule: Suppression) -> tuple[Tensor, Tensor, Tensor]:
+    """A box is decayed only by better ones, so those below the final cut need no work."""
+    g, scores = boxes.graph, _candidates(scores, rule)
+    cut = g.tensor([max(rule.score_threshold, rule.post_threshold)])
+    if 0 < rule.keep_top_k <= scores.size:
+        _, preview = _decayed(boxes, scores, max(_MATRIX_PREVIEW, rule.keep_top_k), rule)
+        cut = g.Max(cut, compose.top_k(preview, rule.keep_top_k)[0][-1:])
+    above = g.ReduceSum((scores > cut).cast("int32"), keepdims=0).cast("int64")
+    # The margin takes in boxes that tie with the cut, and keeps the count above zero.
+    cell, decayed = _decayed(boxes, scores, above + max(rule.keep_top_k, 1), rule)
+    score, best = _best(
+        decayed, None if rule.keep_top_k < 0 else rule.keep_top_k, rule.post_threshold
+    )
+    label = cell.take(best) / scores.dims[1]
+    return label, cell.take(best) - label * scores.dims[1], score
+
+
+def nms(
+    g: Graph, boxes: Tensor, scores: Tensor, rule: Suppression
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Rows of (class, score, x1, y1, x2, y2), each row's box number, and each picture's count."""
+    if scores.rank == 2:  # one picture's RoIs, with boxes for each class
+        classes = scores.row_size
+        label, box, score = _hard(boxes.transpose(1, 0, 2), scores.transpose(1, 0), rule)
+        found = [(label, box * classes + label, score)]
+    else:
+        if boxes.shape[:2] != (scores.shape[0], scores.shape[2]):
+            raise ModelError(
+                f"boxes {describe(boxes.shape)} and scores {describe(scores.shape)} differ"
+            )
+        if boxes.shape[2] != 4:
+            raise unsupported(f"a box of {boxes.shape[2]} numbers")
+        method = _hard if rule.method == "hard" else _matrix
+        found = []
+        for picture in range(scores.shape[0] or 1):
+            label, box, score = method(boxes[picture], scores[picture], rule)
+            found.append((label, box + boxes.length(1) * picture, score))
+
+    label, index, score = (g.concat(column, 0) for column in zip(*found, strict=True))
+    columns = [label.cast("float32").unsqueeze(1), score.unsqueeze(1)]
+    rows = g.concat([*columns, boxes.reshape(-1, 4).take(index)], 1)
+    counts = g.vector([part.length() for part, _, _ in found]).cast("int32")
+    g.stands_for("nms", [boxes, scores], rows, counts, suppression=rule)
+    return rows, index.cast("int32").unsqueeze(1), counts
+
+
+@lowers("multiclass_nms3")
+def multiclass_nms3(
+    g: Graph,
+    boxes: Tensor,
+    scores: Tensor,
+    rois_num: Tensor | None = None,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = 0,
+) -> tuple[Tensor, Tensor, Tensor]:
+    # The threshold shrinks only while it is above 0.5.
+    if nms_eta < 1 and nms_threshold > 0.5:
+        raise ModelError(f"opset 10 cannot say nms_eta={nms_eta:g}. Export with nms_eta: 1.")
+    if rois_num is not None and rois_num.shape != (1,):
+        raise unsupported("a batch above 1")
+    rule = Suppression(
+        score_threshold=score_threshold, nms_top_k=nms_top_k, keep_top_k=keep_top_k,
+        nms_threshold=nms_threshold, normalized=normalized, background_label=background_label,
+    )  # fmt: skip
+    return nms(g, boxes, scores, rule)
+
+
+@lowers("multiclass_nms")
+@wraps(multiclass_nms3, assigned=())
+def multiclass_nms(g: Graph, **arguments: Any) -> Tensor:
+    """The oldest form has only the rows, and gives [[-1]] where it finds nothing."""
+    rows, _, counts = multiclass_nms3(g, **arguments)
+    none = g.Equal(rows.length(), 0).cast("int64")
+    entries = g.concat([rows.reshape(-1), [-1.0]], 0).slice(0, 0, rows.length() * 6 + none)
+    marked = entries.reshape(rows.length() + none, 6 - none * 5)
+    g.composites[-1].outputs = [marked, counts]
+    return marked
+
+
+@lowers("matrix_nms")
+def matrix_nms(
+    g: Graph,
+    boxes: Tensor,
+    scores: Tensor,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    post_threshold: float = 0.0,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+) -> tuple[Tensor, Tensor, Tensor]:
+    rule = Suppression(
+        method="gaussian" if use_gaussian else "linear", score_threshold=score_threshold,
+        nms_top_k=nms_top_k, keep_top_k=keep_top_k, post_threshold=post_threshold,
+        gaussian_sigma=gaussian_sigma, background_label=background_label, normalized=normalized,
+    )  # fmt: skip
+    return nms(g, boxes, scores, rule)

@@ -1,0 +1,176 @@
+"""Pooling and padding."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from deploy.converter.graph import Graph
+from deploy.converter.ops.convolution import channels_first, explicit_pads, in_layout
+from deploy.converter.registry import lowers, unsupported
+from deploy.converter.tensor import Tensor
+
+
+@lowers("pool2d")
+def pool2d(
+    g: Graph,
+    x: Tensor,
+    kernel_size: list[int],
+    *,
+    pooling_type: str,
+    strides: list[int],
+    paddings: list[int],
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    padding_algorithm: str = "EXPLICIT",
+    data_format: str = "NCHW",
+    dilations: list[int] | None = None,
+) -> Tensor:
+    if pooling_type not in ("max", "avg") or max(dilations or [1]) > 1:
+        raise unsupported(f"pooling of type {pooling_type} with dilations {dilations}")
+    x, is_max = channels_first(x, data_format), pooling_type == "max"
+    if global_pooling or (adaptive and kernel_size == [1, 1]):
+        y = g.GlobalMaxPool(x) if is_max else g.GlobalAveragePool(x)
+    elif adaptive:
+        y = _adaptive(g, x, kernel_size, is_max)
+    else:
+        pads = explicit_pads(x, kernel_size, strides, paddings, padding_algorithm)
+        y = windowed(g, x, kernel_size, strides, pads, is_max, ceil_mode, exclusive)
+    return in_layout(y, data_format)
+
+
+@lowers("max_pool2d_with_index")
+def max_pool2d_with_index(
+    g: Graph,
+    x: Tensor,
+    *,
+    kernel_size: list[int],
+    strides: list[int],
+    paddings: list[int],
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    ceil_mode: bool = False,
+    dilations: list[int] | None = None,
+) -> Tensor:
+    """Without the positions: adaptive max pooling is exported as this, and never reads them."""
+    return pool2d(
+        g, x, kernel_size, pooling_type="max", strides=strides, paddings=paddings,
+        global_pooling=global_pooling, adaptive=adaptive, ceil_mode=ceil_mode, dilations=dilations,
+    )  # fmt: skip
+
+
+def windowed(
+    g: Graph,
+    x: Tensor,
+    kernel: list[int],
+    strides: list[int],
+    pads: list[int],
+    is_max: bool,
+    ceil_mode: bool,
+    exclusive: bool,
+) -> Tensor:
+    """Pool with ceil_mode spelled out as padding, since runtimes disagree on its last window."""
+    sides, before, after = np.array(x.shape[2:]), np.array(pads[:2]), np.array(pads[2:])
+    overhang = (kernel - sides - before - after) % strides if ceil_mode else np.zeros(2, int)
+    # Paddle gives one output even where the window is larger than the picture.
+    overhang = np.maximum(overhang, kernel - sides - before - after)
+    all_pads = [*before.tolist(), *(after + overhang).tolist()]
+    window = {"kernel_shape": kernel, "strides": strides}
+
+    if all(pad < reach for pad, reach in zip(all_pads, kernel * 2, strict=True)):
+        if is_max:
+            return g.MaxPool(x, pads=all_pads, **window)
+        if exclusive or not overhang.any():
+            return g.AveragePool(x, pads=all_pads, count_include_pad=int(not exclusive), **window)
+    fill = float(np.finfo(np.float32).min) if is_max else 0.0
+    padded = g.Pad(x, pads=[0, 0, *all_pads[:2], 0, 0, *all_pads[2:]], value=fill)
+    if is_max:
+        return g.MaxPool(padded, **window)
+
+    mean = g.AveragePool(padded, **window)
+    counts = []
+    for axis in range(2):
+        starts = np.arange(mean.shape[2 + axis] or 0) * strides[axis] - before[axis]
+        low, high = (0, sides[axis]) if exclusive else (-before[axis], sides[axis] + after[axis])
+        counts.append(np.minimum(starts + kernel[axis], high) - np.maximum(starts, low))
+    return mean * (math.prod(kernel) / np.maximum(np.outer(*counts), 1))
+
+
+def _adaptive(g: Graph, x: Tensor, size: list[int], is_max: bool) -> Tensor:
+    sides = [side or 0 for side in x.shape[2:]]
+    if not any(side % count for side, count in zip(sides, size, strict=True)):
+        kernel = [side // count for side, count in zip(sides, size, strict=True)]
+        return windowed(g, x, kernel, kernel, [0] * 4, is_max, False, True)
+    for axis, side, count in zip((3, 2), sides[::-1], size[::-1], strict=True):
+        starts = np.arange(count) * side // count
+        ends = -(-np.arange(1, count + 1) * side // count)
+        if is_max:
+            # Short windows repeat their last cell, which leaves the maximum as it is.
+            cells = np.minimum(starts[:, None] + np.arange(max(ends - starts)), ends[:, None] - 1)
+            x = g.ReduceMax(x.take(cells, axis), axes=[axis + 1], keepdims=0)
+        else:
+            cell = np.arange(side)[:, None]
+            weights = ((starts <= cell) & (cell < ends)) / (ends - starts)
+            x = (x.move(axis, 3) @ weights).move(3, axis)
+    return x
+
+
+def pad_axes(
+    g: Graph, x: Tensor, pairs: Sequence[Sequence[int]], mode: str, value: float
+) -> Tensor:
+    """Pad each axis by its (before, after)."""
+    if mode in ("circular", "wrap"):
+        for axis, (before, after) in enumerate(pairs):
+            if before or after:
+                x = x.take(np.arange(-before, x.dims[axis] + after) % x.dims[axis], axis)
+        return x
+    pads = [pair[0] for pair in pairs] + [pair[1] for pair in pairs]
+    if not any(pads):
+        return x
+    onnx_mode = "edge" if mode == "replicate" else mode
+    return g.Pad(x.cast("float32"), pads=pads, mode=onnx_mode, value=value).cast(x.dtype)
+
+
+def _pairs(paddings: list[int]) -> list[list[int]]:
+    return [paddings[i : i + 2] for i in range(0, len(paddings), 2)]
+
+
+def _pad_spatial(
+    g: Graph, x: Tensor, pairs: list[list[int]], mode: str, value: float, data_format: str
+) -> Tensor:
+    none = [[0, 0]]
+    every = none + pairs + none if data_format.endswith("C") else none + none + pairs
+    return pad_axes(g, x, every, mode, value)
+
+
+@lowers("pad")
+def pad(g: Graph, x: Tensor, pad_value: float = 0.0, *, paddings: list[int]) -> Tensor:
+    return pad_axes(g, x, _pairs(paddings), "constant", pad_value)
+
+
+@lowers("pad2d")
+def pad2d(
+    g: Graph,
+    x: Tensor,
+    paddings: list[int],
+    *,
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCHW",
+) -> Tensor:
+    return _pad_spatial(g, x, _pairs(paddings), mode, pad_value, data_format)
+
+
+@lowers("pad3d")
+def pad3d(
+    g: Graph,
+    x: Tensor,
+    paddings: list[int],
+    *,
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCDHW",
+) -> Tensor:
+    return _pad_spatial(g, x, _pairs(paddings)[::-1], mode, pad_value, data_format)

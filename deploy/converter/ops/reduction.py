@@ -1,0 +1,103 @@
+"""Reductions and ranking."""
+
+import math
+from collections.abc import Sequence
+
+from deploy.converter import compose
+from deploy.converter.graph import Graph
+from deploy.converter.registry import Sizes, lowers
+from deploy.converter.tensor import Tensor
+from deploy.paddle.program import DTYPES
+
+_REDUCTIONS = {
+    "sum": "ReduceSum", "mean": "ReduceMean", "max": "ReduceMax", "min": "ReduceMin",
+    "prod": "ReduceProd", "amax": "ReduceMax", "amin": "ReduceMin",
+}  # fmt: skip
+
+
+def reduce(op: str, x: Tensor, axes: Sequence[int] | None, keepdim: bool) -> Tensor:
+    if x.rank == 0:
+        return x
+    attrs = {"axes": sorted(map(x.axis, axes or range(x.rank))), "keepdims": int(keepdim)}
+    return x.graph.apply(op, [x], attrs)[0]
+
+
+def _register(name: str, op: str) -> None:
+    @lowers(name)
+    def reduction(
+        g: Graph,
+        x: Tensor,
+        axis: list[int] | None = None,
+        *,
+        keepdim: bool = False,
+        keep_dim: bool = False,
+        reduce_all: bool = False,
+        dtype: str = "",
+        out_dtype: int = -1,
+    ) -> Tensor:
+        if target := DTYPES.get(out_dtype, dtype if dtype in DTYPES.values() else None):
+            x = x.cast(target)
+        elif op == "ReduceSum" and not x.is_float:
+            x = x.cast("int64")
+        return reduce(op, x, None if reduce_all else axis, keepdim or keep_dim)
+
+
+for _name, _op in _REDUCTIONS.items():
+    _register(_name, _op)
+
+
+def _register_position(name: str, op: str) -> None:
+    @lowers(name)
+    def position(
+        g: Graph,
+        x: Tensor,
+        axis: int = -1,
+        *,
+        keepdims: bool = False,
+        flatten: bool = False,
+        dtype: str = "int64",
+    ) -> Tensor:
+        source = (x.reshape(-1) if flatten else x).cast("float32")
+        attrs = {"axis": 0 if flatten else x.axis(axis), "keepdims": int(keepdims)}
+        found = g.apply(op, [source], attrs)[0].cast(dtype)
+        return found.reshape(*[1] * x.rank) if flatten and keepdims else found
+
+
+_register_position("argmax", "ArgMax")
+_register_position("argmin", "ArgMin")
+
+
+@lowers("topk")
+def topk(
+    g: Graph, x: Tensor, k: Sizes, *, axis: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[Tensor, Tensor]:
+    values, indices = compose.top_k(x if largest else -x, k[0], axis)
+    return values if largest else -values, indices
+
+
+@lowers("p_norm")
+def p_norm(
+    g: Graph,
+    x: Tensor,
+    *,
+    porder: float = 2.0,
+    axis: int = -1,
+    epsilon: float = 1e-12,  # only its gradient uses this
+    keepdim: bool = False,
+    asvector: bool = False,
+) -> Tensor:
+    axes = None if asvector else [axis]
+    if porder == 2:
+        return g.Sqrt(reduce("ReduceSum", x * x, axes, keepdim))
+    if math.isinf(porder):
+        return reduce("ReduceMax" if porder > 0 else "ReduceMin", g.Abs(x), axes, keepdim)
+    if porder == 0:
+        return reduce("ReduceSum", (g.Abs(x) > 0).cast("float32"), axes, keepdim)
+    return g.Pow(reduce("ReduceSum", g.Pow(g.Abs(x), porder), axes, keepdim), 1 / porder)
+
+
+@lowers("frobenius_norm")
+def frobenius_norm(
+    g: Graph, x: Tensor, axis: list[int], *, keep_dim: bool = False, reduce_all: bool = False
+) -> Tensor:
+    return g.Sqrt(reduce("ReduceSum", x * x, None if reduce_all else axis, keep_dim))

@@ -1,0 +1,154 @@
+"""Operators that rearrange a tensor."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from deploy.converter import compose
+from deploy.converter.graph import Graph
+from deploy.converter.ops.convolution import channels_first, in_layout
+from deploy.converter.registry import Sizes, lowers, unsupported
+from deploy.converter.tensor import Tensor
+
+
+@lowers("assign", "assign_out", "share_data", "memcpy", "moving_average_abs_max_scale")
+def assign(g: Graph, x: Any, destination: Any = None) -> Any:
+    return x
+
+
+@lowers("shape")
+def shape(g: Graph, x: Tensor) -> Tensor:
+    return g.Shape(x).cast("int32")
+
+
+@lowers("shape64")
+def shape64(g: Graph, x: Tensor) -> Tensor:
+    return g.Shape(x)
+
+
+@lowers("reshape")
+def reshape(g: Graph, x: Tensor, shape: Sizes) -> Tensor:
+    return x.reshape(*(x.shape[axis] if side == 0 else side for axis, side in enumerate(shape)))
+
+
+def _merged(sides: Sequence[int | None]) -> int | None:
+    return None if None in sides else math.prod(side or 0 for side in sides)
+
+
+@lowers("flatten")
+def flatten(g: Graph, x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    start, stop = x.axis(start_axis), x.axis(stop_axis) + 1
+    return x.reshape(*x.shape[:start], _merged(x.shape[start:stop]) or -1, *x.shape[stop:])
+
+
+@lowers("flatten_to_matrix")
+def flatten_to_matrix(g: Graph, x: Tensor, *, axis: int = 1) -> Tensor:
+    return x.reshape(_merged(x.shape[:axis]), _merged(x.shape[axis:]))
+
+
+@lowers("transpose")
+def transpose(g: Graph, x: Tensor, *, perm: list[int], data_format: str = "") -> Tensor:
+    return x.transpose(*perm)
+
+
+@lowers("squeeze")
+def squeeze(g: Graph, x: Tensor, axes: list[int] | None = None) -> Tensor:
+    return x.squeeze(*{x.axis(a) for a in axes or range(x.rank) if x.rank and x.shape[a] == 1})
+
+
+@lowers("unsqueeze")
+def unsqueeze(g: Graph, x: Tensor, axes: list[int]) -> Tensor:
+    for axis in axes:
+        x = x.unsqueeze(axis)
+    return x
+
+
+@lowers("concat")
+def concat(g: Graph, xs: list[Tensor], axis: int = 0) -> Tensor:
+    # Before 0-D tensors, Paddle's scalars had one axis.
+    parts = [x.reshape(1) if x.rank == 0 else x for x in xs]
+    return g.concat([x for x in parts if 0 not in x.shape] or parts, parts[0].axis(axis))
+
+
+@lowers("stack")
+def stack(g: Graph, xs: list[Tensor], *, axis: int = 0) -> Tensor:
+    if len({x.rank for x in xs}) > 1:
+        xs = [x.reshape() for x in xs]
+    return compose.stack(xs, axis)
+
+
+@lowers("split")
+def split(
+    g: Graph, x: Tensor, sections: list[int] | None = None, axis: int = 0, *, num: int = 0
+) -> list[Tensor]:
+    length = x.shape[axis]
+    if length is None:
+        raise unsupported("splitting an axis whose length depends on the data")
+    sizes = [length // num] * num if num else sections or [length]
+    return x.split([length - sum(sizes) - 1 if size < 0 else size for size in sizes], axis)
+
+
+@lowers("split_with_num")
+def split_with_num(g: Graph, x: Tensor, axis: int, *, num: int) -> list[Tensor]:
+    return split(g, x, None, axis, num=num)
+
+
+@lowers("unbind", "unstack")
+def unbind(g: Graph, x: Tensor, *, axis: int = 0, num: int = 0) -> list[Tensor]:
+    return [part.squeeze(axis) for part in split(g, x, None, axis, num=x.shape[axis] or 0)]
+
+
+@lowers("expand")
+def expand(g: Graph, x: Tensor, shape: Sizes) -> Tensor:
+    return compose.expand(x, [1 if side == -1 else side for side in shape])
+
+
+@lowers("expand_as")
+def expand_as(
+    g: Graph, x: Tensor, y: Tensor | None = None, *, target_shape: Sizes | None = None
+) -> Tensor:
+    return expand(g, x, compose.sides_of(y) if y else target_shape or [])
+
+
+@lowers("sequence_expand")
+def sequence_expand(g: Graph, x: Tensor, y: Tensor, *, ref_level: int = -1) -> Tensor:
+    """Repeat one picture's row for each of its RoIs."""
+    if x.shape[0] != 1:
+        raise unsupported("a batch above 1")
+    return compose.expand(x, [*compose.sides_of(y)[:1], *x.dims[1:]])
+
+
+@lowers("tile")
+def tile(g: Graph, x: Tensor, repeats: Sizes) -> Tensor:
+    x = x.unsqueeze(*range(len(repeats) - x.rank))
+    repeats = [*[1] * (x.rank - len(repeats)), *repeats]
+    shape = tuple(
+        side * count if side is not None and isinstance(count, int) else None
+        for side, count in zip(x.shape, repeats, strict=True)
+    )
+    return g.Tile(x, g.vector(repeats), gives=shape)
+
+
+@lowers("meshgrid")
+def meshgrid(g: Graph, xs: list[Tensor]) -> list[Tensor]:
+    sides = [x.size for x in xs]
+    lines = (x.reshape(-1, *[1] * (len(xs) - 1 - axis)) for axis, x in enumerate(xs))
+    return [compose.expand(line, sides) for line in lines]
+
+
+@lowers("channel_shuffle", "shuffle_channel")
+def channel_shuffle(
+    g: Graph, x: Tensor, *, groups: int = 0, group: int = 1, data_format: str = "NCHW"
+) -> Tensor:
+    x = channels_first(x, data_format)
+    n, _, height, width = x.dims
+    shuffled = x.reshape(n, groups or group, -1, height, width).transpose(0, 2, 1, 3, 4)
+    return in_layout(shuffled.reshape(*x.dims), data_format)
+
+
+@lowers("pixel_shuffle")
+def pixel_shuffle(g: Graph, x: Tensor, *, upscale_factor: int, data_format: str = "NCHW") -> Tensor:
+    x, r = channels_first(x, data_format), upscale_factor
+    n, _, height, width = x.dims
+    spread = x.reshape(n, -1, r, r, height, width).transpose(0, 1, 4, 2, 5, 3)
+    return in_layout(spread.reshape(n, -1, height * r, width * r), data_format)

@@ -1,0 +1,26 @@
+"""Recognise hard-swish, which opset 10 and Paddle 1.x both spell out."""
+
+from deploy.converter.graph import Graph
+from deploy.converter.passes.patterns import Match, Pattern, constant, one_of, op, tensor
+from deploy.converter.tensor import Tensor
+
+
+def _sixth_of(value: Pattern) -> Pattern:
+    return one_of(
+        op("Div", value, constant(equal_to=6)), op("Mul", value, constant(equal_to=1 / 6))
+    )
+
+
+_X = tensor("x")
+_RAMP = op("Clip", op("Add", _X, constant(equal_to=3)), min=0, max=6)
+PATTERN = one_of(
+    op("Mul", _X, one_of(op("HardSigmoid", _X, alpha=1 / 6, beta=0.5), _sixth_of(_RAMP))),
+    _sixth_of(op("Mul", _X, _RAMP)),
+)
+
+
+def replacement(g: Graph, match: Match) -> Tensor:
+    x = match.tensors["x"]
+    y = x * g.HardSigmoid(x, alpha=1 / 6, beta=0.5)
+    g.stands_for("hard_swish", [x], y)
+    return y

@@ -1,0 +1,110 @@
+"""The table of lowerings. A lowering is one function, and its signature is its schema."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from deploy.converter.graph import Graph
+from deploy.converter.tensor import Tensor
+from deploy.errors import ModelError
+
+Lowering = Callable[..., Any]
+Sizes = list[int | Tensor]  # a shape, some of whose sides may depend on the data
+F = TypeVar("F", bound=Lowering)
+
+LOWERINGS: dict[str, Lowering] = {}
+
+# Attributes that choose a kernel, serve training, or only annotate.
+_HARMLESS = frozenset({
+    "name", "struct_name", "place", "place_type", "persistable", "stop_gradient", "is_test",
+    "op_role", "op_role_var", "op_namescope", "op_callstack", "op_device", "op_dist_attr",
+    "origin_id", "chunk_id", "force_cpu", "force_backward", "is_distributed", "is_parameter",
+    "use_cudnn", "use_gpudnn", "use_mkldnn", "use_onednn", "use_addto", "use_quantizer",
+    "mkldnn_data_type", "onednn_data_type", "workspace_size_MB", "exhaustive_search",
+    "force_fp32_output", "x_data_format", "y_data_format", "in_dtype", "im2col_step",
+    "momentum", "moving_rate", "window_size", "seed", "fix_seed", "overwrite", "infer_flags",
+    "with_quant_attr", "quantization_type", "skip_quant", "enable_int8", "activation_bits",
+    "weight_bits", "bit_length", "Input_scale", "X_scale", "weight_scale",
+    "scale_x", "scale_y", "scale_out", "head_number", "inplace", "append", "target_lod",
+})  # fmt: skip
+_HARMLESS_PREFIXES = ("Scale_", "@", "__")
+_HARMLESS_SUFFIXES = ("_threshold",)  # ranges that quantisation tools note on every operator
+
+
+def lowers(*names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        for name in names:
+            if name in LOWERINGS:
+                raise ValueError(f"{name} is lowered twice")
+            LOWERINGS[name] = function
+        return function
+
+    return register
+
+
+def unsupported(what: str) -> ModelError:
+    return ModelError(f"{what} is not supported")
+
+
+def call(lowering: Lowering, g: Graph, operands: list[Any], attrs: dict[str, Any]) -> Any:
+    """Call a lowering with each argument in the form that its annotation asks for."""
+    parameters = list(inspect.signature(lowering).parameters.values())[1:]
+    if parameters[0].kind is parameters[0].VAR_POSITIONAL:
+        return lowering(
+            g, *operands, **{p.name: attrs[p.name] for p in parameters if p.name in attrs}
+        )
+    positional = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+    if any(operand is not None for operand in operands[len(positional) :]):
+        raise unsupported(f"an operand past the first {len(positional)}")
+    given = attrs | {k: v for k, v in zip(positional, operands, strict=False) if v is not None}
+
+    arguments = {}
+    for parameter in parameters:
+        if (value := given.pop(parameter.name, None)) is not None:
+            arguments[parameter.name] = _FORMS.get(parameter.annotation, _as_is)(g, value)
+        elif parameter.default is parameter.empty:
+            raise ModelError(f"it lacks its {parameter.name}")
+    for name, value in given.items():
+        is_off = not isinstance(value, Tensor) and value in (None, False, "", [])
+        is_note = name.startswith(_HARMLESS_PREFIXES) or name.endswith(_HARMLESS_SUFFIXES)
+        if not (is_off or is_note or name in _HARMLESS):
+            raise unsupported(f"the attribute {name}={value}")
+    return lowering(g, **arguments)
+
+
+def _as_is(g: Graph, value: Any) -> Any:
+    return value
+
+
+def _numbers(value: Any) -> list[Any]:
+    if isinstance(value, Tensor):
+        return list(value.constant.ravel().tolist())
+    if isinstance(value, list):
+        return [number for item in value for number in _numbers(item)]
+    return [value]
+
+
+def _sizes(g: Graph, value: Any) -> Sizes:
+    if isinstance(value, list):
+        return [entry for item in value for entry in _sizes(g, item)]
+    return value.entries() if isinstance(value, Tensor) else [int(value)]
+
+
+def _scalar(g: Graph, value: Any) -> float | Tensor:
+    if isinstance(value, Tensor) and value.value is None:
+        return value
+    number = _numbers(value)[0]
+    return float(number) if isinstance(number, str) else number
+
+
+_REQUIRED_FORMS: dict[Any, Callable[[Graph, Any], Any]] = {
+    Tensor: Graph.tensor,
+    int: lambda g, value: int(_numbers(value)[0]),
+    float: lambda g, value: float(_numbers(value)[0]),
+    bool: lambda g, value: bool(value),
+    list[int]: lambda g, value: [int(number) for number in _numbers(value)],
+    list[float]: lambda g, value: [float(number) for number in _numbers(value)],
+    Sizes: _sizes,
+    float | Tensor: _scalar,
+}
+_FORMS = _REQUIRED_FORMS | {form | None: convert for form, convert in _REQUIRED_FORMS.items()}

@@ -1,0 +1,71 @@
+"""Reading users' text files, writing whole files, and the cache's place."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from deploy.errors import ConfigError, DeployError, ModelError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_text(path: Path, most_bytes: int | None = None) -> str:
+    try:
+        if most_bytes and path.stat().st_size > most_bytes:
+            raise ConfigError(f"{path} is larger than the limit of {most_bytes:,} bytes")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+
+
+def check_model_file(path: Path) -> None:
+    """Refuse what often stands where a model's file should: nothing, or a pointer to it."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from error
+    if not start:
+        raise ModelError(f"{path} is empty. Copy it again.")
+    if start.startswith(b"version https://git-lfs"):
+        raise ModelError(f"{path} is a Git LFS pointer, not the file itself. Run: git lfs pull")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a draft to write, which takes the path's place only once it is whole."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        drafts = tempfile.mkdtemp(prefix=".draft-", dir=path.parent)
+        try:
+            draft = Path(drafts, path.name)
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
+    except OSError as error:
+        raise DeployError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def digest(paths: Iterable[Path], *settings: object) -> str:
+    """A key that changes with the files' content and with the settings."""
+    key = hashlib.sha256(repr(settings).encode())
+    for path in paths:
+        with path.open("rb") as file:
+            while chunk := file.read(2**20):
+                key.update(chunk)
+    return key.hexdigest()[:32]
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("DEPLOY_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "openvino-deploy")

@@ -1,0 +1,64 @@
+"""The toolkits' config files, each read into one `Recipe`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from deploy.card import first_problem
+from deploy.errors import ConfigError
+from deploy.files import PathLike
+from deploy.paddle.configs import own, paddleclas, paddledet, paddleseg, paddlex
+from deploy.paddle.configs.recipe import Recipe
+from deploy.paddle.configs.yaml_file import read_yaml
+
+PRESETS = Path(__file__).parents[2] / "presets"
+_USUAL_STEMS = ("infer_cfg", "model", "deploy", "inference")
+
+# The key that marks each layout.
+_READERS: dict[str, Callable[[dict[str, Any], Path], Recipe]] = {
+    "Preprocess": paddledet.read,
+    "Transforms": paddlex.read,
+    "Deploy": paddleseg.read,
+    "PreProcess": paddleclas.read,
+    "RecPreProcess": paddleclas.read,
+    "task": own.read,
+}
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yml"))
+
+
+def config_beside(folder: Path) -> Path | None:
+    names = (stem + suffix for stem in _USUAL_STEMS for suffix in (".yml", ".yaml"))
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def find_config(config: PathLike) -> Path:
+    """The file that a path or a preset's name stands for."""
+    path = Path(config)
+    if path.is_file():
+        return path
+    if (name := str(config).removesuffix(".yml")) in preset_names():
+        return PRESETS / f"{name}.yml"
+    raise ConfigError(f"{config} is neither a file nor a preset ({', '.join(preset_names())})")
+
+
+def read_config(path: Path) -> Recipe:
+    fields = read_yaml(path)
+    layout = next((key for key in _READERS if isinstance(fields, dict) and key in fields), None)
+    if layout is None:
+        raise ConfigError(
+            f"{path} is not a model config: it has none of the keys {', '.join(_READERS)}. "
+            "Give another with --config."
+        )
+    try:
+        recipe = _READERS[layout](fields, path.parent)
+    except ValidationError as error:
+        raise ConfigError(f"{path}: {first_problem(error)}") from error
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from error
+    recipe.size_is_a_guess = path.parent.resolve() == PRESETS.resolve()
+    return recipe

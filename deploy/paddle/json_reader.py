@@ -1,0 +1,90 @@
+"""Read the JSON program of Paddle 3."""
+
+import json
+from typing import Any
+
+from deploy import limits
+from deploy.errors import ModelError
+from deploy.paddle.program import Block, Declared, Op, Program, Ref, declare
+
+_DTYPES = {
+    "bool": "bool", "i8": "int8", "ui8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64",
+    "f16": "float16", "f32": "float32", "f64": "float64",
+}  # fmt: skip
+_BUILTIN = {"0.combine": "combine", "0.split": "unpack", "0.slice": "pick"}
+_NOT_FINITE = {"INF": float("inf"), "-INF": float("-inf"), "NaN": float("nan")}
+
+
+def read_json(data: bytes) -> Program:
+    return _Reader().read(json.loads(data)["program"]["regions"][0])
+
+
+def value_name(number: int) -> str:
+    """The name given to a value that the file only numbers."""
+    return f"value_{number}"
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.names: dict[int, str] = {}
+        self.inputs: dict[str, Declared] = {}
+        self.parameters: dict[str, Declared] = {}
+        self.fetches: dict[int, tuple[str, str]] = {}
+
+    def read(self, region: Any) -> Program:
+        body = self.block(region, depth=0)
+        fetches = [self.fetches[column] for column in sorted(self.fetches)]
+        body.results = [variable for _, variable in fetches]
+        return Program(self.inputs, body, [name for name, _ in fetches], self.parameters)
+
+    def name(self, number: int) -> str:
+        return self.names.get(number, value_name(number))
+
+    def block(self, region: Any, depth: int) -> Block:
+        if depth > limits.NESTING_DEPTH:
+            raise ModelError(f"its blocks nest deeper than the limit of {limits.NESTING_DEPTH}")
+        block = Block([])
+        for source in region["blocks"]:
+            block.parameters = [self.name(argument["#"]) for argument in source["args"]]
+            for entry in source["ops"]:
+                self.add(entry, block, depth)
+        return block
+
+    def add(self, entry: Any, block: Block, depth: int) -> None:
+        kind = entry["#"]
+        if kind == "p":
+            self.declare(self.parameters, entry["A"][3], entry["O"])
+            return
+        attrs = {str(attr["N"]): _value(attr["AT"]) for attr in entry.get("A", [])}
+        # Value 0 stands for an operand that is left out.
+        operands = [Ref(self.name(item["%"])) if item["%"] else None for item in entry.get("I", [])]
+        names = [operand.name if operand else "" for operand in operands]
+        if kind in ("1.data", "1.feed"):
+            self.declare(self.inputs, attrs["name"], entry["O"][0])
+        elif kind == "1.fetch":
+            self.fetches[int(attrs["col"])] = (str(attrs["name"]), names[0])
+        elif kind == "2.yield":
+            block.results = names
+        else:
+            # A trailing underscore marks the in-place form of an operator.
+            op_type = _BUILTIN.get(kind, kind.partition(".")[2].rstrip("_"))
+            outputs: list[Any] = [self.name(item["%"]) for item in entry.get("O", [])]
+            blocks = [self.block(region, depth + 1) for region in entry.get("regions", [])]
+            block.ops.append(Op(op_type, operands, outputs, attrs, blocks))
+
+    def declare(self, table: dict[str, Declared], name: object, value: Any) -> None:
+        dtype, dims = value["TT"]["D"][:2]
+        self.names[value["%"]] = str(name)
+        table[str(name)] = declare(dims, _DTYPES[dtype["#"].removeprefix("0.t_")])
+
+
+def _value(attribute: Any) -> Any:
+    if "VD" in attribute:
+        return _NOT_FINITE[attribute["VD"]]
+    data = attribute.get("D")
+    match attribute["#"]:
+        case "0.a_array":
+            return [_value(item) for item in data]
+        case "1.a_scalar":
+            return data[1]  # after its type
+    return data
