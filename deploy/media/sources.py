@@ -1,0 +1,199 @@
+"""Whatever a user names as input, turned into frames one at a time."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deploy.errors import InputError
+from deploy.media import urls
+
+if TYPE_CHECKING:
+    from deploy.media.pictures import Picture
+
+# A picture, a path, a pattern, a camera's number, a URL, or an iterable of those.
+Source = Any
+
+PICTURE_SUFFIXES = {
+    ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
+    ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
+}  # fmt: skip
+# A URL that ends in one of these is as likely to be a camera as a file.
+STREAMING_SUFFIXES = {".flv", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".ts"}
+VIDEO_SUFFIXES = STREAMING_SUFFIXES | {
+    ".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4",
+    ".mpeg", ".mpg", ".mts", ".ogv", ".webm", ".wmv",
+}  # fmt: skip
+MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
+
+
+@dataclass
+class Frame:
+    source: str  # safe to print: it holds no password
+    picture: Picture  # a picture file stays a path, so that the workers decode it
+    index: int | None = None  # the place in a video; a live source skips what it dropped
+    fps: float | None = None
+
+
+@dataclass
+class Unreadable:
+    """A source that gave no frames, or broke off."""
+
+    source: str
+    error: InputError
+
+
+def frames(source: Source) -> Generator[Frame, None, None]:
+    """Read lazily. Closing the generator releases the file or the camera."""
+    with closing(frames_and_failures(source)) as items:
+        for item in items:
+            if isinstance(item, Unreadable):
+                raise item.error
+            yield item
+
+
+def frames_and_failures(source: Source) -> Generator[Frame | Unreadable, None, None]:
+    """Like `frames`, but the sources after an unreadable one are still read."""
+    for position, single in enumerate(expand(source)):
+        if isinstance(single, Frame | Unreadable):
+            yield single
+        elif not isinstance(single, int | str | Path):
+            yield Frame(f"picture {position}", single)
+        else:
+            try:
+                yield from _read(single)
+            except InputError as error:
+                yield Unreadable(name_of(single), error)
+
+
+def expand(source: Source) -> Iterator[Source]:
+    """Open up iterables, folders and patterns. What names a file comes out as a `Path`."""
+    if _is_camera(source) or urls.is_url(source):
+        yield source
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            yield from _or_explain(_files_under(path), path, "holds no pictures or videos")
+        elif _is_pattern(source):
+            yield from _or_explain(_files_matching(path), path, "matches no picture or video")
+        else:
+            yield path
+    elif _is_collection(source):
+        for part in source:
+            yield from expand(part)
+    else:
+        yield source
+
+
+def is_live(source: Source) -> bool:
+    """Whether frames arrive at their own pace. An iterator is not looked into."""
+    if isinstance(source, list | tuple):
+        return any(map(is_live, source))
+    if urls.is_url(source):
+        is_file = urls.suffix(source) in MEDIA_SUFFIXES - STREAMING_SUFFIXES
+        return not (is_file and urls.is_http(source))
+    return _is_camera(source)
+
+
+def is_picture_file(single: Source) -> bool:
+    """Of what `expand` gives. A file with an unknown suffix is left to the picture decoder."""
+    return (
+        isinstance(single, Path)
+        and single.suffix.lower() not in VIDEO_SUFFIXES
+        and not _is_camera(single)
+    )
+
+
+def name_of(single: int | str | Path) -> str:
+    if urls.is_url(single):
+        return urls.without_secrets(str(single))
+    return f"camera {single}" if _is_camera_number(single) else str(single)
+
+
+def _read(single: int | str | Path) -> Iterator[Frame]:
+    name = name_of(single)
+    if isinstance(single, Path) and is_picture_file(single):
+        yield Frame(name, single)
+    elif is_live(single):
+        from deploy.media.live import LiveReader
+
+        with closing(LiveReader(single, name)) as reader:
+            for index, picture in reader:
+                yield Frame(name, picture, index, reader.fps)
+    elif isinstance(single, str) and urls.suffix(single) in PICTURE_SUFFIXES:
+        yield Frame(name, urls.download(single))
+    else:
+        from deploy.media.video import VideoReader
+
+        with closing(VideoReader(single, name)) as video:
+            for index, picture in enumerate(video):
+                yield Frame(name, picture, index, video.fps)
+
+
+def _is_camera(source: Source) -> bool:
+    if _is_camera_number(source):
+        return True
+    return isinstance(source, str | Path) and str(source).startswith(("/dev/video", "/dev/v4l/"))
+
+
+def _is_camera_number(source: Source) -> bool:
+    if isinstance(source, str):
+        return source.isdecimal() and not os.path.lexists(source)
+    return isinstance(source, int)
+
+
+def _is_pattern(source: str | os.PathLike[str]) -> bool:
+    return any(mark in os.fspath(source) for mark in "*?[") and not os.path.lexists(source)
+
+
+def _is_collection(source: Source) -> bool:
+    return isinstance(source, Iterable) and not isinstance(
+        source, bytes | bytearray | memoryview | np.ndarray
+    )
+
+
+def _files_under(folder: Path) -> Iterator[Path | Unreadable]:
+    try:
+        with os.scandir(folder) as listing:
+            # Links to folders are not followed, because they may form a loop.
+            entries = sorted((each.name, each.is_dir(follow_symlinks=False)) for each in listing)
+    except OSError as error:
+        yield Unreadable(str(folder), InputError(f"cannot list {folder}: {error.strerror}"))
+        return
+    for name, is_folder in entries:
+        path = folder / name
+        if name.startswith("."):
+            continue
+        if is_folder:
+            yield from _files_under(path)
+        elif path.suffix.lower() in MEDIA_SUFFIXES:
+            yield path
+
+
+def _files_matching(pattern: Path) -> Iterator[Path | Unreadable]:
+    # `**` reaches into folders by itself: opening them too would give their files twice.
+    opens_folders = "**" not in pattern.parts
+    for match in sorted(glob.iglob(str(pattern), recursive=True)):  # noqa: PTH207 (may be absolute)
+        path = Path(match)
+        if path.is_dir():
+            yield from _files_under(path) if opens_folders else ()
+        elif path.suffix.lower() in MEDIA_SUFFIXES:
+            yield path
+
+
+def _or_explain(
+    found: Iterable[Path | Unreadable], path: Path, problem: str
+) -> Iterator[Path | Unreadable]:
+    empty = True
+    for item in found:
+        empty = False
+        yield item
+    if empty:
+        yield Unreadable(str(path), InputError(f"{path} {problem}"))

@@ -1,0 +1,69 @@
+"""URLs of cameras and files, which often hold a password."""
+
+import re
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from deploy import limits
+from deploy.errors import InputError, TooLargeError
+
+TIMEOUT_SECONDS = 10
+# Enough for the largest allowed picture, uncompressed.
+MOST_BYTES = 4 * limits.PICTURE_PIXELS
+
+_SCHEME = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
+# Up to the last @, because people paste passwords with @, / and # in them unescaped.
+_LOGIN = re.compile(r"(?<=://).*@", re.DOTALL)
+# Some cameras take `password=…` in the path as well as in the query.
+_SECRET_FIELD = re.compile(
+    r"((?:pass|pwd|pw|token|key|secret|auth|sig|credential)[a-z]*=)[^&]*", re.IGNORECASE
+)
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and _SCHEME.match(source) is not None
+
+
+def is_http(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
+def suffix(url: str) -> str:
+    path = re.split(r"[?#]", _LOGIN.sub("", url))[0].partition("://")[2].partition("/")[2]
+    return PurePosixPath(path).suffix.lower()
+
+
+def without_secrets(url: str) -> str:
+    # Fields go first, so that an @ inside one cannot pass for the end of a login.
+    hidden = _SECRET_FIELD.sub(lambda field: field[1] + ("***@" if "@" in field[0] else "***"), url)
+    return _LOGIN.sub("***@", hidden)
+
+
+def download(url: str) -> bytes:
+    """Fetch one picture, such as a camera's snapshot."""
+    from http.client import HTTPException
+    from urllib import request
+
+    name = without_secrets(url)
+    try:
+        parts = urlsplit(url)
+        bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        logins = request.HTTPPasswordMgrWithDefaultRealm()
+        if parts.username:
+            site = f"{parts.scheme}://{urlsplit(bare).netloc}"
+            logins.add_password(None, site, unquote(parts.username), unquote(parts.password or ""))
+        opener = request.build_opener(
+            request.HTTPBasicAuthHandler(logins), request.HTTPDigestAuthHandler(logins)
+        )
+        with opener.open(bare, timeout=TIMEOUT_SECONDS) as response:
+            content: bytes = response.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot fetch {name}: {getattr(error, 'reason', error)}") from None
+    except (HTTPException, ValueError):
+        # These errors quote the URL, so they are neither shown nor chained.
+        raise InputError(
+            f"cannot fetch {name}. Check the URL, and percent-encode any special characters."
+        ) from None
+    if len(content) > MOST_BYTES:
+        raise TooLargeError(f"{name} is larger than the limit of {MOST_BYTES:,} bytes")
+    return content

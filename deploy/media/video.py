@@ -1,0 +1,143 @@
+"""Reading and writing video, through OpenCV's FFmpeg."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from deploy import limits
+from deploy.errors import DeployError, InputError, TooLargeError
+from deploy.files import replacing
+from deploy.media import urls
+
+# FFmpeg's own messages can quote a URL with its password.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+
+USUAL_FPS = 25.0
+# RTSP streams with no stated rate report their 90 kHz clock.
+HIGHEST_FPS = 1000
+TIMEOUT_MS = 1000 * urls.TIMEOUT_SECONDS
+
+
+class VideoReader:
+    """One opening of a file (a `Path`), a URL, or a camera (a number or a device's path)."""
+
+    def __init__(self, source: int | str | Path, name: str, live: bool = False) -> None:
+        self.name = name
+        self._capture = _open(source, name, live)
+        fps = self._capture.get(cv2.CAP_PROP_FPS)
+        self.fps: float | None = fps if 0 < fps <= HIGHEST_FPS else None
+        width = int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH))
+        height = int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+        if width * height > limits.PICTURE_PIXELS:
+            self.close()
+            raise TooLargeError(
+                f"{name} is {width}×{height}, past the limit of {limits.PICTURE_PIXELS:,} pixels"
+            )
+
+    @property
+    def stated_frames(self) -> int:
+        return int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))
+
+    def read(self) -> np.ndarray | None:
+        found, picture = self._capture.read()
+        return picture if found else None
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """Every frame of a file, and then an error if the file is cut short."""
+        count, seconds = 0, 0.0
+        while (picture := self.read()) is not None:
+            count += 1
+            seconds = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            yield picture
+        if not count:
+            raise InputError(f"{self.name} holds no frame that can be decoded")
+        # Many containers only estimate their count, so both it and the clock must fall short.
+        stated_seconds = self.stated_frames / (self.fps or USUAL_FPS)
+        if count < 0.9 * self.stated_frames and seconds + 1 < 0.9 * stated_seconds:
+            raise InputError(
+                f"{self.name} breaks off after {count} of about {self.stated_frames} frames. "
+                "It is cut short or damaged."
+            )
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+def _open(source: int | str | Path, name: str, live: bool) -> cv2.VideoCapture:
+    if urls.is_url(source):
+        settings = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, TIMEOUT_MS]
+        settings += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, TIMEOUT_MS]
+        if live:
+            # Each decoding thread holds one frame back, and the default is one to a core.
+            settings += [cv2.CAP_PROP_N_THREADS, 2]
+        capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, settings)
+        remedy = "Check the address and the login, and that the camera or server is on."
+    elif live:
+        capture = cv2.VideoCapture(int(source) if str(source).isdecimal() else str(source))
+        remedy = (
+            "Check that it is plugged in and not in use, and that you are in the 'video' group. "
+            "A container needs --device /dev/video0."
+        )
+    else:
+        capture = cv2.VideoCapture(_ffmpeg_path(Path(source)), cv2.CAP_FFMPEG)
+        remedy = "It is not a video, or it is damaged."
+    if not capture.isOpened():
+        raise InputError(f"cannot open {name}. {remedy}")
+    return capture
+
+
+def _ffmpeg_path(path: Path) -> str:
+    """Check what OpenCV would not explain. The path is absolute, or `a:b.mp4` names a protocol."""
+    try:
+        path.open("rb").close()
+        str(path.absolute()).encode()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeEncodeError as error:
+        raise InputError(f"OpenCV cannot open {path}: its name is not UTF-8. Rename it.") from error
+    return str(path.absolute())
+
+
+class VideoWriter:
+    """An MP4 file, which appears under its name when it is closed."""
+
+    def __init__(self, path: Path, fps: float | None, height: int, width: int) -> None:
+        self._path = path
+        # The encoder needs even sides.
+        self._size = (width + width % 2, height + height % 2)
+        self._count = 0
+        with ExitStack() as stack:
+            self._draft = stack.enter_context(replacing(path)).absolute()
+            # MPEG-4 Part 2, because OpenCV's wheels have no H.264 encoder.
+            codec = cv2.VideoWriter.fourcc(*"mp4v")
+            self._writer = cv2.VideoWriter(
+                str(self._draft), cv2.CAP_FFMPEG, codec, fps or USUAL_FPS, self._size
+            )
+            if not self._writer.isOpened():
+                raise DeployError(f"cannot write {path} as a video of {width}×{height}")
+            self._publish = stack.pop_all()
+
+    def write(self, picture: np.ndarray) -> None:
+        # OpenCV skips a frame of another size in silence, and a camera may come back with one.
+        if picture.shape[1::-1] != self._size:
+            picture = cv2.resize(picture, self._size)
+        self._writer.write(picture)
+        self._count += 1
+
+    def close(self) -> None:
+        with self._publish:
+            self._writer.release()
+            if self._frames_on_disk() < self._count:
+                raise DeployError(f"cannot write all of {self._path}. Is the disk full?")
+
+    def _frames_on_disk(self) -> int:
+        """OpenCV reports no failed write, so the file is asked."""
+        try:
+            with closing(VideoReader(self._draft, str(self._path))) as written:
+                return written.stated_frames
+        except InputError:
+            return 0
