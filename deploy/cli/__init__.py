@@ -1,0 +1,5 @@
+"""The `deploy` command. Each module parses, calls and prints."""
+
+from deploy.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,54 @@
+"""The commands, and what happens when one fails."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from deploy import __version__
+from deploy.cli import export, predict
+from deploy.errors import DeployError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)  # fmt: skip
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Export PaddlePaddle vision models to ONNX, and run them with OpenVINO.
+
+    Example: deploy export yolov3_folder -o yolov3.onnx
+    """
+
+
+for _command in (export.export, predict.predict):
+    app.command()(_command)
+
+
+def main() -> None:
+    # JSON is UTF-8, whatever the locale; a file name that is not text is escaped.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    logger = logging.getLogger("deploy")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        app(prog_name="deploy")
+    except DeployError as error:
+        sys.exit(f"Error: {error}")

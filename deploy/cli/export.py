@@ -1,0 +1,55 @@
+"""`deploy export`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from deploy.cli.options import parse_size
+
+log = logging.getLogger(__name__)
+
+
+def export(
+    model: Annotated[
+        str,
+        Argument(
+            metavar="MODEL", help="A Paddle inference folder, hf://owner/name, or an ONNX file."
+        ),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="OUT.onnx", help="The file to write.")
+    ],
+    size: Annotated[
+        str | None, Option(metavar="HxW", help="Input size. Default: the config's.")
+    ] = None,
+    batch: Annotated[
+        int | None, Option(metavar="N", help="Pictures at a time. Default: 1.")
+    ] = None,
+    config: Annotated[
+        str | None,
+        Option(
+            metavar="FILE_OR_PRESET", help="Presets: embedding, imagenet, segmenter, yolov3_coco."
+        ),
+    ] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line.")] = None,
+    keep_opset: Annotated[
+        bool, Option("--keep-opset", help="Leave an ONNX input's nodes as they are.")
+    ] = False,
+    network_only: Annotated[
+        bool,
+        Option("--network-only", help="Write only the static network, without decoding or NMS."),
+    ] = False,
+) -> None:
+    """Convert a model to opset-10 ONNX.
+
+    Example: deploy export yolov3_folder -o yolov3.onnx --size 416x416
+    """
+    from deploy.converter.export import export
+
+    path = export(
+        model, output, parse_size(size), batch=batch, config=config, labels=labels,
+        keep_opset=keep_opset, network_only=network_only,
+    )  # fmt: skip
+    log.info("Wrote %s (%.1f MB).", path, path.stat().st_size / 1e6)

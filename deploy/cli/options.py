@@ -1,0 +1,58 @@
+"""Arguments that several commands share, and the ways in which they print."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from deploy.errors import ConfigError
+
+if TYPE_CHECKING:
+    from deploy.runtime.predictor import Predictor
+
+log = logging.getLogger(__name__)
+
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="An exported file, a Paddle folder, or hf://owner/name.")
+]
+Device = Annotated[
+    str, Option(metavar="NAME", help="CPU, GPU, GPU.1, NPU, or AUTO, which heeds DEPLOY_DEVICE.")
+]
+Threshold = Annotated[
+    float | None,
+    Option(metavar="T", help="Least score, from 0 to 1. Default: 0.5; 0 for classifiers."),
+]
+Precision = Annotated[
+    str | None, Option(metavar="P", help="f32, f16 or bf16. Default: the device's own.")
+]
+Hint = Annotated[str | None, Option(metavar="H", help="latency or throughput.")]
+Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: all cores.")]
+Tune = Annotated[bool, Option(help="Time faster forms of the convolutions at the first load.")]
+Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
+Images = Annotated[Path, Option(metavar="DIR", help="A folder of pictures.")]
+
+
+def announce(predictor: "Predictor[Any]") -> None:
+    log.info(
+        "Running on %s in %s (%s).", predictor.device, predictor.precision, predictor.device_reason
+    )
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*(\d+)\s*(?:[xX×*,]\s*(\d+)\s*)?", text)
+    if not match:
+        raise ConfigError(f"--size takes HEIGHTxWIDTH, such as 416x640, not {text!r}")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    """The first row is the heading. The first column is set left, and the others right."""
+    cells = [["-" if cell is None else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        print(first.ljust(widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ")

@@ -1,0 +1,89 @@
+"""`deploy.load`: the right predictor for any model, exporting it first if need be."""
+
+import logging
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from deploy.errors import ConfigError, DeployError
+from deploy.files import PathLike, cache_folder, digest, replacing
+from deploy.runtime.cache import code_version
+from deploy.runtime.classifier import Classifier
+from deploy.runtime.detector import Detector
+from deploy.runtime.embedder import Embedder
+from deploy.runtime.model_file import SUFFIXES, ModelFile
+from deploy.runtime.predictor import Predictor
+from deploy.runtime.segmenter import Segmenter
+
+log = logging.getLogger(__name__)
+
+_PREDICTORS: dict[Any, Any] = {
+    kind.task: kind for kind in (Detector, Classifier, Segmenter, Embedder)
+}
+
+
+def load(
+    model: PathLike,
+    device: str = "AUTO",
+    threshold: float | None = None,
+    precision: str | None = None,
+    *,
+    tile: bool = False,
+    top_k: int | None = None,
+    **options: Any,
+) -> Predictor[Any]:
+    """Open an exported file, a Paddle folder or hf://owner/name as the predictor its card names.
+
+    `options` are `hint`, `threads` and `tune`. `top_k` is for classifiers and `tile` for detectors.
+    """
+    file = ModelFile(exported(model))
+    kind = _PREDICTORS[file.usable_card().task]
+    if tile and kind is not Detector:
+        raise ConfigError(f"tiling is for detectors, and {model} is for {kind.task}")
+    options |= {Detector: {"tile": tile}, Classifier: {"top_k": top_k}}.get(kind, {})
+    return kind(file, device, threshold, precision, **options)
+
+
+def exported(model: PathLike) -> Path:
+    """An exported file as it is; a Paddle model as its export in the cache."""
+    if Path(model).suffix.lower() in SUFFIXES:
+        return Path(model)
+    from deploy.paddle.folder import locate
+
+    files = locate(model)
+    configs = [
+        path for end in ("yml", "yaml", "txt") for path in sorted(files.folder.glob(f"*.{end}"))
+    ]
+    weights = (
+        [files.weights]
+        if files.weights
+        else sorted(p for p in files.folder.rglob("*") if p.is_file())
+    )
+    key = digest([files.graph, *weights, *configs], code_version())
+    try:
+        return _export_once(files.graph, cache_folder() / f"{key}.onnx")
+    except DeployError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
+        log.warning("%s. Exporting to a temporary folder.", error)
+        return _export_once(files.graph, Path(_scratch().name, f"{key}.onnx"))
+
+
+def _export_once(graph: Path, path: Path) -> Path:
+    seal = path.with_suffix(".sum")
+    if path.is_file() and seal.is_file() and seal.read_bytes() == digest([path]).encode():
+        return path
+    from deploy.converter.export import export
+
+    log.info("Exporting %s to the cache.", graph.parent)
+    export(graph, path)
+    with replacing(seal) as draft:
+        draft.write_text(digest([path]))
+    return path
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    """Lives as long as the process."""
+    return tempfile.TemporaryDirectory()

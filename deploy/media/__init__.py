@@ -1,0 +1,1 @@
+"""Pictures and video in, drawings out."""

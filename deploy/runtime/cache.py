@@ -1,0 +1,68 @@
+"""Results of slow work, kept on disk by content. A bad entry costs time, never correctness."""
+
+import logging
+import zlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from deploy.errors import DeployError
+from deploy.files import cache_folder, digest, replacing
+
+log = logging.getLogger(__name__)
+
+MOST_BYTES = 6 * 2**30
+_CHECKSUM_BYTES = 4
+_SUFFIXES = (".entry", ".onnx", ".sum")
+
+
+@cache
+def code_version() -> str:
+    """Part of every key: what one version of this package stored, another never reads."""
+    return digest(sorted(Path(__file__).parents[1].rglob("*.py")))
+
+
+def _checksum(key: str, data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+def fetch(key: str) -> bytes | None:
+    path = cache_folder() / f"{key}.entry"
+    try:
+        with path.open("rb", buffering=0) as file:
+            checksum, data = file.read(_CHECKSUM_BYTES), file.readall()
+    except OSError:
+        return None
+    with suppress(OSError):
+        path.touch()  # marks it as in use, for _trim
+    return data if checksum == _checksum(key, data) else None
+
+
+def store(key: str, data: bytes | memoryview) -> None:
+    try:
+        with replacing(cache_folder() / f"{key}.entry") as draft, draft.open("wb") as file:
+            file.writelines([_checksum(key, data), data])
+    except DeployError as error:
+        _warn_once(str(error).rpartition(": ")[2])
+        return
+    with suppress(OSError):
+        _trim()
+
+
+@cache
+def _warn_once(cause: str) -> None:
+    log.warning(
+        "The cache in %s cannot be written (%s), so every start will be slow. "
+        "DEPLOY_CACHE names another folder.", cache_folder(), cause,
+    )  # fmt: skip
+
+
+def _trim() -> None:
+    """Drop the entries used least recently, once the cache is past its size."""
+    named_by_key = cache_folder().glob("[0-9a-f]" * 32 + "*")
+    entries = [(path.stat(), path) for path in named_by_key if path.suffix in _SUFFIXES]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > MOST_BYTES:
+            path.unlink()

@@ -1,0 +1,156 @@
+"""Paddle's multiclass_nms and matrix_nms, stopping as soon as `keep_top_k` boxes are certain.
+
+Candidates are visited best first across all classes. A box depends only on better ones, so the
+thousands of faint candidates of a busy picture are never compared, or even sorted.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deploy.card import Suppression
+
+Array = NDArray[Any]
+
+_FIRST_LOT, _LARGEST_LOT = 256, 512
+
+
+class Lot(NamedTuple):
+    label: Array
+    score: Array
+    box: Array
+
+    def pick(self, rows: Any) -> "Lot":
+        return Lot(self.label[rows], self.score[rows], self.box[rows])
+
+    def join(self, other: "Lot") -> "Lot":
+        return Lot(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+_NOTHING = Lot(np.empty(0, np.int64), np.empty(0, np.float32), np.empty((0, 4), np.float32))
+
+
+def suppress(boxes: Array, scores: Array, rule: Suppression, floor: float) -> Array:
+    """Rows of (class, score, x1, y1, x2, y2), best first.
+
+    Scores are [n, classes], and boxes [n, 4] or [n, classes, 4]. Only scores above `floor` count.
+    """
+    lots = _best_first(boxes, scores, rule, floor)
+    most = rule.keep_top_k if rule.keep_top_k >= 0 else scores.size
+    with np.errstate(all="ignore"):
+        kept = (_hard if rule.method == "hard" else _matrix)(lots, rule, most).pick(slice(most))
+    return np.column_stack([kept.label.astype(np.float32), kept.score, kept.box])
+
+
+def _best_first(boxes: Array, scores: Array, rule: Suppression, floor: float) -> Iterator[Lot]:
+    """The candidates that `nms_top_k` lets in, by falling score, a few hundred at a time."""
+    by_class = not scores.flags.c_contiguous and scores.T.flags.c_contiguous
+    flat, (count, classes) = (scores.T if by_class else scores).ravel(), scores.shape
+    room = np.full(classes, rule.nms_top_k if rule.nms_top_k >= 0 else count)
+    if 0 <= rule.background_label < classes:
+        room[rule.background_label] = 0
+
+    def locate(cells: Array) -> tuple[Array, Array]:
+        return np.divmod(cells, count) if by_class else np.divmod(cells, classes)[::-1]
+
+    waiting, wanted = np.flatnonzero(flat > floor), _FIRST_LOT
+    while len(waiting):
+        values = flat[waiting]
+        is_next = values >= (
+            np.partition(values, -wanted)[-wanted] if len(values) > wanted else floor
+        )
+        (label, number), score = locate(waiting[is_next]), values[is_next]
+        order = np.lexsort((number, label, -score))
+        taken = np.bincount(label, minlength=classes)
+        if (taken > room).any():
+            order = order[_place_in_class(label[order], taken) < room[label[order]]]
+        room -= taken
+        for start in range(0, len(order), _LARGEST_LOT):
+            part = order[start : start + _LARGEST_LOT]
+            box = boxes[number[part]] if boxes.ndim == 2 else boxes[number[part], label[part]]
+            yield Lot(label[part], score[part], box)
+
+        waiting, wanted = waiting[~is_next], wanted * 4
+        if (room <= 0).any():
+            waiting = waiting[room[locate(waiting)[0]] > 0]
+
+
+def _place_in_class(label: Array, totals: Array) -> Array:
+    """For each entry, how many of its class come before it."""
+    place = np.empty_like(label)
+    place[np.argsort(label, kind="stable")] = np.arange(len(label)) - np.repeat(
+        totals.cumsum() - totals, totals
+    )
+    return place
+
+
+def _overlaps(first: Lot, second: Lot, rule: Suppression) -> tuple[Array, Array, Array]:
+    """The pairs of one class that touch, with their IoU. Within one lot, the better comes first."""
+    a, b = first.box.T[:, :, None], np.ascontiguousarray(second.box.T)
+    is_pair = first.label.astype(np.int16)[:, None] == second.label.astype(np.int16)
+    is_pair &= (a[0] <= b[2]) & (b[0] <= a[2]) & (a[1] <= b[3]) & (b[1] <= a[3])
+    i, j = np.divmod(np.flatnonzero(is_pair), len(second.label))
+    if first is second:
+        i, j = i[i < j], j[i < j]
+
+    offset = int(not rule.normalized)
+    a, b = first.box.take(i, axis=0).T, second.box.take(j, axis=0).T
+    width = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]) + offset
+    shared = width * (np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]) + offset)
+    return i, j, shared / (_area(first.box, offset)[i] + _area(second.box, offset)[j] - shared)
+
+
+def _area(boxes: Array, offset: int) -> Array:
+    width, height = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
+    return np.where(np.minimum(width, height) < 0, 0, (width + offset) * (height + offset))
+
+
+def _hard(lots: Iterator[Lot], rule: Suppression, most: int) -> Lot:
+    kept = _NOTHING
+    for lot in lots:
+        if len(kept.label):
+            _, j, overlap = _overlaps(kept, lot, rule)
+            lot = lot.pick(_untouched(len(lot.label), j[~(overlap <= rule.nms_threshold)]))
+        i, j, overlap = _overlaps(lot, lot, rule)
+        clashes = ~(overlap <= rule.nms_threshold)  # NaN, from two empty boxes, clashes in Paddle
+        i, j = i[clashes], j[clashes]
+        # A box survives unless a survivor clashes with it. Each pass settles one more link of that.
+        survives = np.ones(len(lot.label), bool)
+        while not np.array_equal(survives, then := _untouched(len(survives), j[survives[i]])):
+            survives = then
+        kept = kept.join(lot.pick(survives))
+        if len(kept.label) >= most:
+            break
+    return kept
+
+
+def _untouched(count: int, hit: Array) -> Array:
+    mask = np.ones(count, bool)
+    mask[hit] = False
+    return mask
+
+
+def _matrix(lots: Iterator[Lot], rule: Suppression, most: int) -> Lot:
+    seen, own, decayed = _NOTHING, _NOTHING.score, _NOTHING.score
+    for lot in lots:
+        before = len(own)
+        earlier, within = _overlaps(seen, lot, rule), _overlaps(lot, lot, rule)
+        i, j, overlap = map(
+            np.concatenate, zip(earlier, (within[0] + before, *within[1:]), strict=True)
+        )
+        # Each box's largest overlap with a better one discounts its effect on worse ones.
+        own = np.concatenate([own, np.zeros_like(lot.score)])
+        np.maximum.at(own, j + before, overlap := np.nan_to_num(overlap))
+        if rule.method == "gaussian":
+            effect = np.exp((own[i] ** 2 - overlap**2) * rule.gaussian_sigma)
+        else:
+            effect = np.where(own[i] < 1, (1 - overlap) / (1 - own[i]), 1)
+        decay = np.ones_like(lot.score)
+        np.minimum.at(decay, j, effect)
+        seen, decayed = seen.join(lot), np.concatenate([decayed, lot.score * decay])
+        if np.count_nonzero(decayed >= lot.score[-1]) >= most:
+            break
+    order = np.argsort(-decayed, kind="stable")
+    return seen._replace(score=decayed).pick(order[decayed[order] > rule.post_threshold])

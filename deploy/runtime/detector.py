@@ -1,0 +1,68 @@
+"""Object detection."""
+
+from typing import Any
+
+import numpy as np
+
+from deploy.files import PathLike
+from deploy.media.pictures import Pixels
+from deploy.results import Detections, names_of
+from deploy.runtime import tiling
+from deploy.runtime.engine import Tensors
+from deploy.runtime.model_file import ModelFile
+from deploy.runtime.predictor import Predictor
+from deploy.runtime.preprocess import Placement
+
+
+class Detector(Predictor[Detections]):
+    """Gives the boxes that score at least `threshold`; 0 gives every row that Paddle gives.
+
+    With `tile`, a picture larger than the network's input is also searched in overlapping pieces.
+    """
+
+    task = "detection"
+
+    def __init__(
+        self,
+        path: PathLike | ModelFile,
+        device: str = "AUTO",
+        threshold: float | None = 0.5,
+        precision: str | None = None,
+        *,
+        tile: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(path, device, threshold, precision, **options)
+        self.tile = tile
+
+    def _predict(self, pictures: list[Pixels], threshold: float) -> list[Detections]:
+        whole = super()._predict
+        if not self.tile:
+            return whole(pictures, threshold)
+        size = self._steps.size
+        return [
+            tiling.detect(p, size, lambda piece: whole([piece], threshold)[0]) for p in pictures
+        ]
+
+    def _read(
+        self, tensors: Tensors, index: int, placement: Placement, threshold: float
+    ) -> Detections:
+        rows, *counts = (tensors[name] for name in self._readout.tensors)
+        if counts:
+            start = int(counts[0][:index].sum())
+            rows = rows[start : start + counts[0][index]]
+        return self.from_rows(rows, placement, threshold)
+
+    def from_rows(self, rows: Any, placement: Placement, threshold: float) -> Detections:
+        """Read the graph's rows of (class, score, x1, y1, x2, y2)."""
+        rows = rows if rows.shape[1:] == (6,) else np.empty((0, 6), np.float32)
+        class_id, score = rows[:, 0].astype(np.int64) - self._readout.first_class, rows[:, 1]
+        # R-CNN marks dummy and empty boxes with class −1 or score 0.
+        kept = np.flatnonzero((class_id >= 0) & (score > 0) & (score >= threshold))
+        kept = kept[np.argsort(-score[kept], kind="stable")]
+        boxes = rows[kept, 2:]
+        if self._readout.boxes_in != "picture":
+            unit = self._steps.size[::-1] if self._readout.boxes_in == "fractions" else (1, 1)
+            corners = (boxes.reshape(-1, 2) * unit + placement.offset[::-1]) / placement.scale[::-1]
+            boxes = corners.reshape(-1, 4).astype(np.float32)
+        return Detections(boxes, score[kept], class_id[kept], names_of(self.labels, class_id[kept]))

@@ -1,0 +1,104 @@
+"""Run a model's stages in turn, from any number of threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deploy.card import Card, Nms, Subgraph
+from deploy.errors import DeviceError
+from deploy.runtime.compiler import Compiled
+from deploy.runtime.decode import decode_detections
+from deploy.runtime.openvino_api import cause_of, ov
+from deploy.runtime.preprocess import Placement, side_input
+
+Tensors = dict[str, NDArray[Any]]
+
+
+class Session:
+    """One inference request for each stage. What it returns is valid until its next run."""
+
+    def __init__(self, card: Card, compiled: Compiled) -> None:
+        self._card, self._device = card, compiled.device
+        self._requests = {i: stage.create_infer_request() for i, stage in compiled.stages.items()}
+        self._pixels_name = card.pixels
+        place = card.stages[0].inputs.index(card.pixels)
+        # Pictures are resized straight into this.
+        self.pixels: NDArray[Any] = self._requests[0].get_input_tensor(place).data
+        self.pixels[:] = 0
+        read = {name for stage in card.stages for name in stage.inputs} - {card.pixels}
+        self._side_inputs = {name: role for name, role in card.inputs.items() if name in read}
+
+    def run_network(self, placements: list[Placement]) -> Tensors:
+        """The first stage. A batch that is not full repeats its last picture's sizes."""
+        full = placements + placements[-1:] * (self._card.batch - len(placements))
+        tensors = {name: side_input(role, full) for name, role in self._side_inputs.items()}
+        return tensors | self._run(0, tensors)
+
+    def run_rest(self, tensors: Tensors, placements: list[Placement], threshold: float) -> Tensors:
+        for place, stage in enumerate(self._card.stages[1:], 1):
+            if isinstance(stage, Nms):
+                inputs = [tensors[name] for name in stage.inputs]
+                sizes = [placement.picture for placement in placements]
+                found = decode_detections(stage, inputs, sizes, self._card.batch, threshold)
+                tensors.update(zip(stage.outputs, found, strict=True))
+            elif stage.rows:
+                tensors |= self._run_by_rows(place, stage, tensors)
+            else:
+                tensors |= self._run(place, tensors)
+        return tensors
+
+    def _run(self, place: int, tensors: Tensors) -> Tensors:
+        stage, request = self._card.stages[place], self._requests[place]
+        for index, name in enumerate(stage.inputs):
+            if name != self._pixels_name:
+                kind = request.get_input_tensor(index).element_type.to_dtype()
+                tensors[name] = array = np.require(tensors[name], kind, ["C", "W"])
+                request.set_input_tensor(index, ov.Tensor(array, shared_memory=array.size > 0))
+        return dict(zip(stage.outputs, self._infer(request, stage.kind == "device"), strict=False))
+
+    def _run_by_rows(self, place: int, stage: Subgraph, tensors: Tensors) -> Tensors:
+        """Feed a static network its proposals a fixed number at a time, padding the last lot."""
+        request, step, count = self._requests[place], stage.rows or 1, len(tensors[stage.inputs[0]])
+        results = [
+            np.empty((count, *t.data.shape[1:]), t.data.dtype) for t in request.output_tensors
+        ]
+        for start in range(0, count, step):
+            used = min(step, count - start)
+            for tensor, name in zip(request.input_tensors, stage.inputs, strict=True):
+                tensor.data[:used], tensor.data[used:] = tensors[name][start : start + used], 0
+            for result, output in zip(results, self._infer(request, True), strict=True):
+                result[start : start + used] = output[:used]
+        return dict(zip(stage.outputs, results, strict=True))
+
+    def _infer(self, request: Any, must_be_finite: bool) -> list[NDArray[Any]]:
+        try:
+            outputs = list(request.infer(share_outputs=True).values())
+        except RuntimeError as error:
+            raise DeviceError(f"inference on {self._device} failed: {cause_of(error)}") from error
+        if must_be_finite and not all(np.isfinite(x).all() for x in outputs if x.dtype.kind == "f"):
+            raise DeviceError(
+                f"the network gave NaN or infinity on {self._device}. Try --precision f32 or "
+                "--device CPU; if it persists there, the model's weights are damaged."
+            )
+        return outputs
+
+
+class Engine:
+    def __init__(self, card: Card, compiled: Compiled) -> None:
+        self._card, self._compiled = card, compiled
+        self._idle: list[Session] = []
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """Borrow a session: a request must never be shared between threads."""
+        try:
+            session = self._idle.pop()
+        except IndexError:
+            session = Session(self._card, self._compiled)
+        try:
+            yield session
+        finally:
+            self._idle.append(session)

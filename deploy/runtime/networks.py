@@ -1,0 +1,60 @@
+"""The graph of each stage, with pre- and post-processing moved into the first."""
+
+from typing import Any
+
+import numpy as np
+
+from deploy.card import Card, Nms, Preprocess, Readout, Subgraph
+from deploy.runtime.openvino_api import ops
+from deploy.runtime.preprocess import pixel_type
+from deploy.runtime.surgery import extract, model_of, substitute
+
+
+def stage_graph(model: Any, card: Card, stage: Subgraph) -> Any:
+    part = extract(model, stage.inputs, stage.outputs, stage.rows)
+    parameters = part.get_parameters()
+    if card.preprocess and card.pixels in stage.inputs:
+        place = stage.inputs.index(card.pixels)
+        parameters[place] = _take_pixels(parameters[place], card.preprocess)
+
+    outputs = [result.input_value(0) for result in part.get_results()]
+    for place, name in enumerate(stage.outputs):
+        if name in channels_last_outputs(card):
+            outputs[place] = ops.transpose(outputs[place], [0, 2, 3, 1])
+    if card.task == "segmentation" and card.readout and card.readout.values == "logits":
+        outputs = _winning_class(outputs[0], card.readout)
+    return model_of(outputs, parameters)
+
+
+def channels_last_outputs(card: Card) -> set[str]:
+    """YOLO heads leave as the CPU holds them anyway, which also puts each cell's values together."""
+    return {head.tensor for stage in card.stages if isinstance(stage, Nms) for head in stage.heads}
+
+
+def _take_pixels(old: Any, steps: Preprocess) -> Any:
+    """Feed the network from [batch, height, width, channels] grey levels."""
+    (height, width), batch, channels = steps.size, old.shape[0], len(steps.mean)
+    pixels = ops.parameter([batch, height, width, channels], pixel_type(steps))
+    # As whole rows, since three channels at a time would not vectorise.
+    x = ops.convert(ops.reshape(pixels, [batch * height, width * channels], False), np.float32)
+    if any(steps.mean):
+        x = ops.subtract(x, np.tile(np.array(steps.mean, np.float32), (1, width)))
+    x = ops.multiply(x, np.tile(1 / np.array(steps.std, np.float32), (1, width)))
+    x = ops.reshape(x, list(pixels.shape), False)
+    x = ops.transpose(x, [0, 3, 1, 2]) if steps.layout == "NCHW" else x
+    substitute(old.output(0), ops.convert(x, old.get_element_type()).output(0))
+    return pixels
+
+
+def _winning_class(scores: Any, readout: Readout) -> list[Any]:
+    """The label map, and a mean of the scores, in which a NaN that the argmax hides still shows."""
+    axis = readout.class_axis
+    if readout.classes == 2:
+        first, second = ops.split(scores, axis, 2).outputs()
+        labels = ops.greater(second, first)
+    else:
+        labels = ops.topk(scores, 1, axis, "max", "none", "i32").output(1)
+    labels = ops.convert(labels, np.uint8 if (readout.classes or 257) <= 256 else np.int32)
+    node = scores.get_node()
+    small = node.input_value(0) if node.get_type_name() == "Interpolate" else scores
+    return [labels, ops.reduce_mean(small, [0, 1, 2, 3])]
