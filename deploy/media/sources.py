@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 # A picture, a path, a pattern, a camera's number, a URL, or an iterable of those.
 Source = Any
 
+# Some cannot be decoded, and are here so that a folder of them is reported and not skipped.
 PICTURE_SUFFIXES = {
-    ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
+    ".avif", ".bmp", ".gif", ".heic", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
     ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 }  # fmt: skip
 # A URL that ends in one of these is as likely to be a camera as a file.

@@ -34,7 +34,7 @@ def suffix(url: str) -> str:
 
 
 def without_secrets(url: str) -> str:
-    # Fields go first, so that an @ inside one cannot pass for the end of a login.
+    # A field's @ is kept, because it may be the end of a login.
     hidden = _SECRET_FIELD.sub(lambda field: field[1] + ("***@" if "@" in field[0] else "***"), url)
     return _LOGIN.sub("***@", hidden)
 

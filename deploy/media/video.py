@@ -77,13 +77,13 @@ def _open(source: int | str | Path, name: str, live: bool) -> cv2.VideoCapture:
         capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, settings)
         remedy = "Check the address and the login, and that the camera or server is on."
     elif live:
-        capture = cv2.VideoCapture(int(source) if str(source).isdecimal() else str(source))
+        capture = cv2.VideoCapture(int(str(source)) if str(source).isdecimal() else str(source))
         remedy = (
             "Check that it is plugged in and not in use, and that you are in the 'video' group. "
             "A container needs --device /dev/video0."
         )
     else:
-        capture = cv2.VideoCapture(_ffmpeg_path(Path(source)), cv2.CAP_FFMPEG)
+        capture = cv2.VideoCapture(_ffmpeg_path(Path(str(source))), cv2.CAP_FFMPEG)
         remedy = "It is not a video, or it is damaged."
     if not capture.isOpened():
         raise InputError(f"cannot open {name}. {remedy}")

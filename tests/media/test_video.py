@@ -1,0 +1,74 @@
+import resource
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from deploy import limits
+from deploy.errors import InputError, TooLargeError
+from deploy.media.sources import frames
+from deploy.media.video import VideoWriter
+from tests.media.cameras import FPS, stamp_of, write_video
+
+NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp4", "mp4v"), ("街 1.AVI", "MJPG"), ("12:30.mkv", "mp4v")]
+)
+def test_a_file_gives_every_frame_in_order(tmp_path, monkeypatch, name, codec):
+    write_video(tmp_path / name, NOISE, 20, codec)
+    monkeypatch.chdir(tmp_path)
+    found = [(frame.index, stamp_of(frame.picture), frame.fps) for frame in frames(name)]
+    assert found == [(number, number, FPS) for number in range(20)]
+
+
+def test_a_file_cut_short_gives_its_frames_and_then_an_error(tmp_path):
+    video = write_video(tmp_path / "a.avi", NOISE, 100, "MJPG")
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 4])
+    found = []
+    with pytest.raises(InputError, match=r"breaks off after 2\d of about 100 frames"):
+        found.extend(frames(video))
+    assert len(found) >= 20
+
+
+def test_the_pixel_limit_holds_for_video(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PICTURE_PIXELS", 1000)
+    with pytest.raises(TooLargeError, match="640×480"):
+        next(frames(write_video(tmp_path / "a.mp4", NOISE, 1)))
+
+
+def test_a_written_video_appears_whole_and_keeps_frames_of_any_size(tmp_path):
+    path = tmp_path / "a.mp4"
+    with closing(VideoWriter(path, 29.97, 47, 63)) as writer:
+        writer.write(NOISE[:47, :63])
+        writer.write(NOISE[:20])
+        assert not path.exists()
+    written = list(frames(path))
+    assert [frame.picture.shape for frame in written] == [(48, 64, 3)] * 2
+    assert written[0].fps == pytest.approx(29.97)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_full_disk_is_an_error_and_keeps_the_earlier_video(tmp_path):
+    Path(tmp_path, "a.mp4").write_text("earlier")
+    script = """
+import numpy, pathlib
+from deploy.media.video import VideoWriter
+writer = VideoWriter(pathlib.Path("a.mp4"), 25, 200, 200)
+for _ in range(20):
+    writer.write(numpy.random.randint(0, 256, (200, 200, 3), "uint8"))
+writer.close()
+"""
+    run = subprocess.run(
+        [sys.executable, "-B", "-c", script],
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert "DeployError: cannot write all of a.mp4" in run.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
