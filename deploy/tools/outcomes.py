@@ -1,0 +1,47 @@
+"""Running a predictor over sources of which some may be broken."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, cast
+
+from deploy.errors import InputError
+from deploy.media.json_lines import error_line, result_line
+from deploy.media.sources import Frame, Source, Unreadable, frames_and_failures, is_live
+
+if TYPE_CHECKING:
+    from deploy.runtime.predictor import Predictor
+    from deploy.tools.saving import Saver
+
+
+@dataclass
+class Outcome:
+    line: str
+    failed: bool = False
+
+
+def outcomes(
+    predictor: Predictor[Any], source: Source, saver: Saver | None = None
+) -> Generator[Outcome, None, None]:
+    """One outcome for each picture, frame and unreadable source, in order."""
+    with closing(frames_and_failures(source)) as items:
+        for kind, run in groupby(items, key=type):
+            if kind is Unreadable:
+                for broken in cast(Iterator[Unreadable], run):
+                    yield Outcome(error_line(broken.source, broken.error), failed=True)
+            else:
+                yield from _predict(predictor, cast(Iterator[Frame], run), is_live(source), saver)
+
+
+def _predict(
+    predictor: Predictor[Any], frames: Iterator[Frame], live: bool, saver: Saver | None
+) -> Iterator[Outcome]:
+    for frame, result in predictor.attempt(frames, live=live):
+        if isinstance(result, InputError):
+            yield Outcome(error_line(frame.source, result), failed=True)
+        else:
+            saved = {"saved": str(saver.save(frame, result))} if saver else {}
+            yield Outcome(result_line(frame.source, result.to_json(), frame.index, **saved))
