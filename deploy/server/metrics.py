@@ -1,0 +1,68 @@
+"""What /metrics reports, in Prometheus's format."""
+
+import time
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from deploy.media.live import LiveReader
+from deploy.server.workers import Workers
+
+
+class Metrics:
+    def __init__(self, model: dict[str, str], workers: Workers, camera: LiveReader | None) -> None:
+        self.registry = registry = CollectorRegistry()
+        self.requests = Counter(
+            "deploy_requests", "Answers to /predict", ["status"], registry=registry
+        )
+        self.request_seconds = Histogram(
+            "deploy_request_seconds", "From request to result, queue included", registry=registry
+        )
+        self.predict_seconds = Histogram(
+            "deploy_predict_seconds", "From decoded picture to result", registry=registry
+        )
+        admitted = Gauge("deploy_requests_admitted", "Running or waiting", registry=registry)
+        admitted.set_function(lambda: workers.admitted)
+        Info("deploy_model", "What runs, and where", registry=registry).info(model)
+        ProcessCollector(registry=registry)
+        if camera:
+            registry.register(_CameraCollector(camera))
+
+
+class CountPredictions:
+    """Middleware, so that it also sees the requests that are refused before their handler."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != "/predict":
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), 500
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting_status)
+        finally:
+            self._metrics.requests.labels(status).inc()
+            if status == 200:
+                self._metrics.request_seconds.observe(time.perf_counter() - started)
+
+
+class _CameraCollector(Collector):
+    def __init__(self, camera: LiveReader) -> None:
+        self._camera = camera
+
+    def collect(self) -> Iterator[Metric]:
+        camera = self._camera
+        yield GaugeMetricFamily("deploy_live_connected", "1 while frames come", camera.connected)
+        yield CounterMetricFamily("deploy_live_frames", "Frames received", camera.received)
+        yield CounterMetricFamily("deploy_live_dropped", "Frames not predicted", camera.dropped)
+        yield CounterMetricFamily("deploy_live_reconnections", "Recoveries", camera.reconnections)
