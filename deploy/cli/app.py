@@ -2,12 +2,24 @@
 
 import logging
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from deploy import __version__
-from deploy.cli import export, predict
+from deploy.cli import (
+    benchmark,
+    demo,
+    devices,
+    evaluate,
+    export,
+    inspect,
+    predict,
+    quantize,
+    serve,
+    verify,
+)
 from deploy.errors import DeployError
 
 app = typer.Typer(
@@ -37,8 +49,20 @@ def _root(
     """
 
 
-for _command in (export.export, predict.predict):
-    app.command()(_command)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "export": export.export,
+    "predict": predict.predict,
+    "verify": verify.verify,
+    "inspect": inspect.inspect,
+    "eval": evaluate.evaluate,
+    "quantize": quantize.quantize,
+    "benchmark": benchmark.benchmark,
+    "devices": devices.devices,
+    "serve": serve.serve,
+}
+for _name, _command in COMMANDS.items():
+    app.command(_name)(_command)
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ Pixels = NDArray[np.uint8]
 Picture = PathLike | bytes | bytearray | memoryview | Image.Image | NDArray[Any]
 
 # Pillow reads others too, some of them by running another program.
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 
 # The pixel limit here is an error with a message of its own.

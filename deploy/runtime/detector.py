@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from deploy.card import Card, Nms
 from deploy.files import PathLike
 from deploy.media.pictures import Pixels
 from deploy.results import Detections, names_of
 from deploy.runtime import tiling
+from deploy.runtime.decode import decode_detections
 from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.predictor import Predictor
@@ -51,18 +53,31 @@ class Detector(Predictor[Detections]):
         if counts:
             start = int(counts[0][:index].sum())
             rows = rows[start : start + counts[0][index]]
-        return self.from_rows(rows, placement, threshold)
+        return detections_from(rows, self.card, placement, threshold)
 
-    def from_rows(self, rows: Any, placement: Placement, threshold: float) -> Detections:
-        """Read the graph's rows of (class, score, x1, y1, x2, y2)."""
-        rows = rows if rows.shape[1:] == (6,) else np.empty((0, 6), np.float32)
-        class_id, score = rows[:, 0].astype(np.int64) - self._readout.first_class, rows[:, 1]
-        # R-CNN marks dummy and empty boxes with class −1 or score 0.
-        kept = np.flatnonzero((class_id >= 0) & (score > 0) & (score >= threshold))
-        kept = kept[np.argsort(-score[kept], kind="stable")]
-        boxes = rows[kept, 2:]
-        if self._readout.boxes_in != "picture":
-            unit = self._steps.size[::-1] if self._readout.boxes_in == "fractions" else (1, 1)
-            corners = (boxes.reshape(-1, 2) * unit + placement.offset[::-1]) / placement.scale[::-1]
-            boxes = corners.reshape(-1, 4).astype(np.float32)
-        return Detections(boxes, score[kept], class_id[kept], names_of(self.labels, class_id[kept]))
+    def read_outputs(self, tensors: Tensors, placement: Placement) -> Detections:
+        name, last = self._readout.tensors[0], self.card.stages[-1]
+        if name not in tensors and isinstance(last, Nms):  # the graph ends before NMS
+            inputs = [tensors[x] for x in last.inputs]
+            rows, _ = decode_detections(last, inputs, [placement.picture], self.card.batch, 0)
+            return detections_from(rows, self.card, placement, 0)
+        rows = tensors[name]
+        return detections_from(
+            rows[: len(rows) // self.card.batch or None], self.card, placement, 0
+        )
+
+
+def detections_from(rows: Any, card: Card, placement: Placement, threshold: float) -> Detections:
+    """Read a graph's rows of (class, score, x1, y1, x2, y2)."""
+    assert card.readout and card.preprocess
+    rows = rows if rows.shape[1:] == (6,) else np.empty((0, 6), np.float32)
+    class_id, score = rows[:, 0].astype(np.int64) - card.readout.first_class, rows[:, 1]
+    # R-CNN marks dummy and empty boxes with class −1 or score 0.
+    kept = np.flatnonzero((class_id >= 0) & (score > 0) & (score >= threshold))
+    kept = kept[np.argsort(-score[kept], kind="stable")]
+    boxes = rows[kept, 2:]
+    if card.readout.boxes_in != "picture":
+        unit = card.preprocess.size[::-1] if card.readout.boxes_in == "fractions" else (1, 1)
+        corners = (boxes.reshape(-1, 2) * unit + placement.offset[::-1]) / placement.scale[::-1]
+        boxes = corners.reshape(-1, 4).astype(np.float32)
+    return Detections(boxes, score[kept], class_id[kept], names_of(card.labels, class_id[kept]))

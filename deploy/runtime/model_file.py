@@ -34,7 +34,7 @@ class ModelFile:
     def card(self) -> cards.Card:
         if stored := cache.fetch(self.key):
             return cards.parse(stored.decode(), self.path)
-        self._unused_graph = self._read()
+        self._unused_graph = self.read()
         if not self._unused_graph.has_rt_info(CARD_PLACE):
             raise ModelError(
                 f"{self.path} has no card, so its task and pre-processing are unknown. Give it "
@@ -56,7 +56,7 @@ class ModelFile:
     def graph(self) -> Any:
         """A new copy of the whole graph, with OpenVINO's own operators restored."""
         natives = self.card.natives
-        model, self._unused_graph = self._unused_graph or self._read(), None
+        model, self._unused_graph = self._unused_graph or self.read(), None
         try:
             restore_natives(model, natives)
         except (KeyError, TypeError, RuntimeError) as error:
@@ -69,7 +69,8 @@ class ModelFile:
             "rewritten it; export it again."
         )
 
-    def _read(self) -> Any:
+    def read(self) -> Any:
+        """The graph just as the file has it."""
         try:
             model = core().read_model(self.path)
         except RuntimeError as error:

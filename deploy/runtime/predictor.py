@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
@@ -90,29 +91,32 @@ class Predictor(Generic[R]):
         batches = overlapped(work, _batched(img, self.card.batch), self.in_flight)
         return [result for batch in batches for result in batch]
 
-    def stream(self, source: Any) -> Iterator[R]:
+    def stream(self, source: Any, threshold: float | None = None) -> Iterator[R]:
         """Results in order for a folder, glob, video, camera, URL or iterable of pictures."""
         from deploy.media.sources import frames, is_live
 
-        with closing(frames(source)) as pictures:  # type: ignore[type-var]
-            for _, outcome in self.attempt(pictures, is_live(source)):
+        with closing(frames(source)) as pictures:
+            for _, outcome in self.attempt(pictures, is_live(source), threshold):
                 if isinstance(outcome, InputError):
                     raise outcome
                 yield outcome
 
     def attempt(
-        self, frames: Iterable["Frame"], live: bool = False
+        self, frames: Iterable["Frame"], live: bool = False, threshold: float | None = None
     ) -> Iterator[tuple["Frame", R | InputError]]:
         """Each frame, decoded, with its result or with the reason that it has none."""
+        work = partial(self._attempt, threshold=_checked(threshold, self.threshold))
         if live:  # frames taken ahead would only grow stale
-            batches: Iterator[Any] = map(self._attempt, _batched(frames, 1))
+            batches: Iterator[Any] = map(work, _batched(frames, 1))
         else:
             owned = map(_own_copy, frames)
-            batches = overlapped(self._attempt, _batched(owned, self.card.batch), self.in_flight)
+            batches = overlapped(work, _batched(owned, self.card.batch), self.in_flight)
         for batch in batches:
             yield from batch
 
-    def _attempt(self, frames: list["Frame"]) -> list[tuple["Frame", R | InputError]]:
+    def _attempt(
+        self, frames: list["Frame"], threshold: float
+    ) -> list[tuple["Frame", R | InputError]]:
         decoded: list[Pixels | InputError] = []
         for frame in frames:
             try:
@@ -120,7 +124,7 @@ class Predictor(Generic[R]):
             except InputError as error:
                 decoded.append(error)
         good = [picture for picture in decoded if not isinstance(picture, InputError)]
-        results = iter(self._predict(good, self.threshold) if good else [])
+        results = iter(self._predict(good, threshold) if good else [])
         return [
             (frame, picture)
             if isinstance(picture, InputError)
@@ -142,6 +146,10 @@ class Predictor(Generic[R]):
             tensors = session.run_rest(tensors, placements, threshold)
             results = [self._read(tensors, i, p, threshold) for i, p in enumerate(placements)]
         return results, [*clock, time.perf_counter()]
+
+    def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
+        """The result in tensors that another runtime computed from a batch of one picture's copies."""
+        return self._read(tensors, 0, placement, self.threshold)
 
     def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> R:
         """One picture's result. It must not keep a view of the tensors, which are reused."""

@@ -129,3 +129,20 @@ def side_input(role: Role, placements: list[Placement]) -> NDArray[Any]:
         case _:
             rows = [(*p.picture, 1) for p in placements]
     return np.array(rows, np.float32)
+
+
+def graph_inputs(
+    picture: Pixels, steps: Preprocess, roles: dict[str, Role], batch: int = 1
+) -> tuple[dict[str, NDArray[Any]], Placement]:
+    """What the file itself takes, for running it without a predictor."""
+    canvas = np.zeros((*steps.size, len(steps.mean)), pixel_type(steps))
+    placement = place(picture, canvas, steps)
+    pixels = ((canvas - np.array(steps.mean)) / steps.std).astype(np.float32)
+    pixels = np.stack([pixels.transpose(2, 0, 1) if steps.layout == "NCHW" else pixels] * batch)
+    inputs = {
+        name: np.ascontiguousarray(pixels)
+        if role == "pixels"
+        else side_input(role, [placement] * batch)
+        for name, role in roles.items()
+    }
+    return inputs, placement

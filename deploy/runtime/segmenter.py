@@ -15,6 +15,12 @@ class Segmenter(Predictor[Mask]):
 
     task = "segmentation"
 
+    def read_outputs(self, tensors: Tensors, placement: Placement) -> Mask:
+        name = self._readout.tensors[0]
+        if self._readout.values == "logits":
+            tensors = {name: tensors[name].argmax(self._readout.class_axis)}
+        return super().read_outputs(tensors, placement)
+
     def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> Mask:
         labels = tensors[self._readout.tensors[0]][index]
         if labels.ndim == 3:

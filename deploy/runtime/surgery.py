@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deploy.runtime.openvino_api import ops, ov
+from deploy.runtime.openvino_api import ops, ov, passes
 
 
 def outputs_by_name(model: Any) -> dict[str, Any]:
@@ -54,3 +54,9 @@ def constant_of(output: Any) -> NDArray[np.float32] | None:
 
 def is_quantised(model: Any) -> bool:
     return any(node.get_type_name() == "FakeQuantize" for node in model.get_ops())
+
+
+def fold_constants(model: Any) -> None:
+    manager = passes.Manager()
+    manager.register_pass(passes.ConstantFolding())
+    manager.run_passes(model)

@@ -1,10 +1,12 @@
 """Train the bundled YOLOv3 with Paddle and write it as an inference folder.
 
-python scripts/demo_model/train.py deploy/demo/model     # 18 minutes; needs the paddle extra
+python scripts/demo_model/train.py deploy/demo/model     # about 20 minutes; needs the paddle extra
 """
 
 import argparse
-import time
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -18,7 +20,7 @@ from scenes import LABELS, draw_scene
 
 ANCHORS = [36, 36, 64, 40, 40, 64, 76, 76, 130, 84, 84, 130, 150, 150]
 HEADS = [(32, [3, 4, 5, 6]), (16, [0, 1, 2])]  # stride, anchors
-TRAIN_SIDE, EXPORT_SIDE, BATCH, MOST_BOXES = 192, 320, 16, 6
+TRAIN_SIDE, EXPORT_SIDE, BATCH, MOST_BOXES = 192, 416, 16, 6
 
 
 def stack(channels: int, *layers: tuple[int, int]) -> nn.Sequential:
@@ -42,6 +44,8 @@ class TinyYolo(nn.Layer):
             nn.Conv2D(width, len(mask) * (5 + len(LABELS)), 1)
             for width, (_, mask) in zip((64, 48), HEADS, strict=True)
         )
+        for head in self.heads:  # nearly every cell is empty, so start by saying so
+            head.bias.set_value(np.resize(np.float32([0, 0, 0, 0, -5, 0, 0, 0]), head.bias.shape))
 
     def logits(self, image: Tensor) -> list[Tensor]:
         fine = self.fine(image)
@@ -73,26 +77,33 @@ class TinyYolo(nn.Layer):
         return [rows, counts]
 
 
-def batch(rng: np.random.Generator) -> list[Tensor]:
-    images = np.zeros((BATCH, 3, TRAIN_SIDE, TRAIN_SIDE), np.float32)
-    boxes = np.zeros((BATCH, MOST_BOXES, 4), np.float32)
-    labels = np.zeros((BATCH, MOST_BOXES), np.int32)
-    for i in range(BATCH):
-        scene, codes = draw_scene(rng, TRAIN_SIDE, TRAIN_SIDE, MOST_BOXES)
-        images[i] = scene.transpose(2, 0, 1) / 127.5 - 1
-        for j, (kind, box) in enumerate(codes):
-            boxes[i, j] = np.r_[(box[:2] + box[2:]) / 2, box[2:] - box[:2]] / TRAIN_SIDE
-            labels[i, j] = kind
-    return [paddle.to_tensor(array) for array in (images, boxes, labels)]
+def batches(rng: np.random.Generator) -> Iterator[list[Tensor]]:
+    """Drawing a scene takes longer than learning from it, so each is shown a few times, turned."""
+    recent = deque((draw_scene(rng, TRAIN_SIDE, TRAIN_SIDE) for _ in range(200)), maxlen=3000)
+    while True:
+        recent.extend(draw_scene(rng, TRAIN_SIDE, TRAIN_SIDE) for _ in range(3))
+        images = np.zeros((BATCH, 3, TRAIN_SIDE, TRAIN_SIDE), np.float32)
+        boxes = np.zeros((BATCH, MOST_BOXES, 4), np.float32)
+        labels = np.zeros((BATCH, MOST_BOXES), np.int32)
+        for i in range(BATCH):
+            scene, codes = recent[rng.integers(len(recent))]
+            for j, (kind, box) in enumerate(codes):
+                boxes[i, j] = np.r_[(box[:2] + box[2:]) / 2, box[2:] - box[:2]] / TRAIN_SIDE
+                labels[i, j] = kind
+            for _ in range(rng.integers(4)):
+                scene, (x, y, w, h) = np.rot90(scene), boxes[i].T
+                boxes[i] = np.stack([y, 1 - x, h, w], axis=1)
+            images[i] = scene.transpose(2, 0, 1)[rng.permutation(3)]
+        yield [paddle.to_tensor(array) for array in (images / 127.5 - 1, boxes, labels)]
 
 
-def train(model: TinyYolo, seconds: float) -> None:
-    rng = np.random.default_rng(0)
+def train(model: TinyYolo, steps: int) -> None:
     optimiser = paddle.optimizer.AdamW(0.0, parameters=model.parameters(), weight_decay=0.02)
-    start, step = time.monotonic(), 0
-    while (progress := (time.monotonic() - start) / seconds) < 1:
-        optimiser.set_lr(float(4e-3 * min(progress / 0.02, (1 + np.cos(np.pi * progress)) / 2)))
-        images, boxes, labels = batch(rng)
+    for step, (images, boxes, labels) in enumerate(
+        islice(batches(np.random.default_rng(0)), steps)
+    ):
+        progress = (step + 1) / steps
+        optimiser.set_lr(float(5e-3 * min(progress / 0.02, (1 + np.cos(np.pi * progress)) / 2)))
         losses = [
             yolo_loss(head, boxes, labels, ANCHORS, mask, len(LABELS), 0.6, stride, None, False)
             for head, (stride, mask) in zip(model.logits(images), HEADS, strict=True)
@@ -101,7 +112,6 @@ def train(model: TinyYolo, seconds: float) -> None:
         loss.backward()
         optimiser.step()
         optimiser.clear_grad()
-        step += 1
         if step % 100 == 0:
             print(f"{progress:4.0%}  step {step}  loss {float(loss):.2f}", flush=True)
 
@@ -130,9 +140,9 @@ def save(model: TinyYolo, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--minutes", type=float, default=18)
+    parser.add_argument("--steps", type=int, default=3800)
     arguments = parser.parse_args()
     paddle.seed(0)
     detector = TinyYolo()
-    train(detector, arguments.minutes * 60)
+    train(detector, arguments.steps)
     save(detector, arguments.folder)

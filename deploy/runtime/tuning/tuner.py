@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from deploy.runtime import probe
-from deploy.runtime.openvino_api import core, ops, passes
-from deploy.runtime.surgery import model_of
+from deploy.runtime.openvino_api import core, ops
+from deploy.runtime.surgery import fold_constants, model_of
 from deploy.runtime.tuning import winograd
 from deploy.runtime.tuning.sites import Site, find_sites
 from deploy.runtime.tuning.winograd import Layer, Plan
@@ -31,9 +31,7 @@ _MOST_ERROR = 3e-4  # of an output's largest value
 def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> tuple[Any, str]:
     """The faster of the tuned and the untuned network, and a sentence on what was done."""
     model = model.clone()
-    manager = passes.Manager()
-    manager.register_pass(passes.ConstantFolding())
-    manager.run_passes(model)
+    fold_constants(model)
 
     by_layer: dict[Layer, list[Site]] = defaultdict(list)
     for site in find_sites(model):

@@ -1,0 +1,62 @@
+"""`deploy eval`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import deploy
+from deploy.cli.options import (
+    Device,
+    Images,
+    Json,
+    Model,
+    Precision,
+    Threads,
+    Tune,
+    announce,
+    print_table,
+)
+
+
+def evaluate(
+    model: Model,
+    images: Images,
+    annotations: Annotated[
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="COCO JSON, or a folder of Pascal VOC XML or of masks. Classifiers need none.",
+        ),
+    ] = None,
+    as_json: Json = False,
+    device: Device = "AUTO",
+    precision: Precision = None,
+    threads: Threads = None,
+    tune: Tune = True,
+) -> None:
+    """Measure accuracy: COCO AP, top-1 and top-5 from class folders, or mIoU.
+
+    Example: deploy eval yolov3.onnx --images val/ --annotations val.json
+    """
+    from deploy.tools.evaluate import evaluate, exam_for
+
+    predictor = deploy.load(
+        model, device, None, precision, hint="throughput", threads=threads, tune=tune
+    )
+    announce(predictor)
+    accuracy = evaluate(predictor, exam_for(predictor, images, annotations))
+    if as_json:
+        report = {**accuracy.overall, "pictures": accuracy.pictures, "classes": accuracy.by_class}
+        print(json.dumps(report, ensure_ascii=False))
+        return
+    columns = list(next(iter(accuracy.by_class.values())))
+    rows = [[name, *map(_figure, figures.values())] for name, figures in accuracy.by_class.items()]
+    print_table([["class", *columns], *rows])
+    overall = ", ".join(f"{name} {_figure(value)}" for name, value in accuracy.overall.items())
+    print(f"\n{accuracy.pictures} pictures: {overall}")
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"

@@ -1,0 +1,50 @@
+"""`deploy quantize`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from deploy.cli.options import Images, Model, print_table
+
+
+def quantize(
+    model: Model,
+    images: Images,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="OUT.xml", help="The IR to write, beside its .bin.")
+    ],
+    annotations: Annotated[
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="Labels to judge by, as for eval. Default: the float model's answers.",
+        ),
+    ] = None,
+    max_loss: Annotated[
+        float | None,
+        Option(
+            metavar="LOSS",
+            min=0,
+            max=1,
+            help="Layers return to float until the loss is within this.",
+        ),
+    ] = None,
+) -> None:
+    """Quantise to INT8, and say what that gains and costs on this box.
+
+    Example: deploy quantize yolov3.onnx --images calibration/ -o yolov3_int8.xml
+    """
+    from deploy.tools.quantize import quantize
+
+    report = quantize(model, images, output, annotations, max_loss)
+    print_table([
+        ["", "float", "INT8"],
+        ["size, MB", *(f"{size / 1e6:.2f}" for size in report.size)],
+        ["speed, ms a picture", *(f"{seconds * 1000:.1f}" for seconds in report.seconds)],
+        [f"accuracy: {report.measure}", *(f"{figure:.4f}" for figure in report.accuracy)],
+    ])  # fmt: skip
+    print(
+        f"\nCalibrated on {report.calibrated_on} pictures and judged on {report.judged_on} others. "
+        f"{len(report.float_layers)} layers were returned to float.\n{report.verdict}"
+    )
