@@ -14,6 +14,10 @@ from deploy.errors import ModelError
 def where(condition: Tensor, a: Any, b: Any) -> Tensor:
     if isinstance(a, Tensor) and a.dtype == bool:
         return (condition & a) | (~condition & b)
+    if isinstance(a, Tensor) and a.dtype.name not in ("float32", "int32", "int64"):
+        # ONNX Runtime has no Where for the other types.
+        wide = (condition.graph.tensor(x).cast("int64") for x in (a, b))
+        return condition.graph.Where(condition, *wide).cast(a.dtype)
     return condition.graph.Where(condition, a, b)
 
 
@@ -31,6 +35,17 @@ def equal(a: Tensor, b: Any) -> Tensor:
 
 def round_half_away(x: Tensor) -> Tensor:
     return x.graph.Floor(x.graph.Abs(x) + 0.5) * x.graph.Sign(x)
+
+
+def round_half_even(x: Tensor) -> Tensor:
+    below = x.graph.Floor(x)
+    rest, is_odd = x - below, below > x.graph.Floor(below * 0.5) * 2
+    return below + ((rest > 0.5) | (~(rest < 0.5) & is_odd)).cast("float32")
+
+
+def wrapped(indices: Tensor, length: Any) -> Tensor:
+    """Opset 10 has no negative indices."""
+    return where(indices < 0, indices + length, indices)
 
 
 def stack(parts: Sequence[Tensor], axis: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from deploy.converter.describe import Context, make_card
 from deploy.converter.graph import Graph
 from deploy.converter.lower import check_operators, lower
 from deploy.converter.passes import optimise
-from deploy.converter.tensor import Shape
+from deploy.converter.sizing import Build, build_at
 from deploy.errors import ConfigError, ModelError
 from deploy.files import PathLike, replacing
 from deploy.paddle import configs, folder
@@ -31,7 +31,7 @@ class _Source:
     """A model of either kind, read but not yet converted."""
 
     inputs: dict[str, Declared]
-    build: Callable[[dict[str, Shape]], Graph]
+    build: Build
     config: Path | None = None
     has_priors: bool = False
     original: onnx.ModelProto | None = None  # set where the nodes are kept as they are
@@ -112,7 +112,9 @@ def _convert(
     if labels and names is None:
         names = read_labels(Path(str(labels)))
 
-    g = _build(source, inputs.choose_size(source.inputs, size, recipe), batch)
+    g = build_at(
+        source.build, source.inputs, inputs.choose_size(source.inputs, size, recipe), batch
+    )
     if source.original is None:
         optimise(g)
         serialise.finish(g)
@@ -125,27 +127,6 @@ def _convert(
     proto = source.original or serialise.to_proto(g)
     serialise.attach(proto, card)
     return proto
-
-
-def _build(source: _Source, size: Size | None, batch: int | None) -> Graph:
-    shapes = inputs.fixed_shapes(source.inputs, size, batch)
-    try:
-        return source.build(shapes)
-    except ModelError as error:
-        declared = inputs.declared_size(source.inputs)
-        if (
-            size is None
-            or (size == declared and (batch or 1) == 1)
-            or "not supported" in str(error)
-        ):
-            raise
-        hint = "Most networks need sides that are multiples of 32"
-        if declared:
-            hint = f"It was saved for {declared[0]}×{declared[1]}, and may have that built in"
-        raise ModelError(
-            f"the model does not convert at {size[0]}×{size[1]} with a batch of {batch or 1}: "
-            f"{error}\n{hint}: try another --size or --batch."
-        ) from error
 
 
 def _keep_network(g: Graph, card: Card) -> Card:

@@ -72,6 +72,7 @@ FOLDS: dict[str, Callable[..., Any]] = {
     "ReduceSum": _reduction(np.sum),
     "Relu": lambda x: np.maximum(x, 0),
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "Sign": np.sign,
     "Sin": np.sin,
     "Split": lambda x, axis, split: np.split(x, np.cumsum(split)[:-1], axis),
     "Sqrt": np.sqrt,

@@ -93,6 +93,12 @@ class Tensor:
             raise ModelError(f"axis {axis} is out of range for {describe(self.shape)}")
         return axis % max(self.rank, 1)
 
+    def side(self, axis: int) -> int:
+        """One side, for code that needs it fixed."""
+        if (side := self.shape[self.axis(axis)]) is None:
+            raise ModelError(f"it needs axis {axis} of {describe(self.shape)} to be fixed")
+        return side
+
     def length(self, axis: int = 0) -> Tensor:
         """One side, as an int64 vector of one entry."""
         return self.graph.Shape(self).slice(0, self.axis(axis), self.axis(axis) + 1)

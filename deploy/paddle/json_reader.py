@@ -12,6 +12,10 @@ _DTYPES = {
     "f16": "float16", "f32": "float32", "f64": "float64",
 }  # fmt: skip
 _BUILTIN = {"0.combine": "combine", "0.split": "unpack", "0.slice": "pick"}
+# The operand that an in-place operator changes. Later operators may read either that or the result.
+_OVERWRITES = {
+    "1.assign_out_": 1, "1.increment_": 0, "1.set_value_": 0, "1.set_value_with_tensor_": 0
+}  # fmt: skip
 _NOT_FINITE = {"INF": float("inf"), "-INF": float("-inf"), "NaN": float("nan")}
 
 
@@ -70,7 +74,13 @@ class _Reader:
             op_type = _BUILTIN.get(kind, kind.partition(".")[2].rstrip("_"))
             outputs: list[Any] = [self.name(item["%"]) for item in entry.get("O", [])]
             blocks = [self.block(region, depth + 1) for region in entry.get("regions", [])]
+            if op_type == "mish":
+                attrs["threshold"] = attrs.pop("lambda", None)
+            if op_type == "set_value":
+                operands.insert(1, None)  # where set_value_with_tensor has its value
             block.ops.append(Op(op_type, operands, outputs, attrs, blocks))
+            if kind in _OVERWRITES:
+                block.ops.append(Op("assign", [Ref(outputs[0])], [names[_OVERWRITES[kind]]]))
 
     def declare(self, table: dict[str, Declared], name: object, value: Any) -> None:
         dtype, dims = value["TT"]["D"][:2]

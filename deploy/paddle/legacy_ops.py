@@ -18,13 +18,12 @@ class Rule:
     operands: str = "X"
     outputs: str = "Out"
     renamed: dict[str, str] = field(default_factory=dict)
-    fixed: dict[str, Any] = field(default_factory=dict)
 
 
 _SAME_UNARY = """
     abs assign ceil cos elu erf exp floor gelu log log_softmax logical_not mish p_norm
     pixel_shuffle channel_shuffle shuffle_channel reciprocal relu relu6 rsqrt sigmoid silu sin
-    softmax softplus sqrt square swish tanh flip
+    softmax softplus sqrt square swish tanh flip sign round pixel_unshuffle
 """
 _SAME_BINARY = """
     equal not_equal less_than less_equal greater_than greater_equal logical_and logical_or
@@ -39,6 +38,7 @@ _INTERP = "X OutSize SizeTensor* Scale"
 _PROPOSALS = "RpnRois RpnRoiProbs RpnRoisNum"
 _TOP_N = {"pre_nms_topN": "pre_nms_top_n", "post_nms_topN": "post_nms_top_n"}
 _NORM = "X Mean Variance Scale Bias"
+_VALUES = {f"{kind}_values": "values" for kind in ("bool", "int32", "int64", "fp32", "fp64")}
 _LAYOUT = {"data_layout": "data_format"}
 
 RULES: dict[str, Rule] = {
@@ -46,8 +46,8 @@ RULES: dict[str, Rule] = {
     **{name: Rule(name, "X Y") for name in _SAME_BINARY.split()},
     **{f"elementwise_{old}": Rule(new, "X Y") for old, new in _ELEMENTWISE.items()},
     **{
-        f"reduce_{name}": Rule(name, "X dim", renamed={"keep_dim": "keepdim"})
-        for name in ("sum", "mean", "max", "min", "prod")
+        f"reduce_{name}": Rule(name, "X AxisTensor|AxisTensorList*|dim", renamed={"keep_dim": "keepdim"})
+        for name in ("sum", "mean", "max", "min", "prod", "amax", "amin", "any", "all")
     },
     **{
         name: Rule(name, "Input Filter", "Output")
@@ -58,9 +58,7 @@ RULES: dict[str, Rule] = {
         for name in ("conv2d_transpose", "depthwise_conv2d_transpose")
     },
     **{
-        f"{kind}_interp{suffix}": Rule(
-            f"{kind}_interp", _INTERP, renamed=_LAYOUT, fixed={"ratio_from_scale": bool(suffix)}
-        )
+        f"{kind}_interp{suffix}": Rule(f"{kind}_interp", _INTERP, renamed=_LAYOUT)
         for kind in ("bilinear", "nearest")
         for suffix in ("", "_v2")
     },
@@ -91,6 +89,9 @@ RULES: dict[str, Rule] = {
     # Arithmetic
     "arg_max": Rule("argmax", "X axis"),
     "arg_min": Rule("argmin", "X axis"),
+    "argsort": Rule("argsort", "X", "Out Indices"),
+    "cumsum": Rule("cumsum", "X axis"),
+    "frobenius_norm": Rule("frobenius_norm", "X dim"),
     "cast": Rule("cast", renamed={"out_dtype": "dtype"}),
     "clip": Rule("clip", "X Min|min Max|max"),
     "matmul": Rule(
@@ -115,6 +116,18 @@ RULES: dict[str, Rule] = {
     "flatten2": Rule("flatten_to_matrix"),
     "flatten_contiguous_range": Rule("flatten"),
     "gather": Rule("gather", "X Index Axis|axis"),
+    "gather_nd": Rule("gather_nd", "X Index"),
+    "masked_select": Rule("masked_select", "X Mask", "Y"),
+    "take_along_axis": Rule("take_along_axis", "Input Index", "Result", {"Axis": "axis"}),
+    "where_index": Rule("nonzero", "Condition"),
+    "roll": Rule("roll", "X ShiftsTensor|shifts"),
+    "set_value": Rule(
+        "set_value",
+        "Input ValueTensor StartsTensorList*|starts EndsTensorList*|ends StepsTensorList*|steps",
+        renamed=_VALUES,
+    ),
+    "share_data": Rule("assign"),
+    "size": Rule("numel", "Input"),
     "index_select": Rule("index_select", "X Index", renamed={"dim": "axis"}),
     "lod_reset": Rule("assign"),
     "meshgrid": Rule("meshgrid", "X*", "Out*"),
@@ -137,10 +150,8 @@ RULES: dict[str, Rule] = {
     "unsqueeze": Rule("unsqueeze", "X axes"),
     "unsqueeze2": Rule("unsqueeze", "X AxesTensor|AxesTensorList*|axes"),
     # Constants
-    "assign_value": Rule(
-        "assign_value", "",
-        renamed={f"{kind}_values": "values" for kind in ("bool", "int32", "int64", "fp32", "fp64")},
-    ),
+    "assign_value": Rule("assign_value", "", renamed=_VALUES),
+    "linspace": Rule("linspace", "Start Stop Num"),
     "fill_constant": Rule(
         "full_with_tensor", "ValueTensor|str_value|value ShapeTensor|ShapeTensorList*|shape"
     ),
@@ -235,7 +246,7 @@ def translate(op_type: str, inputs: Slots, outputs: Slots, attrs: dict[str, Any]
         attrs["dtype"] = DTYPES[attrs["dtype"]] if attrs["dtype"] >= 0 else None
     if "Bias" in inputs and "conv" in op_type:
         attrs["fused_bias"] = True  # only oneDNN-optimised programs have it; refused later
-    return Op(rule.type, operands, results, attrs | rule.fixed)
+    return Op(rule.type, operands, results, attrs)
 
 
 def _operand(choices: str, slots: Slots, attrs: dict[str, Any]) -> Any:

@@ -12,21 +12,22 @@ from onnx import helper, numpy_helper
 from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.ops import LOWERINGS, activation, arithmetic, constants, normalisation, shapes
+from deploy.converter.ops.nms import just_above
 from deploy.converter.ops.pooling import pad_axes
 from deploy.converter.ops.reduction import reduce
 from deploy.converter.ops.resize import resize_linear, resize_nearest, source_positions
 from deploy.converter.registry import F, Lowering, Sizes, unsupported
-from deploy.converter.tensor import Tensor
+from deploy.converter.tensor import END, Tensor
 
 # These mean in every opset what they mean in 10.
 UNCHANGED = frozenset({
     "Abs", "Acos", "Acosh", "And", "ArgMax", "ArgMin", "Asin", "Asinh", "Atan", "Atanh",
     "AveragePool", "Ceil", "Conv", "ConvTranspose", "Cos", "Cosh", "Elu", "Erf", "Exp", "Floor",
     "GlobalAveragePool", "GlobalMaxPool", "Greater", "HardSigmoid", "InstanceNormalization",
-    "IsInf", "IsNaN", "LRN", "LeakyRelu", "Less", "Log", "MatMul", "MaxPool", "Mod", "Neg",
-    "NonMaxSuppression", "Not", "Or", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sign", "Sin",
+    "IsInf", "IsNaN", "LRN", "LeakyRelu", "Less", "Log", "MatMul", "MaxPool", "Neg",
+    "Not", "Or", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sign", "Sin",
     "Sinh", "Softplus", "Softsign", "SpaceToDepth", "Sqrt", "Tan", "Tanh", "ThresholdedRelu",
-    "Transpose", "Xor", "QuantizeLinear", "DequantizeLinear",
+    "Transpose", "Xor",
 })  # fmt: skip
 
 _ADAPTERS: dict[str, dict[int, Lowering]] = defaultdict(dict)
@@ -54,7 +55,8 @@ def supported_operators() -> list[str]:
 for _op, _name in {
     "Equal": "equal", "GreaterOrEqual": "greater_equal", "LessOrEqual": "less_equal",
     "HardSwish": "hardswish", "Mish": "mish", "Identity": "assign", "Tile": "tile",
-    "Flatten": "flatten_to_matrix", "Where": "where",
+    "Flatten": "flatten_to_matrix", "Where": "where", "Round": "round", "CumSum": "cumsum",
+    "GatherElements": "take_along_axis", "GatherND": "gather_nd",
 }.items():  # fmt: skip
     adapts(_op)(LOWERINGS[_name])
 adapts("Range")(constants.arange)
@@ -215,14 +217,29 @@ def slice_(
 
 @adapts("Gather")
 def gather(g: Graph, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
-    # Opset 10 has no negative indices.
-    length = x.length(axis).reshape().cast(indices.dtype)
-    return x.take(compose.where(indices < 0, indices + length, indices), axis)
+    return x.take(compose.wrapped(indices, x.length(axis).reshape().cast(indices.dtype)), axis)
 
 
 @adapts("NonZero")
 def nonzero(g: Graph, x: Tensor) -> Tensor:
     return g.NonZero(x, gives=(x.rank, None))
+
+
+@adapts("NonMaxSuppression")
+def non_max_suppression(
+    g: Graph,
+    boxes: Tensor,
+    scores: Tensor,
+    most: int = 0,
+    overlap: float = 0.0,
+    least: float = float(np.finfo(np.float32).min),
+    *,
+    center_point_box: int = 0,
+) -> Tensor:
+    limits = [min(most, END)], [just_above(overlap)], [least]
+    return g.NonMaxSuppression(
+        boxes, scores, *limits, center_point_box=center_point_box, gives=(None, 3)
+    )
 
 
 @adapts("TopK")
@@ -248,6 +265,39 @@ def dropout(
     if training_mode:
         raise unsupported("training mode")
     return x, compose.expand(g.tensor(True), compose.sides_of(x))
+
+
+@adapts("Mod")
+def mod(g: Graph, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
+    if a.is_float and not fmod:
+        raise unsupported("fmod=0 on floats")
+    return g.Mod(a, b, fmod=fmod)
+
+
+@adapts("QuantizeLinear")
+def quantize_linear(
+    g: Graph,
+    x: Tensor,
+    scale: Tensor,
+    zero: Tensor | None = None,
+    *,
+    axis: int = 1,
+    saturate: int = 1,
+) -> Tensor:
+    if scale.size > 1:
+        raise unsupported("a scale for each channel")
+    return g.QuantizeLinear(x, scale.reshape(), np.uint8(0) if zero is None else zero.reshape())
+
+
+@adapts("DequantizeLinear")
+def dequantize_linear(
+    g: Graph, x: Tensor, scale: Tensor, zero: Tensor | None = None, *, axis: int = 1
+) -> Tensor:
+    zero = zero or g.tensor(np.zeros(scale.dims), x.dtype)
+    if scale.size == 1:
+        return g.DequantizeLinear(x, scale.reshape(), zero.reshape())
+    channels = [-1] + [1] * (x.rank - 1 - x.axis(axis))
+    return (x.cast("float32") - zero.cast("float32").reshape(*channels)) * scale.reshape(*channels)
 
 
 @adapts("Scale")

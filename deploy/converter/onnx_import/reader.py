@@ -1,5 +1,6 @@
 """Load an ONNX file, and rebuild its graph at opset 10 or look at it as it is."""
 
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,11 @@ from deploy import limits
 from deploy.converter.graph import OPSET, Graph, shape_of
 from deploy.converter.lower import MALFORMED, add_output, listing
 from deploy.converter.onnx_import.adapters import UNCHANGED, adapter_for
-from deploy.converter.registry import call
+from deploy.converter.registry import call, unsupported
 from deploy.converter.tensor import Node, Shape, Tensor
 from deploy.errors import ModelError
 from deploy.files import check_model_file
-from deploy.paddle.program import Declared
+from deploy.paddle.program import DTYPES, Declared
 
 _STANDARD = ("", "ai.onnx")
 _KEEP = "--keep-opset passes the graph through as it is."
@@ -71,6 +72,9 @@ def check_operators(model: onnx.ModelProto) -> None:
 def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
     g, opset = Graph(), _opset(model)
     values = {name: g.input(name, shapes[name], x.dtype) for name, x in inputs_of(model).items()}
+    for name, declared in inputs_of(model).items():
+        if declared.dtype.name not in (*DTYPES.values(), "uint16", "uint32", "uint64"):
+            raise ModelError(f"the input '{name}' is {declared.dtype}, which is not supported")
     place = "its weights"
     try:
         values |= {x.name: g.tensor(numpy_helper.to_array(x)) for x in model.graph.initializer}
@@ -78,6 +82,8 @@ def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
             place = f"{node.op_type} (giving {node.output[0]})"
             results = _convert(g, node, [values[x] if x else None for x in node.input], opset)
             for name, result in zip(node.output, results, strict=False):
+                if result.dtype.kind not in "biuf":
+                    raise unsupported(f"the type {result.dtype}")
                 values[name], result.name = result, result.name or name
         place = "its outputs"
         for output in model.graph.output:
@@ -110,7 +116,19 @@ def _convert(g: Graph, node: onnx.NodeProto, operands: list[Any], opset: int) ->
     attrs = {k: v for k, v in attrs.items() if k in known or v not in (0, [1], [1, 1], [1, 1, 1])}
     if attrs.get("axis", 0) < 0:
         attrs["axis"] += operands[0].rank
-    return g.apply(node.op_type, operands, attrs, len([name for name in node.output if name]))
+    results = g.apply(node.op_type, operands, attrs, len([name for name in node.output if name]))
+    if attrs.get("ceil_mode") and attrs.get("auto_pad", "NOTSET") == "NOTSET":
+        return [_without_empty_windows(operands[0], y, attrs) for y in results]
+    return results
+
+
+def _without_empty_windows(x: Tensor, pooled: Tensor, attrs: dict[str, Any]) -> Tensor:
+    """A last window that starts past the picture is dropped by ONNX Runtime, and not by OpenVINO."""
+    count = x.rank - 2
+    for i, stride in enumerate(attrs.get("strides", [1] * count)):
+        windows = math.ceil((x.side(2 + i) + attrs.get("pads", [0] * count)[i]) / stride)
+        pooled = pooled.slice(2 + i, 0, windows)
+    return pooled
 
 
 def view(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:

@@ -13,7 +13,7 @@ from deploy.converter.tensor import Tensor
 _UNARY = {
     "abs": "Abs", "ceil": "Ceil", "cos": "Cos", "erf": "Erf", "exp": "Exp", "floor": "Floor",
     "log": "Log", "logical_not": "Not", "reciprocal": "Reciprocal", "relu": "Relu",
-    "sigmoid": "Sigmoid", "sin": "Sin", "sqrt": "Sqrt", "tanh": "Tanh",
+    "sigmoid": "Sigmoid", "sign": "Sign", "sin": "Sin", "sqrt": "Sqrt", "tanh": "Tanh",
 }  # fmt: skip
 
 
@@ -74,6 +74,11 @@ for _name, _function in _BINARY.items():
 @lowers("square")
 def square(g: Graph, x: Tensor) -> Tensor:
     return x * x
+
+
+@lowers("round")
+def round_(g: Graph, x: Tensor) -> Tensor:
+    return compose.round_half_even(x) if x.is_float else x
 
 
 @lowers("rsqrt")

@@ -62,6 +62,12 @@ def assign_value(
     return g.tensor(np.reshape(values, shape), dtype)
 
 
+@lowers("linspace")
+def linspace(g: Graph, start: float, stop: float, count: int, *, dtype: str = "float32") -> Tensor:
+    limits.check_tensor_size([count], limits.FOLDED_ELEMENTS)
+    return g.tensor(np.linspace(start, stop, count), dtype)
+
+
 @lowers("arange")
 def arange(g: Graph, start: Tensor, end: Tensor, step: Tensor, *, dtype: str = "") -> Tensor:
     first, last, stride = (x.constant.item() for x in (start, end, step))

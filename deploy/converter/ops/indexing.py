@@ -1,10 +1,15 @@
 """Slices and gathers."""
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
+
+from deploy import limits
+from deploy.converter import compose
 from deploy.converter.graph import Graph
-from deploy.converter.registry import Sizes, lowers
+from deploy.converter.registry import Sizes, lowers, unsupported
 from deploy.converter.tensor import END, Tensor
 
 
@@ -56,3 +61,89 @@ def flip(g: Graph, x: Tensor, *, axis: list[int]) -> Tensor:
 @lowers("gather", "index_select")
 def gather(g: Graph, x: Tensor, index: Tensor, axis: int = 0) -> Tensor:
     return x.take(index.reshape(-1) if index.rank > 1 else index, axis)
+
+
+@lowers("roll")
+def roll(g: Graph, x: Tensor, shifts: list[int], *, axis: list[int] | None = None) -> Tensor:
+    y = x if axis else x.reshape(-1)
+    for shift, one in zip(shifts, axis or [0], strict=True):
+        if cut := -shift % y.side(one):
+            y = g.concat([y.slice(one, cut, END), y.slice(one, 0, cut)], y.axis(one))
+    return y.reshape(*x.shape)
+
+
+@lowers("gather_nd")
+def gather_nd(g: Graph, x: Tensor, index: Tensor) -> Tensor:
+    depth, index = index.side(-1), index.cast("int64")
+    cell = g.tensor(0, "int64")
+    for axis in range(depth):
+        length = x.length(axis).reshape()
+        cell = cell * length + compose.wrapped(index[..., axis], length)
+    return x.reshape(-1, *x.shape[depth:]).take(cell)
+
+
+@lowers("take_along_axis")
+def take_along_axis(g: Graph, x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
+    axis = x.axis(axis)
+    limits.check_tensor_size(index.shape, limits.FOLDED_ELEMENTS)
+    strides = [math.prod(x.dims[i + 1 :]) for i in range(x.rank)]
+    grid = np.indices(index.dims, sparse=True)
+    start = sum(grid[i] * strides[i] for i in range(x.rank) if i != axis)
+    return x.reshape(-1).take(
+        compose.wrapped(index.cast("int64"), x.dims[axis]) * strides[axis] + start
+    )
+
+
+@lowers("nonzero")
+def nonzero(g: Graph, x: Tensor) -> Tensor:
+    return g.NonZero(x, gives=(x.rank, None)).transpose(1, 0)
+
+
+@lowers("masked_select")
+def masked_select(g: Graph, x: Tensor, mask: Tensor) -> Tensor:
+    if x.shape != mask.shape:
+        raise unsupported("a mask of another shape")
+    return x.reshape(-1).take(compose.nonzero(mask.reshape(-1)))
+
+
+@lowers("set_value", "set_value_with_tensor")
+def set_value(
+    g: Graph,
+    x: Tensor,
+    value: Tensor | None = None,
+    starts: list[int] | None = None,
+    ends: list[int] | None = None,
+    steps: list[int] | None = None,
+    *,
+    axes: list[int],
+    decrease_axes: list[int] | None = None,
+    none_axes: list[int] | None = None,
+    shape: list[int] | None = None,
+    values: Any = (),
+    dtype: str = "",
+) -> Tensor:
+    """`x[slices] = value`: stretch the value to x's shape, and choose by a constant mask."""
+    value = (value or g.tensor(np.reshape(values, shape or []))).cast(x.dtype)
+    kept = x.rank - len(decrease_axes or [])
+    if set(value.shape) == {1}:
+        value = value.reshape()
+    value = value.unsqueeze(*range(kept + len(none_axes or []) - value.rank))
+    value = value.squeeze(*_new_axes(none_axes or [], decrease_axes or []))
+    value = value.squeeze(*range(value.rank - x.rank))
+    if value.rank < x.rank:
+        value = value.unsqueeze(*decrease_axes or [])
+
+    mask = np.ones((1,) * x.rank, bool)
+    for axis, start, end, step in zip(axes, starts or [], ends or [], steps or [], strict=True):
+        written = np.arange(x.side(axis))[start:end:step]
+        source = np.full(x.side(axis), -1)
+        source[written] = np.arange(len(written))
+        mask = mask & (source >= 0).reshape(-1, *[1] * (x.rank - 1 - x.axis(axis)))
+        if value.shape[axis] != 1:
+            value = value.take(source.clip(0), axis)
+    return compose.where(g.tensor(mask), value, x)
+
+
+def _new_axes(none_axes: list[int], dropped: list[int]) -> list[int]:
+    """Where each None of an index stands in the sliced tensor."""
+    return [at - sum(axis < at - i for axis in dropped) for i, at in enumerate(none_axes)]

@@ -17,6 +17,12 @@ from deploy.errors import ModelError
 _MATRIX_PREVIEW = 512
 
 
+def just_above(overlap: float) -> float:
+    """OpenVINO suppresses at exactly the threshold; Paddle and ONNX Runtime only above it."""
+    # The floor keeps the next float from being a denormal, which OpenVINO reads as 0.
+    return float(np.nextafter(np.float32(np.clip(overlap, 1e-30, 1 - 1e-7)), np.float32(1)))
+
+
 def suppress(
     boxes: Tensor, scores: Tensor, most: int, overlap: float, least: float, offset: int
 ) -> Tensor:
@@ -26,10 +32,8 @@ def suppress(
     # ONNX would flip an inverted box; Paddle gives it no area.
     is_inverted = g.ReduceMax(low - high, axes=[2]) > 0
     boxes = g.concat([low, g.Where(is_inverted, low, high + offset)], 2)
-    # OpenVINO suppresses at exactly the threshold, and Paddle only above it.
-    above = np.nextafter(np.float32(min(overlap, 1 - 1e-7)), np.float32(1))
-    limits_ = [most], np.array([above]), np.array([least], np.float32)
-    return g.NonMaxSuppression(boxes, scores, *limits_, gives=(None, 3))
+    limits = [most], [just_above(overlap)], [float(least)]
+    return g.NonMaxSuppression(boxes, scores, *limits, gives=(None, 3))
 
 
 def _candidates(scores: Tensor, rule: Suppression) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 from deploy.converter.graph import Graph
 from deploy.converter.ops.convolution import channels_first, explicit_pads, in_layout
 from deploy.converter.registry import lowers, unsupported
-from deploy.converter.tensor import Tensor
+from deploy.converter.tensor import END, Tensor
 
 
 @lowers("pool2d")
@@ -82,7 +82,7 @@ def windowed(
     if all(pad < reach for pad, reach in zip(all_pads, kernel * 2, strict=True)):
         if is_max:
             return g.MaxPool(x, pads=all_pads, **window)
-        if exclusive or not overhang.any():
+        if exclusive or not (overhang.any() or (after > before).any()):
             return g.AveragePool(x, pads=all_pads, count_include_pad=int(not exclusive), **window)
     fill = float(np.finfo(np.float32).min) if is_max else 0.0
     padded = g.Pad(x, pads=[0, 0, *all_pads[:2], 0, 0, *all_pads[2:]], value=fill)
@@ -93,7 +93,9 @@ def windowed(
     counts = []
     for axis in range(2):
         starts = np.arange(mean.shape[2 + axis] or 0) * strides[axis] - before[axis]
-        low, high = (0, sides[axis]) if exclusive else (-before[axis], sides[axis] + after[axis])
+        # Paddle counts as much padding after the picture as before it, whatever lies there.
+        margin = 0 if exclusive else before[axis]
+        low, high = -margin, sides[axis] + margin
         counts.append(np.minimum(starts + kernel[axis], high) - np.maximum(starts, low))
     return mean * (math.prod(kernel) / np.maximum(np.outer(*counts), 1))
 
@@ -120,7 +122,12 @@ def _adaptive(g: Graph, x: Tensor, size: list[int], is_max: bool) -> Tensor:
 def pad_axes(
     g: Graph, x: Tensor, pairs: Sequence[Sequence[int]], mode: str, value: float
 ) -> Tensor:
-    """Pad each axis by its (before, after)."""
+    """Pad each axis by its (before, after). A negative count crops."""
+    for axis, (before, after) in enumerate(pairs):
+        x = x.slice(axis, max(-before, 0), after if after < 0 else END)
+    if 0 in x.shape:
+        raise unsupported("padding an empty tensor")
+    pairs = [(max(before, 0), max(after, 0)) for before, after in pairs]
     if mode in ("circular", "wrap"):
         for axis, (before, after) in enumerate(pairs):
             if before or after:

@@ -32,7 +32,8 @@ def _quantise(x: Tensor, scale: Tensor, bit_length: int, round_type: int) -> Ten
         if round_type != 0:
             x = g.Clip(x, min=float(-scale.value), max=float(scale.value))
         return g.QuantizeLinear(x, step, np.int8(0)).cast("float32")
-    return compose.round_half_away(g.Clip(x * (levels / scale), min=float(low), max=float(high)))
+    rounded = compose.round_half_even if round_type == 0 else compose.round_half_away
+    return rounded(g.Clip(x * (levels / scale), min=float(low), max=float(high)))
 
 
 def _dequantise(steps: Tensor, step: Tensor) -> Tensor:

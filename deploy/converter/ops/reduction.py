@@ -2,7 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import wraps
+from typing import Any
 
+import numpy as np
+
+from deploy import limits
 from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.registry import Sizes, lowers
@@ -46,6 +51,47 @@ for _name, _op in _REDUCTIONS.items():
     _register(_name, _op)
 
 
+@lowers("any")
+def any_(
+    g: Graph,
+    x: Tensor,
+    axis: list[int] | None = None,
+    *,
+    keepdim: bool = False,
+    reduce_all: bool = False,
+    out_dtype: int = -1,
+) -> Tensor:
+    return (
+        reduce("ReduceMax", x.cast("bool").cast("float32"), None if reduce_all else axis, keepdim)
+        > 0
+    )
+
+
+@lowers("all")
+@wraps(any_, assigned=())
+def all_(g: Graph, x: Tensor, **settings: Any) -> Tensor:
+    return ~any_(g, ~x.cast("bool"), **settings)
+
+
+@lowers("cumsum")
+def cumsum(
+    g: Graph,
+    x: Tensor,
+    axis: int = -1,
+    *,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """A product with a triangle of ones."""
+    x, axis = (x.reshape(-1), 0) if flatten else (x, axis)
+    length = x.side(axis)
+    limits.check_tensor_size([length, length], limits.FOLDED_ELEMENTS)
+    triangle = np.tri(length, k=-exclusive, dtype=np.float32)
+    total = x.cast("float32").move(axis, -1) @ (triangle if reverse else triangle.T)
+    return total.move(-1, axis).cast(x.dtype)
+
+
 def _register_position(name: str, op: str) -> None:
     @lowers(name)
     def position(
@@ -75,6 +121,14 @@ def topk(
     return values if largest else -values, indices
 
 
+@lowers("argsort")
+def argsort(
+    g: Graph, x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = False
+) -> tuple[Tensor, Tensor]:
+    values, indices = compose.top_k(x if descending else -x, None, axis)
+    return values if descending else -values, indices
+
+
 @lowers("p_norm")
 def p_norm(
     g: Graph,
@@ -98,6 +152,12 @@ def p_norm(
 
 @lowers("frobenius_norm")
 def frobenius_norm(
-    g: Graph, x: Tensor, axis: list[int], *, keep_dim: bool = False, reduce_all: bool = False
+    g: Graph,
+    x: Tensor,
+    axis: list[int],
+    *,
+    keep_dim: bool = False,
+    reduce_all: bool = False,
+    out_dtype: int = -1,
 ) -> Tensor:
     return g.Sqrt(reduce("ReduceSum", x * x, None if reduce_all else axis, keep_dim))

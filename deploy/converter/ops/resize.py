@@ -83,7 +83,6 @@ def interpolate(
     align_corners: bool = True,
     align_mode: int = 1,
     data_format: str = "NCHW",
-    ratio_from_scale: bool = True,
 ) -> Tensor:
     if x.rank != 4:
         raise unsupported(f"resizing a tensor of rank {x.rank}")
@@ -100,7 +99,7 @@ def interpolate(
     if size == sides:
         return in_layout(x, data_format)
 
-    scales: Sequence[float | None] = factors if factors and ratio_from_scale else [None, None]
+    scales: Sequence[float | None] = [*factors] or [None, None]
     is_centred = interp_method == "bilinear" and align_mode == 0
     convention = "pytorch_half_pixel" if is_centred else "asymmetric"
     convention = "align_corners" if align_corners else convention

@@ -26,6 +26,11 @@ def shape64(g: Graph, x: Tensor) -> Tensor:
     return g.Shape(x)
 
 
+@lowers("numel")
+def numel(g: Graph, x: Tensor) -> Tensor:
+    return g.ReduceProd(g.Shape(x), keepdims=0)
+
+
 @lowers("reshape")
 def reshape(g: Graph, x: Tensor, shape: Sizes) -> Tensor:
     return x.reshape(*(x.shape[axis] if side == 0 else side for axis, side in enumerate(shape)))
@@ -58,9 +63,11 @@ def squeeze(g: Graph, x: Tensor, axes: list[int] | None = None) -> Tensor:
 
 @lowers("unsqueeze")
 def unsqueeze(g: Graph, x: Tensor, axes: list[int]) -> Tensor:
+    # Each axis counts in the result so far.
+    is_new = [False] * x.rank
     for axis in axes:
-        x = x.unsqueeze(axis)
-    return x
+        is_new.insert(axis % (len(is_new) + 1), True)
+    return x.unsqueeze(*(axis for axis, new in enumerate(is_new) if new))
 
 
 @lowers("concat")
@@ -152,3 +159,13 @@ def pixel_shuffle(g: Graph, x: Tensor, *, upscale_factor: int, data_format: str 
     n, _, height, width = x.dims
     spread = x.reshape(n, -1, r, r, height, width).transpose(0, 1, 4, 2, 5, 3)
     return in_layout(spread.reshape(n, -1, height * r, width * r), data_format)
+
+
+@lowers("pixel_unshuffle")
+def pixel_unshuffle(
+    g: Graph, x: Tensor, *, downscale_factor: int, data_format: str = "NCHW"
+) -> Tensor:
+    x, r = channels_first(x, data_format), downscale_factor
+    n, channels, height, width = x.dims
+    packed = x.reshape(n, channels, height // r, r, width // r, r).transpose(0, 1, 3, 5, 2, 4)
+    return in_layout(packed.reshape(n, -1, height // r, width // r), data_format)

@@ -1,0 +1,17 @@
+"""Seeded random Paddle programs that together use every operator, a module a family."""
+
+from tests.converter.cases import (
+    arithmetic,
+    control_flow,
+    detection,
+    layers,
+    quantisation,
+    shapes,
+    two_stage,
+)
+from tests.converter.cases.table import CASES
+
+__all__ = [
+    "CASES", "arithmetic", "control_flow", "detection", "layers", "quantisation", "shapes",
+    "two_stage",
+]  # fmt: skip

@@ -1,0 +1,148 @@
+"""ONNX files made elsewhere, as input."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper, parser
+
+import deploy
+from tests.paddle_programs import card_of, differences, run_everywhere, run_onnxruntime
+
+PICTURE = np.random.default_rng(0).normal(size=(1, 3, 8, 12)).astype("float32")
+
+
+def save(folder, graph, opset=17):
+    model = parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> {graph}')
+    onnx.save(model, folder / "in.onnx")
+    return folder / "in.onnx"
+
+
+def assert_gives(path, feeds, expected, tolerance=1e-5):
+    for _, found in run_everywhere(path, feeds):
+        assert list(differences(found, expected, tolerance)) == []
+
+
+def opset_of(path):
+    return onnx.load(path).opset_import[0].version
+
+
+def test_each_output_of_an_operator_is_kept_apart(tmp_path):
+    source = save(tmp_path, """
+        g (float[n, 3, h, w] x) => (
+            float[n, c, h, w] right, float[n, c, h, w] left, float[n, 3, h, 2] best,
+            int64[n, 3, h, 2] places, float[n, 3, a, b] pooled, int64[n, 3, a, b] cells,
+            float[n, 3, h, w] dropped
+        ) <int64[2] parts = {1, 2}, int64[1] k = {2}> {
+            left, right = Split <axis = 1> (x, parts)
+            best, places = TopK(x, k)
+            pooled, cells = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x)
+            dropped, mask = Dropout(x)
+        }""")  # fmt: skip
+    path = deploy.export(source, tmp_path / "out.onnx", (8, 12))
+    assert opset_of(path) == 10
+    assert_gives(path, {"x": PICTURE}, run_onnxruntime(source, {"x": PICTURE}))
+
+
+def test_the_legacy_scale_and_broadcast(tmp_path):
+    source = save(tmp_path, """
+        g (float[1, 3, 8, 12] x) => (float[1, 3, 8, 12] y) <float[3] shift = {1, 2, 3}> {
+            scaled = Scale <scale = 2.5> (x)
+            y = Add <broadcast = 1, axis = 1> (scaled, shift)
+        }""", opset=6)  # fmt: skip
+    expected = PICTURE * 2.5 + np.float32([1, 2, 3])[:, None, None]
+    assert_gives(deploy.export(source, tmp_path / "out.onnx"), {"x": PICTURE}, [expected])
+
+
+def test_l2_normalisation_as_pytorch_writes_it_is_fused(tmp_path):
+    source = save(tmp_path, """
+        g (float[n, 3, 8, 12] x) => (float[n, 288] y) <float least = {1e-12}> {
+            flat = Flatten(x)
+            length = ReduceL2 <axes = [1]> (flat)
+            guarded = Clip(length, least)
+            shape = Shape(flat)
+            wide = Expand(guarded, shape)
+            y = Div(flat, wide)
+        }""")  # fmt: skip
+    path = deploy.export(source, tmp_path / "out.onnx", config="embedding")
+    assert [native.op for native in card_of(path).natives] == ["normalize_l2"]
+    for x in (PICTURE, PICTURE * 0):
+        assert_gives(path, {"x": x}, run_onnxruntime(source, {"x": x}))
+
+
+def test_what_opset_10_cannot_say_is_named_and_can_be_kept(tmp_path):
+    source = save(tmp_path, """
+        g (float[n, 3, h, w] x) => (float[n, 3] y) {
+            upper = Trilu(x)
+            y = Einsum <equation = "nchw->nc"> (upper)
+        }""")  # fmt: skip
+    with pytest.raises(deploy.ModelError, match=r"Einsum ×1, Trilu ×1\. --keep-opset"):
+        deploy.export(source, tmp_path / "out.onnx", (8, 12))
+    path = deploy.export(source, tmp_path / "out.onnx", (8, 12), config="imagenet", keep_opset=True)
+    assert (opset_of(path), card_of(path).preprocess.size) == (17, (8, 12))
+    assert_gives(path, {"x": PICTURE}, run_onnxruntime(source, {"x": PICTURE}))
+
+
+@pytest.mark.parametrize("location", ["weights.bin", "../weights.bin", "absolute"])
+def test_external_data_is_read_only_from_the_files_own_folder(tmp_path, location):
+    (folder := tmp_path / "model").mkdir()
+    for place in (folder, tmp_path):
+        (place / "weights.bin").write_bytes(np.float32(2).tobytes())
+    source = save(folder, "g (float[1, 3, 8, 12] x) => (float[1, 3, 8, 12] y) { y = Mul(x, w) }")
+    model = onnx.load(source)
+    weight = model.graph.initializer.add(name="w", data_type=1, data_location="EXTERNAL")
+    absolute = str(tmp_path / "weights.bin")
+    weight.external_data.add(key="location", value=location.replace("absolute", absolute))
+    source.write_bytes(model.SerializeToString())
+    if location == "weights.bin":
+        assert_gives(deploy.export(source, tmp_path / "out.onnx"), {"x": PICTURE}, [PICTURE * 2])
+    else:
+        with pytest.raises(deploy.ModelError, match="not a usable ONNX file"):
+            deploy.export(source, tmp_path / "out.onnx")
+
+
+def resnet18(weights):
+    """The graph that PyTorch would write, so that the test needs only the weights."""
+    nodes = []
+
+    def add(op, *inputs, **attrs):
+        nodes.append(helper.make_node(op, inputs, [f"v{len(nodes)}"], **attrs))
+        return nodes[-1].output[0]
+
+    def convolve(x, conv, norm, stride):
+        pad = weights[f"{conv}.weight"].shape[-1] // 2
+        x = add("Conv", x, f"{conv}.weight", strides=[stride] * 2, pads=[pad] * 4)
+        parts = ("weight", "bias", "running_mean", "running_var")
+        return add("BatchNormalization", x, *(f"{norm}.{part}" for part in parts))
+
+    x = add("Relu", convolve("x", "conv1", "bn1", 2))
+    x = add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    for block in (f"layer{layer}.{index}" for layer in range(1, 5) for index in range(2)):
+        stride = 2 if f"{block}.downsample.0.weight" in weights else 1
+        y = add("Relu", convolve(x, f"{block}.conv1", f"{block}.bn1", stride))
+        y = convolve(y, f"{block}.conv2", f"{block}.bn2", 1)
+        if stride == 2:
+            x = convolve(x, f"{block}.downsample.0", f"{block}.downsample.1", 2)
+        x = add("Relu", add("Add", x, y))
+    x = add("Gemm", add("Flatten", add("GlobalAveragePool", x)), "fc.weight", "fc.bias", transB=1)
+    graph = helper.make_graph(
+        nodes,
+        "resnet18",
+        [helper.make_tensor_value_info("x", 1, ["n", 3, "h", "w"])],
+        [helper.make_tensor_value_info(x, 1, ["n", 1000])],
+        [numpy_helper.from_array(w, name) for name, w in weights.items() if w.ndim],
+    )
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+
+def test_a_trained_resnet18(tmp_path):
+    hub, safetensors = map(pytest.importorskip, ("huggingface_hub", "safetensors.numpy"))
+    try:
+        weights = hub.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    except Exception as error:  # its HTTP client's errors share no base with its own
+        pytest.skip(f"huggingface.co cannot be reached: {error}")
+    onnx.save(resnet18(safetensors.load_file(weights)), source := tmp_path / "in.onnx")
+    path = deploy.export(source, tmp_path / "out.onnx", config="imagenet")
+    assert card_of(path).readout.classes == 1000
+    assert "BatchNormalization" not in {node.op_type for node in onnx.load(path).graph.node}
+    feeds = {"x": np.random.default_rng(0).normal(size=(1, 3, 224, 224)).astype("float32")}
+    assert_gives(path, feeds, run_onnxruntime(source, feeds), tolerance=1e-4)
