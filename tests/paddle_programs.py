@@ -139,7 +139,10 @@ def run_onnxruntime(path, feeds):
 def compile_openvino(path, natives=()):
     model = core().read_model(path)
     restore_natives(model, natives)
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+    # Without the last, a quantised graph runs on INT8 kernels whatever the hint says.
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1, "LP_TRANSFORMS_MODE": False
+    }  # fmt: skip
     return core().compile_model(model, "CPU", settings)
 
 

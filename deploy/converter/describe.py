@@ -93,9 +93,9 @@ def _labels(context: Context, found: Readout | None) -> list[str]:
         return labels
     if found.first_class and len(labels) - 1 == found.classes:
         return labels[1:]  # the list names the background too
-    if len(labels) == 1 and found.classes == 2 and found.values != "logits":
-        if context.recipe and context.recipe.task == "segmentation":
-            return ["background", *labels]
+    is_mask = context.recipe is not None and context.recipe.task == "segmentation"
+    if is_mask and len(labels) == 1 and found.classes == 2 and found.values != "logits":
+        return ["background", *labels]
     counts = f"{len(labels)} labels, but the model has {found.classes} classes"
     if context.labels:
         raise ConfigError(f"--labels gives {counts}")

@@ -62,7 +62,7 @@ def _raw_outputs(g: Graph) -> ModelError:
 
 
 def _added_nms(g: Graph, batch: int, suppression: Suppression) -> Composite:
-    """For a graph that ends in boxes [n, m, 4] and scores [n, classes, m]: NMS on the host alone."""
+    """NMS on the host alone, for outputs of boxes [n, m, 4] and scores [n, classes, m]."""
     for boxes, scores in (g.outputs, g.outputs[::-1]) if len(g.outputs) == 2 else ():
         if scores.rank == 3 and boxes.shape == (batch, scores.shape[2], 4):
             rows = Tensor(g, (None, 6), np.dtype("float32"), name="deploy.rows")

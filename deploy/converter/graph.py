@@ -89,6 +89,7 @@ class Graph:
         types = _infer(schema, node, outputs, gives)
         values = [x.value for x in node.inputs]
 
+        known: NDArray[Any] | None
         if op == "Shape":
             known = np.array(node.inputs[0].shape, object)
         elif op in FOLDS and all(value is not None for value in values):

@@ -87,7 +87,7 @@ class _Interpreter:
             self.budget -= 1
             if self.budget < 0:
                 raise ModelError(
-                    f"unrolled, the model is past the limit of {limits.UNROLLED_OPERATORS:,} operators"
+                    f"unrolled, it is past the limit of {limits.UNROLLED_OPERATORS:,} operators"
                 )
             if op.type in CONTROL_FLOW:
                 self.store(op, self.control(op))

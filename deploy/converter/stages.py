@@ -24,8 +24,11 @@ _PROPOSALS_AT_ONCE = 250
 def natives_of(g: Graph) -> list[Native]:
     return [
         Native(
-            op=part.op, inputs=_names(part.inputs), output=part.outputs[0].name, attrs=part.attrs
-        )  # type: ignore[arg-type]
+            op=part.op,  # type: ignore[arg-type]
+            inputs=_names(part.inputs),
+            output=part.outputs[0].name,
+            attrs=part.attrs,
+        )
         for part in g.composites
         if part.op in NATIVE_OPS
     ]

@@ -11,7 +11,9 @@ _DTYPES = {
     "bool": "bool", "i8": "int8", "ui8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64",
     "f16": "float16", "f32": "float32", "f64": "float64",
 }  # fmt: skip
-_BUILTIN = {"0.combine": "combine", "0.split": "unpack", "0.slice": "pick"}
+_RENAMED = {
+    "0.split": "unpack", "0.slice": "array_read", "1.sync_batch_norm_": "batch_norm"
+}  # fmt: skip
 # The operand that an in-place operator changes. Later operators may read either that or the result.
 _OVERWRITES = {
     "1.assign_out_": 1, "1.increment_": 0, "1.set_value_": 0, "1.set_value_with_tensor_": 0
@@ -71,7 +73,7 @@ class _Reader:
             block.results = names
         else:
             # A trailing underscore marks the in-place form of an operator.
-            op_type = _BUILTIN.get(kind, kind.partition(".")[2].rstrip("_"))
+            op_type = _RENAMED.get(kind, kind.partition(".")[2].rstrip("_"))
             outputs: list[Any] = [self.name(item["%"]) for item in entry.get("O", [])]
             blocks = [self.block(region, depth + 1) for region in entry.get("regions", [])]
             if op_type == "mish":

@@ -37,6 +37,7 @@ _BOUNDS = "StartsTensor|StartsTensorList*|starts EndsTensor|EndsTensorList*|ends
 _INTERP = "X OutSize SizeTensor* Scale"
 _PROPOSALS = "RpnRois RpnRoiProbs RpnRoisNum"
 _TOP_N = {"pre_nms_topN": "pre_nms_top_n", "post_nms_topN": "post_nms_top_n"}
+_REDUCED = "X AxisTensor|AxisTensorList*|dim"
 _NORM = "X Mean Variance Scale Bias"
 _VALUES = {f"{kind}_values": "values" for kind in ("bool", "int32", "int64", "fp32", "fp64")}
 _LAYOUT = {"data_layout": "data_format"}
@@ -46,7 +47,7 @@ RULES: dict[str, Rule] = {
     **{name: Rule(name, "X Y") for name in _SAME_BINARY.split()},
     **{f"elementwise_{old}": Rule(new, "X Y") for old, new in _ELEMENTWISE.items()},
     **{
-        f"reduce_{name}": Rule(name, "X AxisTensor|AxisTensorList*|dim", renamed={"keep_dim": "keepdim"})
+        f"reduce_{name}": Rule(name, _REDUCED, renamed={"keep_dim": "keepdim"})
         for name in ("sum", "mean", "max", "min", "prod", "amax", "amin", "any", "all")
     },
     **{

@@ -31,7 +31,7 @@ def read_combined(path: Path, parameters: dict[str, Declared]) -> dict[str, NDAr
 
 def read_separate(folder: Path, parameters: dict[str, Declared]) -> dict[str, NDArray[Any]]:
     """Each tensor has a file of its own name."""
-    weights = {}
+    weights: dict[str, NDArray[Any]] = {}
     for name, declared in parameters.items():
         if Path(name).anchor or ".." in Path(name).parts:
             raise ModelError(f"the weight {name!r} names a file outside the model's folder")

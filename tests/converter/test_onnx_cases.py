@@ -14,7 +14,7 @@ import deploy
 from tests.paddle_programs import run_everywhere
 
 LEAST_MATCHING = 600
-# Only the first inputs of these are data. The rest are settings, which real files hold as constants.
+# Only the first inputs of these are data. Real files hold the rest as constants.
 DATA_INPUTS = {
     **dict.fromkeys(["ConstantOfShape", "Range"], 0),
     **dict.fromkeys(

@@ -63,7 +63,7 @@ RETIRED = {
         {"paddings": [3, 0, 1, 2]},
     ),
     "multiclass_nms2": (
-        lambda b, x: multiclass_nms(b.input(random_boxes(b, 2, 9)), b.uniform(2, 3, 9))[:2],
+        lambda b, x: multiclass_nms(b.input(random_boxes(b, 2, 5)), x[:, 0])[:2],
         {},
     ),
 }
@@ -132,7 +132,7 @@ REFUSALS = {
     ),
     "eta=0.5": lambda b: ops.generate_proposals(
         b.normal(1, 1, 2, 2), b.normal(1, 4, 2, 2), b.input([[9, 9]]), b.normal(2, 2, 1, 4),
-        b.normal(2, 2, 1, 4), nms_thresh=0.7, eta=0.5,
+        b.normal(2, 2, 1, 4), nms_thresh=0.7, eta=0.5, return_rois_num=True,
     )[0],
     "at a batch of 1": lambda b: ops.roi_align(
         b.normal(2, 1, 4, 4), b.uniform(2, 4), b.input([1, 1], "int32"), 2
@@ -141,7 +141,7 @@ REFUSALS = {
     "training mode": lambda b: paddle.nn.functional.dropout(b.normal(3), 0.5, training=True),
     "the attribute decimals=2": lambda b: paddle.round(b.normal(3), 2),
     "depends on the data": endless_count,
-    "not supported: lgamma ×2, tan ×1": lambda b: paddle.lgamma(paddle.tan(paddle.lgamma(b.normal(3)))),
+    "not supported: lgamma ×2, tan ×1": lambda b: b.normal(3).lgamma().tan().lgamma(),
 }  # fmt: skip
 
 

@@ -48,9 +48,11 @@ FORMS = {
     "max_rsqrt": (lambda b, x, a: paddle.rsqrt(at_least(total(x, a), EPSILON)) * x, EPSILON, "max"),
     "max_sqrt": (lambda b, x, a: x / paddle.sqrt(at_least(total(x, a), EPSILON)), EPSILON, "max"),
     "add_sqrt": (lambda b, x, axes: x / paddle.sqrt(total(x, axes) + EPSILON), EPSILON, "add"),
-    "clip_pow": (lambda b, x, a: x / (x**2).sum(a, keepdim=True).clip(EPSILON) ** 0.5, EPSILON, "max"),
+    "clip_pow": (
+        lambda b, x, a: x / (x**2).sum(a, keepdim=True).clip(EPSILON) ** 0.5, EPSILON, "max"
+    ),
     "unsqueezed": (
-        lambda b, x, a: x / paddle.sqrt(total(x, a, False)).unsqueeze(sorted(i % x.ndim for i in a)),
+        lambda b, x, a: x / total(x, a, False).sqrt().unsqueeze(sorted(i % x.ndim for i in a)),
         0, "add",
     ),
     "p_norm": (lambda b, x, a: x / at_least(length(b, x, a[0]), EPSILON**0.5), EPSILON, "max"),

@@ -56,7 +56,7 @@ LAYOUTS = {
         with_background: true
         Preprocess:
         - {type: Resize, interp: 1, max_size: 0, target_size: 300, use_cv2: false}
-        - {type: Normalize, is_scale: false, is_channel_first: false, mean: [1, 2, 3], std: [4, 5, 6]}
+        - {type: Normalize, is_scale: false, mean: [1, 2, 3], std: [4, 5, 6]}
         - {type: Permute, channel_first: true, to_bgr: true}
     """, {"size": (300, 300), "colour": "BGR", "mean": [3, 2, 1], "std": [6, 5, 4]}),
     "PaddleX 1.x detector": ("""
@@ -127,7 +127,8 @@ LAYOUTS = {
         - {type: NormalizeImage, norm_type: none, mean: [0.5, 0.5, 0.5], std: [0.5, 0.5, 0.5]}
     """, {"size": (320, 416), "interpolation": "cubic", "resize_by_factors": False, **HALVES}),
     "our own": ("""
-        {task: segmentation, size: [48, 192], fit: pad, pad_value: 9, colour: BGR, mean: 0.5, std: 0.5}
+        {task: segmentation, size: [48, 192], fit: pad, pad_value: 9,
+         colour: BGR, mean: 0.5, std: 0.5}
     """, {"size": (48, 192), "fit": "pad", "pad_value": [9] * 3, "colour": "BGR", **HALVES}),
 }  # fmt: skip
 

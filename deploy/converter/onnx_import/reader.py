@@ -123,7 +123,7 @@ def _convert(g: Graph, node: onnx.NodeProto, operands: list[Any], opset: int) ->
 
 
 def _without_empty_windows(x: Tensor, pooled: Tensor, attrs: dict[str, Any]) -> Tensor:
-    """A last window that starts past the picture is dropped by ONNX Runtime, and not by OpenVINO."""
+    """ONNX Runtime drops a last window that starts past the picture, and OpenVINO does not."""
     count = x.rank - 2
     for i, stride in enumerate(attrs.get("strides", [1] * count)):
         windows = math.ceil((x.side(2 + i) + attrs.get("pads", [0] * count)[i]) / stride)

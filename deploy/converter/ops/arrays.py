@@ -18,8 +18,8 @@ def unpack(g: Graph, tensors: list[Tensor]) -> tuple[Tensor, ...]:
     return tuple(tensors)
 
 
-@lowers("pick", "array_read", "slice_array_dense")
-def pick(g: Graph, tensors: list[Tensor], index: int = 0) -> Tensor:
+@lowers("array_read", "slice_array_dense")
+def array_read(g: Graph, tensors: list[Tensor], index: int = 0) -> Tensor:
     return tensors[index]
 
 

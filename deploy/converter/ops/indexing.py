@@ -1,7 +1,6 @@
 """Slices and gathers."""
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,10 @@ def slice_(
     decrease_axis: list[int] | None = None,
 ) -> Any:
     if isinstance(x, list):  # a tensor array
-        return x[operator.index(starts[0])] if decrease_axis else x[starts[0] : ends[0]]  # type: ignore[arg-type,misc]
+        first, last = starts[0], ends[0]
+        if isinstance(first, Tensor) or isinstance(last, Tensor):
+            raise unsupported("a computed position in a tensor array")
+        return x[first] if decrease_axis else x[first:last]
     # Older programs spell x[-1] as x[-1:0].
     ends = [
         END if (start, end) == (-1, 0) and axis in (decrease_axis or []) else end

@@ -37,7 +37,7 @@ def affine_channel(
     return _affine(x, scale, bias, data_format or data_layout)
 
 
-@lowers("batch_norm", "sync_batch_norm")
+@lowers("batch_norm")
 def batch_norm(
     g: Graph,
     x: Tensor,

@@ -92,7 +92,7 @@ def _least_area(level: int, refer_level: int, refer_scale: int) -> np.float32:
         )
 
     finite_floats = range(0x7F800000)
-    return np.int32(bisect_left(finite_floats, level, key=level_of)).view(np.float32)
+    return np.int32(bisect_left(finite_floats, float(level), key=level_of)).view(np.float32)
 
 
 @lowers("distribute_fpn_proposals")

@@ -10,6 +10,8 @@ from deploy.converter.graph import Graph
 from deploy.converter.registry import lowers, unsupported
 from deploy.converter.tensor import Tensor
 
+Conversion = Callable[[Tensor, Tensor, int, int], Tensor]
+
 
 def _levels(bit_length: int) -> int:
     return 2 ** (bit_length - 1) - 1
@@ -57,8 +59,8 @@ def _largest(x: Tensor, keeping: int | None) -> Tensor:
     return x.graph.ReduceMax(x.graph.Abs(x), axes=axes, keepdims=0)
 
 
-def _register(prefix: str, convert: Callable[[Tensor, Tensor, int, int], Tensor]) -> None:
-    @lowers(f"fake_{prefix}_moving_average_abs_max", f"fake_{prefix}_range_abs_max")
+def _register(prefix: str, convert: Conversion, *stored: str) -> None:
+    @lowers(*(f"fake_{prefix}_{kind}_abs_max" for kind in stored))
     def with_stored_scale(
         g: Graph,
         x: Tensor,
@@ -86,8 +88,8 @@ def _register(prefix: str, convert: Callable[[Tensor, Tensor, int, int], Tensor]
         return convert(x, _per_channel(scale, x, quant_axis), bit_length, round_type), scale
 
 
-_register("quantize", _quantise)
-_register("quantize_dequantize", _round_trip)
+_register("quantize", _quantise, "moving_average", "range")
+_register("quantize_dequantize", _round_trip, "moving_average")
 
 
 @lowers("fake_dequantize_max_abs")
@@ -113,7 +115,7 @@ def dequantize_channels(
     return _dequantise(x, step)
 
 
-def _register_linear(name: str, convert: Callable[[Tensor, Tensor, int, int], Tensor]) -> None:
+def _register_linear(name: str, convert: Conversion) -> None:
     @lowers(name)
     def linear(
         g: Graph,

@@ -85,7 +85,7 @@ class Recipe:
         settings = {str(key): value for key, value in (arguments or {}).items()}
         step = steps[name]
         try:
-            validate_call(step, config={"arbitrary_types_allowed": True})(self, **settings)
+            validate_call(config={"arbitrary_types_allowed": True})(step)(self, **settings)
         except ValidationError as error:
             raise ConfigError(f"the step {name}: {first_problem(error)}") from error
 

@@ -40,7 +40,13 @@ def functions_of_one_tensor(b):
     for name in ("log", "sqrt", "rsqrt", "reciprocal"):
         yield getattr(paddle, name)(positive)
     yield paddle.round(b.input([-2.5, -1.5, -0.5, 0.49999997, 0.5, 1.5, 2.5, 8388609]))
-    yield positive**1.7, x**2, x**3, paddle.increment(b.normal(1) * 2, 2.5)
+    yield (
+        positive**1.7,
+        paddle.pow(positive, -0.3),
+        x**2,
+        x**3,
+        paddle.increment(b.normal(1) * 2, 2.5),
+    )
     yield paddle.scale(x, 1.5, 2.0), paddle.scale(x, 1.5, 2.0, bias_after_scale=False)
     yield paddle.scale(x, b.normal(1), 0.5)
     yield x.clip(-1, 2), x.clip(min=0.5), x.clip(max=0.5), x.clip(b.input([-1]), b.input([1]))

@@ -62,7 +62,8 @@ def hard_nms_with_boxes_for_each_class(b):
     for keep, background in [(-1, 0), (8, 3), (100, -1)]:
         count = b.between(10, 30)
         yield multiclass_nms(
-            b.input(random_boxes(b, count, 4, size=200)), b.uniform(count, 4), b.input([count], "int32"),
+            b.input(random_boxes(b, count, 4, size=200)), b.uniform(count, 4),
+            b.input([count], "int32"),
             score_threshold=0.2, nms_top_k=b.one_of(-1, 6), keep_top_k=keep, nms_threshold=0.3,
             normalized=b.one_of(True, False), background_label=background,
         )  # fmt: skip
@@ -91,7 +92,8 @@ def matrix_nms(b):
         yield ops.matrix_nms(
             b.input(random_boxes(b, batch, count)), b.uniform(batch, 3, count),
             score_threshold=b.one_of(0.01, 0.3), post_threshold=post_threshold,
-            nms_top_k=b.one_of(-1, 12, 300), keep_top_k=b.one_of(-1, 10, 100) if count < 99 else 100,
+            nms_top_k=b.one_of(-1, 12, 300),
+            keep_top_k=b.one_of(-1, 10, 100) if count < 99 else 100,
             use_gaussian=gaussian, gaussian_sigma=b.one_of(2.0, 0.5),
             background_label=b.one_of(-1, 0, 1), normalized=normalized, return_index=True,
         )  # fmt: skip
@@ -102,7 +104,8 @@ def priors(b):
     image = b.normal(1, 3, *b.between(40, 90, 2))
     for flip, order, has_max in product((False, True), repeat=3):
         yield ops.prior_box(
-            b.normal(1, 2, *b.between(1, 5, 2)), image, [8.0, 20.0], [16.0, 33.0] if has_max else None,
+            b.normal(1, 2, *b.between(1, 5, 2)), image,
+            [8.0, 20.0], [16.0, 33.0] if has_max else None,
             b.one_of([1.0], [2.0, 3.0], [1.0, 2.0, 0.5]), [0.1, 0.1, 0.2, 0.3], flip,
             b.one_of(True, False), b.one_of([0.0, 0.0], [8.0, 12.0]), b.one_of(0.5, 0.2), order,
         )  # fmt: skip

@@ -54,7 +54,8 @@ def deformable_convolutions(b):
         taps = parts * kernel[0] * kernel[1]
         yield ops.deform_conv2d(
             x, b.normal(2, 2 * taps, *size, spread=3), b.weights(6, 4 // groups, *kernel), None,
-            stride, padding, dilation, parts, groups, b.uniform(2, taps, *size) if has_mask else None,
+            stride, padding, dilation, parts, groups,
+            b.uniform(2, taps, *size) if has_mask else None,
         )  # fmt: skip
 
 

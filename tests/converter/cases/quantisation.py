@@ -55,7 +55,8 @@ def linear_quantisation(b):
         if not b.is_json:
             return b.op(
                 name, "Y", X=x, Scale=scale, ZeroPoint=zero, quant_axis=axis, bit_length=bits,
-                round_type=rounding, only_observer=observes, qmin=-most - 1, qmax=most, is_test=True,
+                round_type=rounding, only_observer=observes, qmin=-most - 1, qmax=most,
+                is_test=True,
             )  # fmt: skip
         history = b.input([1.0]), b.input([1.0])
         settings = axis, bits, -most - 1, most, rounding, True, observes

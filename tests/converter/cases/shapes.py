@@ -17,8 +17,7 @@ def constants(b):
     yield paddle.arange(7), paddle.arange(9, 1, -3, "int32"), paddle.arange(0.5, 3, 0.25, "float32")
     yield paddle.linspace(-1, 2, 7), paddle.shape(x), paddle.numel(x)
     overwritten = x.sin()
-    paddle.assign(x * 2, overwritten)
-    yield overwritten.flip(0)
+    yield paddle.assign(x * 2, overwritten).flip(0), overwritten.flip(1)
     if b.is_json:
         yield paddle._C_ops.shape(x), paddle._C_ops.share_data_(x * 2)
         yield paddle._C_ops.memcpy(x, 0)
