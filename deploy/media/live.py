@@ -75,8 +75,10 @@ class LiveReader:
         """Read until the connection ends, and say whether it gave anything."""
         before = self.received
         with closing(video):
-            while not self._closed.is_set() and (picture := video.read()) is not None:
+            picture = video.catch_up()
+            while picture is not None and not self._closed.is_set():
                 self._offer(picture)
+                picture = video.read()
         if self.connected and not self._closed.is_set():
             log.warning("%s stopped; reconnecting", self.name)
         self.connected = False

@@ -1,6 +1,8 @@
 """Reading and writing video, through OpenCV's FFmpeg."""
 
+import logging
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -13,12 +15,20 @@ from deploy.errors import DeployError, InputError, TooLargeError
 from deploy.files import replacing
 from deploy.media import urls
 
+log = logging.getLogger(__name__)
+
 # FFmpeg's own messages can quote a URL with its password.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+# OpenCV would warn at every try to reach a camera that is off.
+if "OPENCV_LOG_LEVEL" not in os.environ:
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
 
 USUAL_FPS = 25.0
 # RTSP streams with no stated rate report their 90 kHz clock.
 HIGHEST_FPS = 1000
+BACKLOG_WINDOW_SECONDS = 0.2
+MOST_BACKLOG_WINDOWS = 10
+LONGEST_DAMAGE_FRAMES = 1000
 TIMEOUT_MS = 1000 * urls.TIMEOUT_SECONDS
 
 
@@ -28,6 +38,8 @@ class VideoReader:
     def __init__(self, source: int | str | Path, name: str, live: bool = False) -> None:
         self.name = name
         self._capture = _open(source, name, live)
+        # Over a network, each failed read may take a whole time-out.
+        self._most_failures = 1 if urls.is_url(source) else LONGEST_DAMAGE_FRAMES
         fps = self._capture.get(cv2.CAP_PROP_FPS)
         self.fps: float | None = fps if 0 < fps <= HIGHEST_FPS else None
         width = int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH))
@@ -46,21 +58,46 @@ class VideoReader:
         found, picture = self._capture.read()
         return picture if found else None
 
+    def catch_up(self) -> np.ndarray | None:
+        """Read past the frames that piled up while a stream opened, and give the last one.
+
+        They are known by coming faster than the camera makes them.
+        """
+        newest = None
+        for _ in range(MOST_BACKLOG_WINDOWS):
+            count, end = 0, time.monotonic() + BACKLOG_WINDOW_SECONDS
+            while time.monotonic() < end:
+                if (picture := self.read()) is None:
+                    return newest
+                count, newest = count + 1, picture
+            if count <= 1 + 1.5 * BACKLOG_WINDOW_SECONDS * (self.fps or USUAL_FPS):
+                break
+        return newest
+
     def __iter__(self) -> Iterator[np.ndarray]:
-        """Every frame of a file, and then an error if the file is cut short."""
-        count, seconds = 0, 0.0
-        while (picture := self.read()) is not None:
-            count += 1
+        """Every frame that can be decoded, and then an error if some could not."""
+        count = failures = damaged = 0
+        seconds = 0.0
+        # A damaged frame looks like the end of the file, until a later one can be read.
+        while failures < self._most_failures:
+            if (picture := self.read()) is None:
+                failures += 1
+                continue
+            count, damaged, failures = count + 1, damaged + failures, 0
             seconds = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             yield picture
         if not count:
             raise InputError(f"{self.name} holds no frame that can be decoded")
-        # Many containers only estimate their count, so both it and the clock must fall short.
+        if damaged:
+            raise InputError(f"{self.name} is damaged: {damaged} of its frames cannot be decoded")
+        # Only a warning, because a trimmed file or a longer sound track looks the same.
         stated_seconds = self.stated_frames / (self.fps or USUAL_FPS)
-        if count < 0.9 * self.stated_frames and seconds + 1 < 0.9 * stated_seconds:
-            raise InputError(
-                f"{self.name} breaks off after {count} of about {self.stated_frames} frames. "
-                "It is cut short or damaged."
+        if count < 0.9 * self.stated_frames and seconds < 0.9 * stated_seconds:
+            log.warning(
+                "%s ends after %d of the %d frames that it states. It may be cut short.",
+                self.name,
+                count,
+                self.stated_frames,
             )
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from deploy.errors import InputError
 from deploy.media import live
 from deploy.media.live import LiveReader
 from deploy.media.sources import frames
+from deploy.media.video import VideoReader
 from tests.media.cameras import (
     HAS_RTSP_TOOLS,
     PASSWORD,
@@ -79,7 +80,7 @@ def test_retries_back_off(monkeypatch):
             if delays:
                 raise InputError("down")
 
-        def read(self):
+        def catch_up(self):
             return None
 
         def close(self):
@@ -96,6 +97,12 @@ def test_retries_back_off(monkeypatch):
     monkeypatch.setattr(threading, "Event", Impatient)
     assert list(LiveReader(0, "camera")) == []
     assert delays == [0.25, 0.5, 1, 2, 4, 8, 8]
+
+
+def test_frames_that_piled_up_are_passed_over(tmp_path):
+    # A file is all backlog: its frames come as fast as they are asked for.
+    with closing(VideoReader(write_video(tmp_path / "a.mp4", GREY, 5), "a.mp4")) as video:
+        assert stamp_of(video.catch_up()) > 0
 
 
 def test_closing_hangs_up(http_camera):

@@ -26,13 +26,23 @@ def test_a_file_gives_every_frame_in_order(tmp_path, monkeypatch, name, codec):
     assert found == [(number, number, FPS) for number in range(20)]
 
 
-def test_a_file_cut_short_gives_its_frames_and_then_an_error(tmp_path):
-    video = write_video(tmp_path / "a.avi", NOISE, 100, "MJPG")
+def test_a_file_cut_short_gives_its_frames_and_a_warning(tmp_path, caplog):
+    video = write_video(tmp_path / "a.avi", NOISE, 40, "MJPG")
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 4])
+    count = len(list(frames(video)))
+    assert f"ends after {count} of the 40 frames" in caplog.text
+
+
+def test_the_frames_after_damage_are_read_and_the_damage_is_reported(tmp_path):
+    video = write_video(tmp_path / "a.mov", NOISE, 40, "jpeg")
+    content = bytearray(video.read_bytes())
+    quarter = len(content) // 4
+    content[quarter : 2 * quarter] = bytes(quarter)
+    video.write_bytes(content)
     found = []
-    with pytest.raises(InputError, match=r"breaks off after 2\d of about 100 frames"):
+    with pytest.raises(InputError, match=r"is damaged: \d+ of its frames"):
         found.extend(frames(video))
-    assert len(found) >= 20
+    assert stamp_of(found[-1].picture) == 39
 
 
 def test_the_pixel_limit_holds_for_video(tmp_path, monkeypatch):
