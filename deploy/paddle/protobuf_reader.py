@@ -49,6 +49,9 @@ def _ops(unread: dict[int, Any], index: int, depth: int) -> list[Op]:
             {slot.name: list(slot.vars) for slot in slots if slot.vars}
             for slots in (message.inputs, message.outputs)
         )
+        # Protobuf gives bytes for a string that is not UTF-8.
+        if any(isinstance(name, bytes) for names in outputs.values() for name in names):
+            raise ValueError("a name is not text")
         attrs = _attrs(message)
         inner = attrs.pop("sub_block", None)
         op = translate(message.type, inputs, outputs, attrs)

@@ -100,6 +100,14 @@ def test_external_data_is_read_only_from_the_files_own_folder(tmp_path, location
             deploy.export(source, tmp_path / "out.onnx")
 
 
+@pytest.mark.parametrize("name", [b"Relu", b"inner"])
+def test_a_name_that_is_not_text_is_refused(tmp_path, name):
+    source = save(tmp_path, "g (float[2] x) => (float[2] y) { inner = Relu(x) y = Abs(inner) }")
+    source.write_bytes(source.read_bytes().replace(name, b"\xcd" + name[1:]))
+    with pytest.raises(deploy.ModelError, match="a name in it is damaged"):
+        deploy.export(source, tmp_path / "out.onnx")
+
+
 def resnet18(weights):
     """The graph that PyTorch would write, so that the test needs only the weights."""
     nodes = []

@@ -208,7 +208,8 @@ REFUSALS = {
     "line 2 repeats the key task": "task: embedding\ntask: detection",
     "not usable YAML": "task: [",
     "not UTF-8": "task: embedding".encode("utf-16"),
-    "nests deeper than the limit": "[" * 100_000,
+    "nests deeper than the limit": "[" * 70 + "]" * 70,
+    "nest": "[" * 100_000,
     "aliases expanded": LAUGHS,
     "past the limit": "a: &a [*a]",
     "larger than the limit": "#" * (limits.CONFIG_BYTES + 1),
@@ -219,6 +220,11 @@ REFUSALS = {
 def test_refusal(tmp_path, cause):
     with pytest.raises(ConfigError, match=cause):
         read(tmp_path, REFUSALS[cause])
+
+
+def test_anchors_and_merged_keys_are_followed(tmp_path):
+    steps = "- &a {type: Resize, target_size: 9, keep_ratio: false}\n- {<<: *a, target_size: 12}"
+    assert read(tmp_path, f"Preprocess:\n{steps}").size == (12, 12)
 
 
 def test_a_config_never_runs_code(tmp_path):

@@ -360,9 +360,9 @@ def layer_normalization(
     axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: int = 1,
-) -> Tensor:
-    y = normalisation.standardise(x, range(x.axis(axis), x.rank), epsilon) * scale
-    return y if bias is None else y + bias
+) -> tuple[Tensor, Tensor, Tensor]:
+    y, mean, deviation = normalisation.standardise(x, range(x.axis(axis), x.rank), epsilon)
+    return y * scale + (bias or 0), mean, 1 / deviation
 
 
 @adapts("GroupNormalization", since=21)

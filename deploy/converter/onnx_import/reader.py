@@ -33,6 +33,11 @@ def load(path: Path) -> onnx.ModelProto:
         raise ModelError(f"{path} is not a usable ONNX file: {error}") from error
     if not model.graph.output:
         raise ModelError(f"{path} is not a usable ONNX file: it has no outputs")
+    # Protobuf gives bytes for a string that is not UTF-8.
+    names = [x.name for x in (*model.graph.input, *model.graph.output)]
+    names += [x for node in model.graph.node for x in (node.op_type, node.domain, *node.output)]
+    if not all(isinstance(name, str) for name in names):
+        raise ModelError(f"{path} is not a usable ONNX file: a name in it is damaged")
     for initializer in model.graph.initializer:
         limits.check_tensor_size(initializer.dims)
     return onnx.inliner.inline_local_functions(model) if model.functions else model

@@ -18,10 +18,12 @@ def _affine(x: Tensor, scale: Tensor | None, bias: Tensor | None, layout: str = 
     return x if bias is None else x + bias.reshape(*shape)
 
 
-def standardise(x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
-    centred = x - reduce("ReduceMean", x, axes, True)
-    variance = reduce("ReduceMean", x.graph.Pow(centred, 2), axes, True)
-    return centred / x.graph.Sqrt(variance + epsilon)
+def standardise(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
+    """The result, the mean and the deviation."""
+    mean = reduce("ReduceMean", x, axes, True)
+    centred = x - mean
+    deviation = x.graph.Sqrt(reduce("ReduceMean", x.graph.Pow(centred, 2), axes, True) + epsilon)
+    return centred / deviation, mean, deviation
 
 
 @lowers("affine_channel")
@@ -99,7 +101,7 @@ def layer_norm(
     begin_norm_axis: int = 1,
 ) -> Tensor:
     first = x.axis(begin_norm_axis)
-    y = standardise(x, range(first, x.rank), epsilon)
+    y, _, _ = standardise(x, range(first, x.rank), epsilon)
     y = y if scale is None else y * scale.reshape(*x.shape[first:])
     return y if bias is None else y + bias.reshape(*x.shape[first:])
 

@@ -12,36 +12,45 @@ from deploy.files import read_text
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(yaml.CSafeLoader):
     """Leaves scalars as text, so that the labels `no` and `010` stay as typed."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
-        self.depth = 0
-        self.expanded = 0  # nodes so far, counting an alias as all that it stands for
-        self.sizes: dict[int, int] = {}
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         tag = super().resolve(kind, value, implicit)
         return tag if kind is not yaml.ScalarNode or tag in _KEPT_TAGS else self.DEFAULT_SCALAR_TAG
 
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.depth >= limits.NESTING_DEPTH:
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        # Once merged into, a mapping repeats keys by design.
+        if not hasattr(node, "is_checked"):
+            _refuse_repeated_keys(node)
+            vars(node)["is_checked"] = True
+        super().flatten_mapping(node)
+
+
+def _check_limits(text: str) -> None:
+    """Count on the parser's events, before anything is built."""
+    expanded = 0  # values so far, counting an alias as all that it stands for
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            expanded += 1
+        elif isinstance(event, yaml.AliasEvent):
+            expanded += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, expanded))
+            # An alias of a collection that is still open contains itself, and so has no end.
+            sizes[event.anchor] = limits.YAML_NODES
+            expanded += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = expanded - before
+        if len(opened) > limits.NESTING_DEPTH:
             raise yaml.YAMLError(f"it nests deeper than the limit of {limits.NESTING_DEPTH}")
-        is_alias, before = self.check_event(yaml.AliasEvent), self.expanded
-        self.depth += 1
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        # An alias of a node that is still open contains itself, and so has no end.
-        self.expanded += self.sizes.get(id(node), limits.YAML_NODES) if is_alias else 1
-        self.sizes[id(node)] = self.expanded - before
-        if self.expanded > limits.YAML_NODES:
+        if expanded > limits.YAML_NODES:
             raise yaml.YAMLError(
                 f"with its aliases expanded it is past the limit of {limits.YAML_NODES:,} values"
             )
-        if isinstance(node, yaml.MappingNode) and not is_alias:
-            _refuse_repeated_keys(node)
-        return node
 
 
 def _refuse_repeated_keys(node: yaml.MappingNode) -> None:
@@ -62,7 +71,9 @@ _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _python_object)
 
 
 def read_yaml(path: Path) -> Any:
+    text = read_text(path, limits.CONFIG_BYTES)
     try:
-        return yaml.load(read_text(path, limits.CONFIG_BYTES), _Loader)
+        _check_limits(text)
+        return yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         raise ConfigError(f"{path} is not usable YAML: {error}") from error
