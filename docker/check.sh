@@ -1,0 +1,44 @@
+#!/bin/bash
+# Run inside the image, with a read-only root: export the demo model, predict, and serve.
+set -euo pipefail
+cd /work
+
+[ "$(id -u)" != 0 ]
+python - <<'PYTHON'
+import os
+from importlib.util import find_spec
+
+assert os.statvfs("/").f_flag & os.ST_RDONLY, "the root is writable"
+for unwanted in ("paddle", "openvino_telemetry"):
+    assert not find_spec(unwanted), f"{unwanted} is in the image"
+PYTHON
+
+demo=$(python -c 'import deploy; print(deploy.__path__[0])')/demo/model
+deploy devices
+deploy export "$demo" -o model.onnx
+deploy predict model.onnx "$demo/scene.jpg" --save drawn | tee predicted.json
+[ -s drawn/scene.jpg ]
+
+export DEPLOY_TOKEN=check
+deploy serve model.onnx --host 127.0.0.1 &
+server=$!
+for _ in $(seq 60); do
+    python /opt/deploy/healthcheck.py 2>/dev/null && break
+    sleep 1
+done
+python - "$demo/scene.jpg" <<'PYTHON'
+import json
+import sys
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+picture = Path(sys.argv[1]).read_bytes()
+request = Request("http://127.0.0.1:8000/predict", picture, {"Authorization": "Bearer check"})
+served = [found["label"] for found in json.load(urlopen(request))["results"]]
+predicted = [found["label"] for found in json.loads(Path("predicted.json").read_text())["results"]]
+assert served and served == predicted, (served, predicted)
+assert b"<title>" in urlopen("http://127.0.0.1:8000/").read()
+PYTHON
+kill -TERM "$server"
+wait "$server"
+echo "export, predict and serve work as user $(id -u) on a read-only root"

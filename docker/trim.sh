@@ -1,0 +1,11 @@
+#!/bin/sh
+# Remove from a virtual environment what running a model never touches.
+set -eu
+cd "$1"/lib/python3*/site-packages
+
+rm -rf onnx/backend/test onnx/test
+rm -rf cv2/data/*.xml
+rm -rf openvino/include
+rm -f openvino/libs/libopenvino_pytorch_frontend* openvino/libs/libopenvino_tensorflow*frontend*
+rm -f openvino/libs/libopenvino_gguf_frontend*
+find numpy -type d -name tests -prune -exec rm -rf {} +
