@@ -83,3 +83,12 @@ def test_a_worker_returns_its_complaint_for_the_driver_to_raise(demo_onnx, scene
     rows = worker({"file": [bytes(scene)]})
     assert rows["fatal"] == [True]
     assert "abacus" in rows["line"][0].lower()
+
+
+def test_workers_are_not_pinned_to_the_same_core(demo_onnx):
+    script = f"""
+from deploy.tools.distribute import _Worker
+predictor = _Worker(".", {str(demo_onnx)!r}, dict(threads=1, tune=False, hint="throughput"))._load()
+print(predictor._engine._compiled.stages[0].get_property("ENABLE_CPU_PINNING"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
