@@ -41,7 +41,10 @@ def load(
     kind = _PREDICTORS[file.usable_card().task]
     if tile and kind is not Detector:
         raise ConfigError(f"tiling is for detectors, and {model} is for {kind.task}")
-    options |= {Detector: {"tile": tile}, Classifier: {"top_k": top_k}}.get(kind, {})
+    if kind is Detector:
+        options["tile"] = tile
+    elif kind is Classifier:
+        options["top_k"] = top_k
     return kind(file, device, threshold, precision, **options)
 
 

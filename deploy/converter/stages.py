@@ -36,7 +36,7 @@ def natives_of(g: Graph) -> list[Native]:
 
 def whole_network(g: Graph, targets: list[Tensor]) -> list[Stage]:
     read = {x for node in ancestors(targets, lambda x: x.producer) for x in node.inputs}
-    inputs = [x.name for x in g.inputs if x in read]
+    inputs = [x.name for x in g.inputs if x in read or x in targets]
     return [Subgraph(kind="device", inputs=inputs, outputs=_names(targets))]
 
 

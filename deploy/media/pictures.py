@@ -52,7 +52,8 @@ def _file(picture: object) -> Path | IO[bytes]:
         return io.BytesIO(picture)
     hint = " cv2.imread gives None for a file that it cannot read." if picture is None else ""
     raise InputError(
-        f"a picture is a path, encoded bytes, a PIL image or an array, not {type(picture).__name__}.{hint}"
+        "a picture is a path, encoded bytes, a PIL image or an array, "
+        f"not {type(picture).__name__}.{hint}"
     )
 
 

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # f16 and INT8 move a network's outputs by a few hundredths of their range; garbage, by all of it.
 _MOST_DEVICE_ERROR = 0.25
+_MOST_INT8_ERROR = 0.05
 _F32 = {"INFERENCE_PRECISION_HINT": "f32"}
 
 
@@ -72,6 +73,8 @@ def _for_device(file: ModelFile, settings: Settings, device: str) -> Compiled:
         except (KeyError, RuntimeError) as error:
             raise file.disagreement(error) from error
         compiled = _compile(graphs, targets, device, settings.tune)
+        if device == "CPU" and not file.is_ir and is_quantised(graphs[0]):
+            _keep_int8_exact(compiled, graphs[0], targets[0][1], settings.precision)
     except RuntimeError as error:
         raise DeviceError(f"{device} cannot run {file.path}: {cause_of(error)}") from error
     _store(key, compiled)
@@ -97,6 +100,16 @@ def _compile(graphs: dict[int, Any], targets: dict[int, Any], device: str, tune:
 
         stages[0], tuning = tune_network(graphs[0], stages[0], targets[0][1])
     return Compiled(stages, device, precision, tuning)
+
+
+def _keep_int8_exact(
+    compiled: Compiled, graph: Any, config: dict[str, Any], precision: str | None
+) -> None:
+    """Paddle's quantised models use all 8 bits, which overflows the INT8 kernels without VNNI."""
+    exact = core().compile_model(graph, "CPU", config | _F32 | {"LP_TRANSFORMS_MODE": False})
+    requests = [probe.primed(each, is_picture=True) for each in (compiled.stages[0], exact)]
+    if precision == "f32" or probe.difference(*map(probe.outputs_of, requests)) > _MOST_INT8_ERROR:
+        compiled.stages[0], compiled.precision = exact, "f32, rounding as int8"
 
 
 def _check_against_cpu(graph: Any, compiled: Any, device: str, is_picture: bool) -> None:

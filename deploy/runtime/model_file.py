@@ -23,8 +23,8 @@ class ModelFile:
                 f"{path} is not an exported .onnx or .xml file. For a Paddle model, run "
                 "`deploy export` first, or open it with deploy.load."
             )
-        is_ir = self.path.suffix.lower() == ".xml"
-        self.parts = [self.path, self.path.with_suffix(".bin")] if is_ir else [self.path]
+        self.is_ir = self.path.suffix.lower() == ".xml"
+        self.parts = [self.path, self.path.with_suffix(".bin")] if self.is_ir else [self.path]
         for part in self.parts:
             check_model_file(part)
         self.key = digest(self.parts, cache.code_version())

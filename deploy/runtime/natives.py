@@ -9,6 +9,8 @@ from deploy.card import Native
 from deploy.runtime.openvino_api import ops
 from deploy.runtime.surgery import outputs_by_name, substitute
 
+_LEAST_SIDE = 1e-3  # pixels
+
 
 def _resize(x: Any, *, size: list[int], convention: str) -> Any:
     # Over all four axes: that is the form which the plugins have fast kernels for.
@@ -19,7 +21,9 @@ def _resize(x: Any, *, size: list[int], convention: str) -> Any:
 
 
 def _normalize_l2(x: Any, *, axes: list[int], epsilon: float, mode: str) -> Any:
-    return ops.normalize_l2(x, np.array(axes), epsilon, mode)
+    node = ops.normalize_l2(x, np.array(axes), epsilon, mode)
+    node.set_attribute("eps_mode", mode)  # the Python wrapper loses it
+    return node
 
 
 def _deformable_conv(
@@ -44,6 +48,9 @@ def _roi_align(
     x: Any, rois: Any, *, pooled: list[int], scale: float, samples: int, aligned: bool
 ) -> Any:
     picture = ops.broadcast(np.int32(0), ops.gather(ops.shape_of(rois), np.array([0]), 0))
+    # With no area there are no samples, and their mean would be NaN.
+    low, high = ops.split(rois, 1, 2).outputs()
+    rois = ops.concat([low, ops.maximum(high, ops.add(low, np.float32(_LEAST_SIDE)))], 1)
     mode = "half_pixel_for_nn" if aligned else "asymmetric"
     return ops.roi_align(x, rois, picture, *pooled, samples, scale, "avg", mode)
 

@@ -27,7 +27,7 @@ def stage_graph(model: Any, card: Card, stage: Subgraph) -> Any:
 
 
 def channels_last_outputs(card: Card) -> set[str]:
-    """YOLO heads leave as the CPU holds them anyway, which also puts each cell's values together."""
+    """YOLO heads leave as the CPU holds them anyway, with each cell's values together."""
     return {head.tensor for stage in card.stages if isinstance(stage, Nms) for head in stage.heads}
 
 

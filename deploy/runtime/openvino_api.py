@@ -28,6 +28,9 @@ ov: Any = import_module("openvino")
 ops: Any = ov.opset13
 passes: Any = import_module("openvino.passes")
 
+# The bindings set up NumPy on first use, and deadlock if two threads get there at once.
+_ = ov.Tensor(ov.Type.u8, [1]).data
+
 
 @cache
 def core() -> Any:

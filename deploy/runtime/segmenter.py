@@ -32,7 +32,7 @@ class Segmenter(Predictor[Mask]):
         elif labels.dtype != np.uint8:
             labels = labels.astype(np.int32)
 
-        # The part of the map that the resized picture covers; the map may be coarser than the canvas.
+        # The part that the resized picture covers. The map may be coarser than the canvas.
         zoom = np.divide(labels.shape, self._steps.size)
         rows, columns = np.maximum(1, (placement.resized * zoom).round().astype(int)).tolist()
         if self._steps.fit == "crop":  # what the crop left out is class 0

@@ -40,6 +40,8 @@ class Settings:
             config["INFERENCE_PRECISION_HINT"] = self.precision
         if self.threads and device == "CPU":
             config["INFERENCE_NUM_THREADS"] = int(self.threads)
+            # Pinned, every process with a limit would crowd onto the first cores.
+            config["ENABLE_CPU_PINNING"] = False
         return config
 
     def for_host(self) -> dict[str, Any]:

@@ -197,7 +197,7 @@ def read_mask(path: Path) -> NDArray[np.int64]:
 
 
 def match_categories(categories: Sequence[str], labels: Sequence[str]) -> list[int]:
-    """The model's class for each category: by name, and for the rest by order if the counts agree."""
+    """The model's class for each category: by name, and the rest by order if counts agree."""
     plain = [_plain(label) for label in labels]
     found: list[int | None] = []
     for name in map(_plain, categories):

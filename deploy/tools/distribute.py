@@ -116,10 +116,6 @@ class _Worker:
         }
 
     def _load(self) -> Any:
-        from deploy.runtime.openvino_api import core
-
-        # Left to pin their threads, all of a machine's workers choose its first cores.
-        core().set_property("CPU", {"ENABLE_CPU_PINNING": False})
         # Relative paths then work, and are printed, as in a single process.
         if Path(self._folder).is_dir():
             os.chdir(self._folder)

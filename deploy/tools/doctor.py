@@ -35,8 +35,10 @@ _ACCELERATORS = {
         "Intel's OpenCL runtime (intel-opencl-icd; the legacy1 packages for Gen8 to Gen11)",
     ),
     "NPU": _Accelerator(
-        "accel/accel*", "accel", "it takes a Core Ultra, Linux 6.6 or later and the intel_vpu module",
-        "Intel's NPU driver and compiler (intel-level-zero-npu, intel-driver-compiler-npu) and Level Zero",
+        "accel/accel*", "accel",
+        "it takes a Core Ultra, Linux 6.6 or later and the intel_vpu module",
+        "Intel's NPU driver and compiler (intel-level-zero-npu, intel-driver-compiler-npu), "
+        "and Level Zero",
     ),
 }  # fmt: skip
 

@@ -99,7 +99,7 @@ class _BoxExam(Exam):
     def _dataset(self, entries: Iterable[dict[str, Any]]) -> Any:
         return self._coco.COCO({
             "images": [{"id": image} for image in range(len(self.pictures))],
-            "categories": [{"id": i, "name": name} for i, name in enumerate(self._truth.categories)],
+            "categories": [{"id": i} for i in range(len(self._truth.categories))],
             "annotations": [entry | {"id": number} for number, entry in enumerate(entries, 1)],
         })  # fmt: skip
 

@@ -133,7 +133,7 @@ def save(model: TinyYolo, folder: Path) -> None:
     ]
     config = {"arch": "YOLO", "Preprocess": steps, "label_list": LABELS}
     (folder / "infer_cfg.yml").write_text(yaml.safe_dump(config, default_flow_style=None))
-    scene, _ = draw_scene(np.random.default_rng(2026), 360, 480, tries=14)
+    scene, _ = draw_scene(np.random.default_rng(55), 360, 480, tries=14)
     cv2.imwrite(str(folder / "scene.jpg"), scene, [cv2.IMWRITE_JPEG_QUALITY, 85])
 
 

@@ -14,7 +14,7 @@ from deploy.converter.tensor import END, Tensor, describe
 from deploy.errors import ModelError
 
 # How many of the best candidates are decayed first, to learn how low the cut can be.
-_MATRIX_PREVIEW = 512
+_MATRIX_PREVIEWS = (512, 3072)
 
 
 def just_above(overlap: float) -> float:
@@ -119,16 +119,22 @@ def _decayed(
     return cell, g.Where(score > rule.score_threshold, decayed, rule.post_threshold - 1)
 
 
+def _count_above(scores: Tensor, cut: Tensor) -> Tensor:
+    total = scores.graph.ReduceSum((scores > cut).cast("int32"), keepdims=0)
+    return total.cast("int64").reshape(1)
+
+
 def _matrix(boxes: Tensor, scores: Tensor, rule: Suppression) -> tuple[Tensor, Tensor, Tensor]:
     """A box is decayed only by better ones, so those below the final cut need no work."""
     g, scores = boxes.graph, _candidates(scores, rule)
     cut = g.tensor([max(rule.score_threshold, rule.post_threshold)])
-    if 0 < rule.keep_top_k <= scores.size:
-        _, preview = _decayed(boxes, scores, max(_MATRIX_PREVIEW, rule.keep_top_k), rule)
-        cut = g.Max(cut, compose.top_k(preview, rule.keep_top_k)[0][-1:])
-    above = g.ReduceSum((scores > cut).cast("int32"), keepdims=0).cast("int64")
-    # The margin takes in boxes that tie with the cut, and keeps the count above zero.
-    cell, decayed = _decayed(boxes, scores, above + max(rule.keep_top_k, 1), rule)
+    count = g.vector([max(rule.keep_top_k, 1)])
+    for most in _MATRIX_PREVIEWS if 0 < rule.keep_top_k <= scores.size else ():
+        # The count never falls, or boxes that tie with the cut could be lost again.
+        count = compose.maximum(count, compose.minimum(_count_above(scores, cut), most))
+        _, preview = _decayed(boxes, scores, count, rule)
+        cut = g.Max(cut, g.ReduceMin(compose.top_k(preview, rule.keep_top_k)[0]))
+    cell, decayed = _decayed(boxes, scores, compose.maximum(count, _count_above(scores, cut)), rule)
     score, best = _best(
         decayed, None if rule.keep_top_k < 0 else rule.keep_top_k, rule.post_threshold
     )

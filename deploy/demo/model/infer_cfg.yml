@@ -1,7 +1,7 @@
 Preprocess:
 - interp: 1
   keep_ratio: false
-  target_size: [320, 320]
+  target_size: [416, 416]
   type: Resize
 - is_scale: true
   mean: [0.5, 0.5, 0.5]

@@ -76,7 +76,7 @@ def _site(node: Any, layer: Layer) -> Site:
 
 
 def _activation(output: Any) -> tuple[Callable[[Any], Any], Any]:
-    """The activation that alone reads an output, to be fused into the last transform, and its end."""
+    """The activation that alone reads an output, and its own output."""
     following = sorted(readers(output), key=lambda node: node.get_type_name())
     match [node.get_type_name() for node in following]:
         case ["Relu"]:

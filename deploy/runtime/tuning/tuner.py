@@ -61,7 +61,10 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> tuple[Any,
         for layer, plan in plans.items()
         for site in by_layer[layer]
     )
-    summary = f"{count} convolutions as Winograd, {before / after:.2f}× as fast, {extra / 1e6:.0f} MB more weights"
+    summary = (
+        f"{count} convolutions as Winograd, {before / after:.2f}× as fast, "
+        f"{extra / 1e6:.0f} MB more weights"
+    )
     log.info("Tuned: %s.", summary)
     return tuned, summary
 

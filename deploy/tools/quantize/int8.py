@@ -43,7 +43,7 @@ class Quantiser:
             quantised = nncf.quantize(
                 self.network.clone(),
                 nncf.Dataset(self._calibration, self.feed),
-                # Asymmetric activations: after a leaky ReLU, symmetric ones waste half their levels.
+                # Asymmetric activations: after a leaky ReLU, symmetric ones waste many levels.
                 preset=nncf.QuantizationPreset.MIXED,
                 subset_size=len(self._calibration),
                 ignored_scope=nncf.IgnoredScope(names=float_layers),

@@ -18,7 +18,7 @@ QUANTISED_IOU, QUANTISED_SCORE, QUANTISED_SHARE, QUANTISED_TENSOR = 0.5, 0.3, 0.
 
 
 def tensor_error(ours: NDArray[Any], theirs: NDArray[Any]) -> float:
-    """The largest error as a share of the largest value; for whole numbers, the share that differ."""
+    """The largest error against the largest value; for whole numbers, the share that differ."""
     if ours.size != theirs.size:
         return np.inf
     ours, theirs = ours.ravel(), theirs.ravel()

@@ -44,8 +44,9 @@ class _Plain:
         ends = [result.input_value(0) for result in model.get_results()]
         self._names = [*self.outputs, *({name} for name in inner)]
         whole = model_of([*ends, *(tensors[name] for name in inner)], model.get_parameters())
+        config = {"INFERENCE_PRECISION_HINT": "f32", "LP_TRANSFORMS_MODE": file.is_ir}
         try:
-            self._compiled = core().compile_model(whole, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+            self._compiled = core().compile_model(whole, "CPU", config)
         except RuntimeError as error:
             raise ModelError(f"OpenVINO cannot compile {file.path}: {cause_of(error)}") from error
 

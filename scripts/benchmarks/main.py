@@ -1,0 +1,109 @@
+"""Time this package against its peers, interleaved in one run.
+
+Each MODEL is a Paddle folder or the name of a reference model, and may end in @HEIGHTxWIDTH.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import overheads
+from chart import write_chart
+from peers import race
+from routes import CORES, ROUTES, Job
+
+import deploy
+from deploy.cli.options import parse_size
+from deploy.paddle.folder import locate
+from deploy.runtime.devices import full_name
+from deploy.runtime.model_file import ModelFile
+from deploy.runtime.openvino_api import core, ov
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared"
+USUAL_MODELS = [
+    "trained_yolov3_coco", "v2_yolov3_mobilenet", "v2_yolov3_darknet53", "v2_ppyolo_r18",
+    "v2_ppyoloe_s", "v2_picodet_s", "v2_faster_rcnn_fpn", "trained_ppocr_cls@48x192",
+    "trained_humanseg_lite", "v2_ppliteseg@512x1024",
+]  # fmt: skip
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", default=USUAL_MODELS)
+    parser.add_argument("--picture", type=Path, default=SHARED / "coco/val/000000000139.jpg")
+    parser.add_argument("--precision", default="f32", help="or 'default', for the CPU's own")
+    parser.add_argument("--int8", type=Path, help="a quantised copy of the one MODEL, to race too")
+    parser.add_argument("--only", help="the peers whose names hold this text")
+    parser.add_argument("--stream", action="store_true", help="time the picture's folder instead")
+    parser.add_argument("--startup", action="store_true", help="time whole processes instead")
+    parser.add_argument("--chart", type=Path, help="write the first three models as an SVG")
+    return parser.parse_args()
+
+
+def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
+    name, _, size = model.partition("@")
+    folder = Path(name)
+    if not folder.is_dir():
+        with tarfile.open(SHARED / "models" / f"{name}.tar.xz") as archive:
+            archive.extractall(scratch, filter="data")
+        folder = scratch / name
+    files = locate(folder)
+    config = None if any(folder.glob("*.y*ml")) else ROOT / "scripts/benchmarks/classifier.yml"
+    onnx = deploy.export(folder, scratch / "model.onnx", parse_size(size or None), config=config)
+    card = json.loads(ModelFile(onnx).card.dump())
+    return {
+        "card": card,
+        "truncates": any(stage.get("heads") for stage in card["stages"]),
+        "precision": None if asked.precision == "default" else asked.precision,
+        **{
+            key: str(path)
+            for key, path in {
+                "graph": files.graph, "weights": files.weights, "onnx": onnx, "int8": asked.int8,
+                "picture": asked.picture, "scratch": scratch,
+                "peers_python": ROOT / ".venv-peers/bin/python",
+            }.items()
+        },
+    }  # fmt: skip
+
+
+def main() -> None:
+    asked = arguments()
+    if not asked.picture.is_file():
+        sys.exit(f"{asked.picture} is missing. Give a Paddle folder as MODEL, and --picture.")
+    default = core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+    print(f"{full_name('CPU')}, {CORES} cores, {default} by default; OpenVINO {ov.get_version()}")
+    names = [
+        name
+        for name in ROUTES
+        if (
+            asked.int8
+            if "INT8" in name
+            else name.startswith("deploy") or (asked.only or "") in name
+        )
+    ]
+    results = {}
+    for model in asked.models:
+        print(model, flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["DEPLOY_CACHE"] = f"{scratch}/cache"
+            try:
+                job = prepare(model, Path(scratch), asked)
+            except (deploy.DeployError, OSError) as error:
+                sys.exit(str(error))
+            if asked.stream:
+                overheads.stream(job, asked.picture.parent)
+            elif asked.startup:
+                overheads.startup(job)
+            else:
+                results[model] = race(job, names)
+    if asked.chart:
+        write_chart(dict(list(results.items())[:3]), asked.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Latency against the peers: every route takes turns in one run, and its answer is checked."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from routes import ROUTES, Job
+
+from deploy.results import Detections
+from deploy.tools.agreement import overlaps
+from deploy.tools.verify.tally import unmatched
+
+ROUNDS = 8
+SECONDS_A_TURN = 0.25
+PAUSE = 0.05  # lets the last route's threads stop spinning
+
+
+def race(job: Job, names: list[str]) -> dict[str, float]:
+    """Print a table, and give each route's median in seconds."""
+    job_file = Path(job["scratch"], "job.json")
+    job_file.write_text(json.dumps(job))
+    with ExitStack() as stack:
+        workers, answers, failures = {}, {}, {}
+        for name in names:
+            python = job["peers_python"] if name == "FastDeploy" else sys.executable
+            log = Path(job["scratch"], "log")
+            worker = stack.enter_context(
+                _start([python, Path(__file__).with_name("routes.py"), job_file, name], log)
+            )
+            if answer := worker.stdout.readline():
+                workers[name], answers[name] = worker, json.loads(answer)
+            else:
+                failures[name] = "".join(log.read_text(errors="replace").strip().splitlines()[-1:])[
+                    :70
+                ]
+
+        times: dict[str, list[float]] = {name: [] for name in workers}
+        for _ in range(ROUNDS):
+            for name, worker in workers.items():
+                time.sleep(PAUSE)
+                count = max(1, round(SECONDS_A_TURN / np.median(times[name] or [0.1])))
+                # A short run's first call pays for the caches that the others emptied.
+                times[name] += _timed(worker, count + (count > 1))[-count:]
+
+    medians = {name: float(np.median(each)) for name, each in times.items()}
+    expected = np.array(answers[next(iter(ROUTES))])
+    for name, seconds in medians.items():
+        check = "" if answers[name] is None else _compared(np.array(answers[name]), expected)
+        print(f"  {name:27}{seconds * 1000:9.2f} ms {seconds / medians['deploy']:6.2f}×  {check}")
+    for name, failure in failures.items():
+        print(f"  {name:27}does not run: {failure}")
+    return medians
+
+
+def _start(command: list[Any], log: Path) -> Any:
+    if not Path(command[0]).exists():
+        command = [sys.executable, "-c", "raise SystemExit('it is not installed')"]
+    with log.open("w") as errors:
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True
+        )
+
+
+def _timed(worker: Any, count: int) -> list[float]:
+    print(count, file=worker.stdin, flush=True)
+    return json.loads(worker.stdout.readline())
+
+
+def _compared(found: Any, expected: Any) -> str:
+    if expected.ndim == 1 or expected.dtype.kind != "f":
+        return f"{np.mean(found == expected):.2%} agree"
+    ours, theirs = _detections(expected), _detections(found.reshape(-1, 6))
+    near = (overlaps(ours, theirs).max(1, initial=0) > 0.9).sum()
+    return f"{len(ours) - unmatched(ours, theirs)} of {len(ours)} boxes match, {near} at IoU 0.9"
+
+
+def _detections(rows: Any) -> Detections:
+    rows = rows[np.argsort(-rows[:, 1])]
+    return Detections(rows[:, 2:], rows[:, 1], rows[:, 0], [""] * len(rows))

@@ -1,0 +1,200 @@
+"""One way of running a model, in a process of its own: routes.py JOB.json ROUTE.
+
+It answers first with its result, then to each count on stdin with that many timings. Only the
+`deploy` routes and the bare network import this package, since FastDeploy has its own Python.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+Job = dict[str, Any]
+Run = Callable[[Any], Any]  # a BGR array in; rows, class ids or a mask out
+
+CORES = len(os.sched_getaffinity(0))
+INTERPOLATIONS = {"nearest": 0, "linear": 1, "cubic": 2, "area": 3}
+
+
+def with_numpy(job: Job, infer: Callable[[dict[str, Any]], Any]) -> Run:
+    """Pre- and post-processing as a careful user writes it: float32 throughout, and in place."""
+    steps = job["card"]["preprocess"]
+    (rows, columns), interpolation = steps["size"], INTERPOLATIONS[steps["interpolation"]]
+    mean, gain = (
+        np.float32(steps["mean"])[:, None, None],
+        1 / np.float32(steps["std"])[:, None, None],
+    )
+
+    def run(picture: Any) -> Any:
+        height, width = picture.shape[:2]
+        fy, fx = rows / height, columns / width
+        if steps["fit"] == "pad":
+            fy = fx = min(fy, fx, steps.get("long_side", np.inf) / max(height, width))
+        elif steps["fit"] == "crop":
+            fy = fx = steps["short_side"] / min(height, width)
+        source = picture.astype(np.float32) if steps["resize_floats"] else picture
+        if steps["resize_by_factors"]:
+            resized = cv2.resize(source, None, None, fx, fy, interpolation)
+        else:
+            resized = cv2.resize(
+                source, (round(width * fx), round(height * fy)), None, 0, 0, interpolation
+            )
+        h, w = resized.shape[:2]
+        if steps["fit"] == "crop":
+            resized = resized[(h - rows) // 2 :, (w - columns) // 2 :][:rows, :columns]
+        planes = resized.transpose(2, 0, 1)[:: -1 if steps["colour"] == "RGB" else 1]
+        pixels = planes.astype(np.float32, order="C")
+        pixels -= mean
+        pixels *= gain
+        if steps["fit"] == "pad":
+            pixels = np.pad(pixels, ((0, 0), (0, rows - h), (0, columns - w)))
+        by_role = {
+            "pixels": pixels[None],
+            "resized_size": np.float32([[h, w]]),
+            # Half a pixel more, or YOLO's truncated size could come out one short.
+            "scale": np.float32([[fy, fx]]) if steps["fit"] == "pad" or not job["truncates"]
+            else np.float32([[h / (height + 0.5), w / (width + 0.5)]]),
+            "picture_size": np.int32([[height, width]]),
+        }  # fmt: skip
+        output = infer({name: by_role[role] for name, role in job["card"]["inputs"].items()})
+        if job["card"]["task"] == "segmentation":
+            labels = output[0].argmax(0) if output.ndim == 4 else output[0]
+            return cv2.resize(
+                labels.astype(np.uint8), (width, height), None, 0, 0, cv2.INTER_NEAREST
+            )
+        return output if job["card"]["task"] == "detection" else np.argsort(-output[0])[:1]
+
+    return run
+
+
+def paddle_inference(job: Job) -> Run:
+    from paddle import inference
+
+    config = inference.Config(job["graph"], job["weights"])
+    config.enable_onednn()
+    config.set_cpu_math_library_num_threads(CORES)
+    config.disable_glog_info()
+    predictor = inference.create_predictor(config)
+
+    def infer(inputs: dict[str, Any]) -> Any:
+        for name, value in inputs.items():
+            predictor.get_input_handle(name).copy_from_cpu(value)
+        predictor.run()
+        return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+
+    return with_numpy(job, infer)
+
+
+def onnx_runtime(job: Job) -> Run:
+    import onnxruntime
+
+    path = Path(job["scratch"], "paddle2onnx.onnx")
+    convert = "import paddle2onnx, sys; paddle2onnx.export(*sys.argv[1:], opset_version=13)"
+    subprocess.run(
+        [job["peers_python"], "-c", convert, job["graph"], job["weights"], path], check=True
+    )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = CORES
+    session = onnxruntime.InferenceSession(path, options)
+    return with_numpy(job, lambda inputs: session.run(None, inputs)[0])
+
+
+def openvino_request(job: Job, model: Any) -> Any:
+    from deploy.runtime.openvino_api import core
+
+    config = {"PERFORMANCE_HINT": "LATENCY"}
+    config |= {"INFERENCE_PRECISION_HINT": job["precision"]} if job["precision"] else {}
+    return core().compile_model(model, "CPU", config).create_infer_request()
+
+
+def openvino_reader(job: Job) -> Run:
+    from deploy.runtime.openvino_api import core
+
+    model, size = core().read_model(job["graph"]), job["card"]["preprocess"]["size"]
+    roles = job["card"]["inputs"]
+    model.reshape({name: [1, 3, *size] if roles[name] == "pixels" else [1, 2] for name in roles})
+    request = openvino_request(job, model)
+    return with_numpy(job, lambda x: request.infer(x, share_inputs=True, share_outputs=True)[0])
+
+
+def bare_graph(path: str | Path) -> Any:
+    """The static network alone, with float input, as OpenVINO would run it untuned."""
+    from deploy.runtime.model_file import ModelFile
+    from deploy.runtime.surgery import extract
+
+    file = ModelFile(path)
+    return extract(file.graph(), file.card.stages[0].inputs, file.card.stages[0].outputs)
+
+
+def bare_network(job: Job) -> Run:
+    request = openvino_request(job, bare_graph(job["onnx"]))
+    with_numpy(job | {"card": job["card"] | {"task": "detection"}}, lambda inputs: request.infer(
+        [inputs[port.any_name] for port in request.model_inputs]
+    ))(cv2.imread(job["picture"]))  # fmt: skip
+    return lambda _: request.infer(share_outputs=True) and None
+
+
+def fastdeploy(job: Job) -> Run:
+    import fastdeploy as fd
+
+    option = fd.RuntimeOption()
+    option.use_openvino_backend()
+    option.set_cpu_thread_num(CORES)
+    if job["card"]["task"] != "detection":
+        raise SystemExit("only its detectors are set up here")
+    config = str(Path(job["graph"]).with_name("infer_cfg.yml"))
+    model = fd.vision.detection.PaddleDetectionModel(job["graph"], job["weights"], config, option)
+    return model.predict
+
+
+def product(job: Job, path: str = "onnx", **options: Any) -> Run:
+    import deploy
+
+    least = 0 if job["card"]["task"] == "detection" else None
+    return deploy.load(job[path], "CPU", least, job["precision"], **options).predict
+
+
+ROUTES: dict[str, Callable[[Job], Run]] = {
+    "deploy, untuned": lambda job: product(job, tune=False),
+    "deploy": product,
+    "deploy, INT8": lambda job: product(job, "int8"),
+    "bare network": bare_network,
+    "OpenVINO's Paddle reader": openvino_reader,
+    "FastDeploy": fastdeploy,
+    "paddle2onnx, ONNX Runtime": onnx_runtime,
+    "Paddle Inference, oneDNN": paddle_inference,
+}
+
+
+def as_array(result: Any) -> Any:
+    if hasattr(result, "label_ids"):
+        return np.column_stack([result.label_ids, result.scores, result.boxes])
+    if hasattr(result, "xyxy"):
+        return np.column_stack([result.class_id, result.confidence, result.xyxy])
+    return result.class_id[:1] if hasattr(result, "class_id") else getattr(result, "mask", result)
+
+
+def serve(job: Job, route: str) -> None:
+    # The peers print as they please, so answers get a copy of stdout to themselves.
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    picture, run = cv2.imread(job["picture"]), ROUTES[route](job)
+    result = as_array(run(picture))
+    print(json.dumps(None if result is None else result.tolist()), file=answers)
+    for line in sys.stdin:
+        clock = [time.perf_counter()]
+        for _ in range(int(line)):
+            run(picture)
+            clock.append(time.perf_counter())
+        print(json.dumps(np.diff(clock).tolist()), file=answers)
+
+
+if __name__ == "__main__":
+    serve(json.loads(Path(sys.argv[1]).read_text()), sys.argv[2])

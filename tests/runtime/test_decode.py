@@ -1,0 +1,99 @@
+"""Host NMS against a plain statement of Paddle's rules, and host decoding against the graph's."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from deploy.card import Suppression, YoloHead
+from deploy.converter import serialise
+from deploy.converter.graph import Graph
+from deploy.converter.ops.yolo import yolo_box
+from deploy.runtime.decode.nms import suppress
+from deploy.runtime.decode.yolo import decode_heads
+
+
+def iou(a, b, offset):
+    sides = np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])
+    if (sides < 0).any():
+        return 0.0
+    shared = np.prod(sides + offset)
+    return shared / (np.prod(a[2:] - a[:2] + offset) + np.prod(b[2:] - b[:2] + offset) - shared)
+
+
+def plain_nms(boxes, scores, rule):
+    rows, offset = [], int(not rule.normalized)
+    for label in set(range(scores.shape[1])) - {rule.background_label}:
+        order = [
+            i for i in np.argsort(-scores[:, label]) if scores[i, label] > rule.score_threshold
+        ]
+        seen = []
+        for i in order[: rule.nms_top_k if rule.nms_top_k >= 0 else None]:
+            box, score = boxes[i] if boxes.ndim == 2 else boxes[i, label], scores[i, label]
+            pairs = [(iou(box, other, offset), own) for other, own in seen]
+            largest = max((overlap for overlap, _ in pairs), default=0)
+            if rule.method == "hard" and largest > rule.nms_threshold:
+                continue
+            if rule.method == "linear":
+                score *= min([1, *((1 - o) / (1 - own) for o, own in pairs)])
+            if rule.method == "gaussian":
+                score *= min(
+                    [1, *(np.exp((own**2 - o**2) * rule.gaussian_sigma) for o, own in pairs)]
+                )
+            seen.append((box, largest))
+            rows += [[label, score, *box]] if score > rule.post_threshold else []
+    rows.sort(key=lambda row: -row[1])
+    return np.reshape(rows[: rule.keep_top_k if rule.keep_top_k >= 0 else None], (-1, 6))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_nms_follows_paddles_rules(seed):
+    rng, method = np.random.default_rng(seed), ("hard", "linear", "gaussian")[seed % 3]
+    count, classes = rng.choice([1, 7, 130 if method == "hard" else 70]), rng.choice([1, 4, 9])
+    shape = (count, classes) if method == "hard" and seed % 2 else (count,)
+    corner = rng.uniform(0, rng.choice([3, 40]), (*shape, 2))
+    boxes = np.concatenate([corner, corner + rng.uniform(0.2, 25, (*shape, 2))], -1).astype("f")
+    scores = np.asarray(rng.random((count, classes), np.float32), order=rng.choice(["C", "F"]))
+    rule = Suppression(
+        method=method, score_threshold=rng.choice([0.01, 0.4]), nms_top_k=rng.choice([-1, 5, 60]),
+        keep_top_k=rng.choice([-1, 3, 100]), normalized=bool(rng.integers(2)),
+        background_label=rng.choice([-1, 0, 2]), nms_threshold=rng.choice([0.1, 0.5]),
+        post_threshold=0 if method == "hard" else 0.1,
+    )  # fmt: skip
+    found = suppress(boxes, scores, rule, rule.score_threshold)
+    np.testing.assert_allclose(found, plain_nms(boxes, scores, rule), atol=1e-4)
+
+
+def test_nms_finds_the_faint_survivors_behind_a_crowd():
+    boxes = np.tile(np.float32([0, 0, 10, 10]), (5000, 1))
+    boxes[-3:] += np.float32([[20], [40], [60]])
+    scores = np.linspace(0.9, 0.1, 5000, dtype=np.float32)[:, None]
+    rule = Suppression(score_threshold=0, nms_top_k=-1, keep_top_k=100, nms_threshold=0.5)
+    assert suppress(boxes, scores, rule, 0)[:, 2].tolist() == [0, 20, 40, 60]
+
+
+def test_overlap_at_exactly_the_threshold_is_kept():
+    boxes, scores = np.float32([[0, 0, 2, 2], [0, 0, 2, 1]]), np.float32([[0.9], [0.8]])
+    rule = Suppression(score_threshold=0, nms_top_k=-1, keep_top_k=-1, nms_threshold=0.5)
+    assert len(suppress(boxes, scores, rule, 0)) == 2
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_yolo_decoding_matches_the_graph(seed):
+    rng = np.random.default_rng(seed)
+    count, classes, rows, columns = rng.integers(1, 6, 4).tolist()
+    attrs = {
+        "anchors": rng.integers(5, 90, 2 * count).tolist(), "class_num": classes,
+        "conf_thresh": 0.3, "downsample_ratio": 16, "clip_bbox": bool(seed & 1),
+        "iou_aware": bool(seed & 2), "iou_aware_factor": 0.4, "scale_x_y": 1.0 + 0.05 * (seed & 4),
+    }  # fmt: skip
+    x = rng.normal(size=(1, count * (5 + classes + attrs["iou_aware"]), rows, columns)).astype("f")
+    g = Graph()
+    g.outputs = list(yolo_box(g, g.input("x", x.shape, "float32"), g.tensor([[333, 500]]), **attrs))
+    serialise.finish(g)
+    session = onnxruntime.InferenceSession(serialise.to_proto(g).SerializeToString())
+    (boxes,), (scores,) = session.run(None, {"x": x})
+
+    head = YoloHead(tensor="x", **attrs)
+    ours = decode_heads([x[0].transpose(1, 2, 0)], [head], (333, 500), floor=0)
+    np.testing.assert_allclose(ours[0], boxes[scores.any(1)], rtol=1e-5, atol=1e-3)
+    np.testing.assert_allclose(ours[1], scores[scores.any(1)], atol=1e-6)

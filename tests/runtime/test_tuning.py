@@ -1,0 +1,100 @@
+"""Winograd gives the convolution's answer, and the tuner keeps it only where it should."""
+
+import numpy as np
+import pytest
+
+import deploy
+from deploy.runtime import probe
+from deploy.runtime.openvino_api import core, ops
+from deploy.runtime.surgery import model_of
+from deploy.runtime.tuning import tuner, winograd
+from deploy.runtime.tuning.sites import find_sites
+from tests.tiny_models import node, tiny_model
+
+F32 = {"INFERENCE_PRECISION_HINT": "f32"}
+ACTIVATIONS = [
+    lambda x: x,
+    ops.relu,
+    ops.hswish,
+    lambda x: ops.clamp(x, 0, 6),
+    lambda x: ops.prelu(x, np.float32([0.1])),
+    lambda x: ops.multiply(x, ops.sigmoid(x)),
+    lambda x: ops.add(x, ops.relu(x)),
+]
+
+
+def outputs(model):
+    return [
+        x.copy() for x in probe.outputs_of(probe.primed(core().compile_model(model, "CPU", F32)))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stride", "plan"), [(s, plan) for s, plans in tuner._PLANS.items() for plan in plans]
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_every_plan_matches_the_convolution(stride, plan, seed):
+    rng = np.random.default_rng([seed, plan.tile, plan.separable, stride])
+    batch, dilation = int(rng.integers(1, 3)), int(rng.integers(1, 4)) if stride == 1 else 1
+    x = y = ops.parameter([batch, 24, *rng.integers(15, 30, 2).tolist()], np.float32)
+    for _ in range(2):
+        pads, weights = (
+            rng.integers(0, 3, (2, 2)).tolist(),
+            rng.normal(0, 0.1, (24, 24, 3, 3)).astype("f"),
+        )
+        y = ops.convolution(y, weights, [stride] * 2, *pads, [dilation] * 2)
+        y = ACTIVATIONS[rng.integers(len(ACTIVATIONS))](
+            ops.add(y, rng.normal(size=(1, 24, 1, 1)).astype("f"))
+        )
+    model = model_of([y], [x])
+    expected = outputs(model)
+    for site in find_sites(model):
+        site.rewrite(plan)
+    assert not find_sites(model)
+    assert probe.difference(outputs(model), expected) < 5e-5
+
+
+@pytest.fixture
+def heavy(tmp_path, monkeypatch):
+    """Load a model with one large convolution, on a box where Winograd takes the given time."""
+    rng = np.random.default_rng(0)
+    weights = {
+        "a": rng.normal(0, 0.01, (64, 3, 1, 1)).astype("f"),
+        "b": rng.normal(0, 0.05, (64, 64, 3, 3)).astype("f"),
+    }
+    nodes = [
+        node("Conv", ["x", "a"], ["p"]),
+        node("Relu", ["p"], ["r"]),
+        node("Conv", ["r", "b"], ["y"], pads=[1] * 4),
+    ]
+    path = tiny_model(tmp_path, nodes, weights, (32, 32), task="embedding")
+    monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path / "cache"))
+
+    def load(winograd_seconds=0.5, **options):
+        def seconds(requests, rounds):
+            graphs = [r.get_compiled_model().get_runtime_model().get_ops() for r in requests]
+            kinds = [{n.get_rt_info()["layerType"].astype(str) for n in graph} for graph in graphs]
+            return [winograd_seconds if "Gather" in each else 1.0 for each in kinds]
+
+        monkeypatch.setattr(probe, "seconds_each", seconds)
+        return deploy.Embedder(path, "CPU", **{"precision": "f32"} | options)
+
+    return load
+
+
+def test_a_gain_is_kept_cached_and_changes_no_answer(heavy, scene):
+    tuned, untuned = heavy(), heavy(tune=False)
+    assert tuned.tuning.startswith("1 convolutions as Winograd") and untuned.tuning == "off"
+    ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))
+    assert 0 < np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()
+    assert heavy(winograd_seconds=9).tuning == tuned.tuning
+
+
+def test_no_gain_means_no_rewrite(heavy):
+    assert heavy(winograd_seconds=1.0).tuning == "no convolution gains from it"
+
+
+def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):
+    right = winograd.matrices
+    monkeypatch.setattr(winograd, "matrices", lambda *plan: [m * 1.01 for m in right(*plan)])
+    assert heavy().tuning.startswith("dropped, since it moved the outputs")

@@ -1,0 +1,148 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import deploy
+from deploy.media.pictures import save
+from deploy.tools.annotations import match_categories
+from deploy.tools.evaluate import evaluate, exam_for
+from tests.helpers import run_deploy
+from tests.tiny_models import colour_classifier, colour_segmenter, flat
+
+
+def accuracy(model, images, annotations=None):
+    predictor = deploy.load(model, precision="f32")
+    return evaluate(predictor, exam_for(predictor, images, annotations))
+
+
+def test_coco_figures_are_pycocotools_and_paddles(shared, exported):
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    model, images, labels = (
+        exported("trained_yolov3_coco"),
+        shared / "coco/val",
+        shared / "coco/val.json",
+    )
+    run = run_deploy(
+        "eval", model, "--images", images, "--annotations", labels, "--json", "--precision", "f32"
+    )
+    report = json.loads(run.stdout)
+    assert "matched by order" in run.stderr
+    assert report["AP"] == pytest.approx(0.2283, abs=0.003)
+
+    truth, detector = COCO(str(labels)), deploy.Detector(model, threshold=0, precision="f32")
+    categories = sorted(truth.cats)
+    found = [
+        {"image_id": number, "category_id": categories[c], "score": s, "bbox": [x, y, u - x, v - y]}
+        for number, image in truth.imgs.items()
+        for result in [detector.predict(images / image["file_name"])]
+        for (x, y, u, v), s, c in zip(
+            result.xyxy.tolist(), result.confidence.tolist(), result.class_id, strict=True
+        )
+    ]
+    theirs = COCOeval(truth, truth.loadRes(found), "bbox")
+    theirs.evaluate(), theirs.accumulate(), theirs.summarize()
+    assert list(report.values())[:6] == pytest.approx(theirs.stats[:6], abs=1e-5)
+
+
+@pytest.fixture
+def labelled(demo_onnx, scene, tmp_path):
+    """The scene in a folder, and the detector's own boxes as its labels."""
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images/街 1.JPG").write_bytes(scene.read_bytes())
+    return tmp_path / "images", deploy.Detector(demo_onnx, precision="f32").predict(
+        scene, 0.8
+    ).to_list()
+
+
+def voc(rows, prolog=""):
+    corners = "<bndbox><xmin>{}</xmin><ymin> {} </ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>"
+    objects = (
+        f"<object>\n<name> {r['label']} </name>{corners.format(*r['box'])}</object>" for r in rows
+    )
+    return f"{prolog}<annotation>{''.join(objects)}</annotation>"
+
+
+def coco(rows, file_name="街 1.JPG"):
+    return {
+        "images": [{"id": 7, "file_name": file_name}],
+        "categories": [
+            {"id": 9, "name": "QR code"},
+            {"id": 5, "name": "aruco_marker"},
+            {"id": 2, "name": "barcode"},
+        ],
+        "annotations": [
+            {"image_id": 7, "category_id": (9, 5, 2)[r["class_id"]], "bbox": [x, y, u - x, v - y]}
+            for r in rows
+            for x, y, u, v in [r["box"]]
+        ],
+    }
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_voc_and_coco_as_editors_save_them(encoding, newline, demo_onnx, labelled, tmp_path):
+    images, rows = labelled
+    (tmp_path / "voc").mkdir()
+    (tmp_path / "voc/街 1.XML").write_text(
+        voc(rows, '<?xml version="1.0"?>\n'), encoding, newline=newline
+    )
+    text = json.dumps(coco(rows, "D:\\data\\街 1.JPG"), indent=1, ensure_ascii=False)
+    (tmp_path / "coco.json").write_text(text, encoding, newline=newline)
+    for annotations in ("voc", "coco.json"):
+        assert accuracy(demo_onnx, images, tmp_path / annotations).overall["AP"] == pytest.approx(1)
+
+
+def test_finding_nothing_scores_zero(demo_onnx, labelled, tmp_path):
+    images, rows = labelled
+    (tmp_path / "coco.json").write_text(json.dumps(coco(rows)))
+    exam = exam_for(deploy.load(demo_onnx), images, tmp_path / "coco.json")
+    nothing = deploy.Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, int), [])
+    assert exam.score([nothing]).overall["AP"] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.json", "[1, 2", "not COCO JSON"),
+        ("a.json", json.dumps(coco([], "other.jpg")), "other.jpg, which is not in"),
+        ("a.json", json.dumps(coco([])), "no boxes"),
+        ("街 1.xml", "<annotation><object>", "not usable Pascal VOC"),
+        ("街 1.xml", voc([{"label": "cat", "box": [1, 2, 3, 4]}]), "no class named 'cat'"),
+        ("other.xml", voc([]), "no picture in"),
+    ],
+)
+def test_bad_annotations_name_the_cause(name, text, message, demo_onnx, labelled, tmp_path):
+    (tmp_path / name).write_text(text, "utf-8")
+    with pytest.raises(deploy.DeployError, match=message):
+        accuracy(demo_onnx, labelled[0], tmp_path / name)
+
+
+def test_names_come_before_order():
+    assert match_categories(["dog", "couch", "Cat"], ["cat", "dog", "sofa"]) == [1, 2, 0]
+
+
+def test_top_1_from_class_folders(tmp_path):
+    for path, colour in {
+        "red/a": (9, 0, 0),
+        "red/b": (0, 9, 0),
+        "blue/a": (0, 0, 9),
+        "blue/b": (0, 0, 9),
+    }.items():
+        save(tmp_path / "images" / f"{path}.png", flat(*colour))
+    found = accuracy(colour_classifier(tmp_path), tmp_path / "images")
+    assert found.overall == {"top1": 0.75, "top5": 1.0}
+    assert found.by_class["red"]["top1"] == 0.5
+
+
+def test_miou_from_masks(tmp_path):
+    save(tmp_path / "images/a.png", np.concatenate([flat(9, 0, 0, (4, 8)), flat(0, 9, 0, (4, 8))]))
+    (tmp_path / "masks").mkdir()
+    Image.fromarray(np.uint8([[0] * 8] * 2 + [[1] * 8] * 5 + [[255] * 8])).save(
+        tmp_path / "masks/a.png"
+    )
+    found = accuracy(colour_segmenter(tmp_path), tmp_path / "images", tmp_path / "masks")
+    assert found.by_class == {"red": {"IoU": 2 / 4}, "green": {"IoU": 3 / 5}}
+    assert found.overall == pytest.approx({"mIoU": 0.55, "pixel_accuracy": 5 / 7})
