@@ -30,6 +30,7 @@ class Compiled:
     device: str
     precision: str
     tuning: str  # what tuning did, in words
+    tuned_config: dict[str, Any] | None = None
     reason: str = "it was asked for"
 
 
@@ -98,7 +99,8 @@ def _compile(graphs: dict[int, Any], targets: dict[int, Any], device: str, tune:
     elif tune and precision == "f32":
         from deploy.runtime.tuning import tune_network
 
-        stages[0], tuning = tune_network(graphs[0], stages[0], targets[0][1])
+        stages[0], tuning, added = tune_network(graphs[0], stages[0], targets[0][1])
+        return Compiled(stages, device, precision, tuning, added)
     return Compiled(stages, device, precision, tuning)
 
 
@@ -127,15 +129,16 @@ def _check_against_cpu(graph: Any, compiled: Any, device: str, is_picture: bool)
 def _restore(key: str, targets: dict[int, Any], device: str) -> Compiled | None:
     if (summary := cache.fetch(key)) is None:
         return None
-    stages = {}
-    for i, target in targets.items():
+    compiled = Compiled({}, device, **json.loads(summary))
+    for i, (place, config) in targets.items():
         if (blob := cache.fetch(f"{key}-{i}")) is None:
             return None
         try:
-            stages[i] = core().import_model(blob, *target)
+            added = (compiled.tuned_config or {}) if i == 0 else {}
+            compiled.stages[i] = core().import_model(blob, place, config | added)
         except RuntimeError:  # after a driver update, say
             return None
-    return Compiled(stages, device, **json.loads(summary))
+    return compiled
 
 
 def _store(key: str, compiled: Compiled) -> None:
@@ -144,6 +147,5 @@ def _store(key: str, compiled: Compiled) -> None:
             cache.store(f"{key}-{i}", stage.export_model().getbuffer())
     except RuntimeError:  # not every plugin can export
         return
-    cache.store(
-        key, json.dumps({"precision": compiled.precision, "tuning": compiled.tuning}).encode()
-    )
+    summary = {name: getattr(compiled, name) for name in ("precision", "tuning", "tuned_config")}
+    cache.store(key, json.dumps(summary).encode())

@@ -12,23 +12,43 @@ from deploy.runtime.surgery import extract, model_of, substitute
 
 def stage_graph(model: Any, card: Card, stage: Subgraph) -> Any:
     part = extract(model, stage.inputs, stage.outputs, stage.rows)
-    parameters = part.get_parameters()
-    if card.preprocess and card.pixels in stage.inputs:
-        place = stage.inputs.index(card.pixels)
-        parameters[place] = _take_pixels(parameters[place], card.preprocess)
+    parameters, channels_last = part.get_parameters(), _channels_last(card, model)
+    for place, name in enumerate(stage.inputs):
+        if card.preprocess and name == card.pixels:
+            parameters[place] = _take_pixels(parameters[place], card.preprocess)
+        elif name in channels_last:
+            parameters[place] = _take_channels_last(parameters[place])
 
     outputs = [result.input_value(0) for result in part.get_results()]
     for place, name in enumerate(stage.outputs):
-        if name in channels_last_outputs(card):
+        if name in channels_last:
             outputs[place] = ops.transpose(outputs[place], [0, 2, 3, 1])
     if card.task == "segmentation" and card.readout and card.readout.values == "logits":
         outputs = _winning_class(outputs[0], card.readout)
     return model_of(outputs, parameters)
 
 
-def channels_last_outputs(card: Card) -> set[str]:
-    """YOLO heads leave as the CPU holds them anyway, with each cell's values together."""
-    return {head.tensor for stage in card.stages if isinstance(stage, Nms) for head in stage.heads}
+def _channels_last(card: Card, model: Any) -> set[str]:
+    """Tensors that pass between stages as the CPU holds them anyway.
+
+    It puts a YOLO cell's values together, and makes RoIAlign several times as fast.
+    """
+    heads = {head.tensor for stage in card.stages if isinstance(stage, Nms) for head in stage.heads}
+    pooled = [node for node in model.get_ops() if node.get_type_name() == "ROIAlign"]
+    features = {name for node in pooled for name in node.input_value(0).get_names()}
+    return heads | features.intersection(card.stages[0].outputs)
+
+
+def _take_channels_last(old: Any) -> Any:
+    batch, channels, height, width = old.shape
+    new = ops.parameter([batch, height, width, channels], np.float32)
+    # The CPU plugin stays channels last only behind a convolution, so an idle one follows.
+    ones = np.ones((channels, 1, 1, 1, 1), np.float32)
+    same = ops.group_convolution(
+        ops.transpose(new, [0, 3, 1, 2]), ones, [1, 1], [0, 0], [0, 0], [1, 1]
+    )
+    substitute(old.output(0), same.output(0))
+    return new
 
 
 def _take_pixels(old: Any, steps: Preprocess) -> Any:

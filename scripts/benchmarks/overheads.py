@@ -60,6 +60,7 @@ def measured(command: list[Any], **variables: str) -> tuple[float, float]:
         "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss;"
         "print(time.perf_counter() - start, peak * 1024e-6)"
     )
+    variables["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     output = subprocess.check_output(
         [sys.executable, "-c", wrapper, *command], env=os.environ | variables
     )

@@ -24,13 +24,18 @@ INTERPOLATIONS = {"nearest": 0, "linear": 1, "cubic": 2, "area": 3}
 
 
 def with_numpy(job: Job, infer: Callable[[dict[str, Any]], Any]) -> Run:
-    """Pre- and post-processing as a careful user writes it: float32 throughout, and in place."""
+    """Pre- and post-processing at NumPy's best: planar float32, in place.
+
+    With "plain_numpy", the steps are those of the toolkits' own inference scripts.
+    """
     steps = job["card"]["preprocess"]
     (rows, columns), interpolation = steps["size"], INTERPOLATIONS[steps["interpolation"]]
     mean, gain = (
         np.float32(steps["mean"])[:, None, None],
         1 / np.float32(steps["std"])[:, None, None],
     )
+
+    order = slice(None, None, -1 if steps["colour"] == "RGB" else 1)
 
     def run(picture: Any) -> Any:
         height, width = picture.shape[:2]
@@ -49,10 +54,15 @@ def with_numpy(job: Job, infer: Callable[[dict[str, Any]], Any]) -> Run:
         h, w = resized.shape[:2]
         if steps["fit"] == "crop":
             resized = resized[(h - rows) // 2 :, (w - columns) // 2 :][:rows, :columns]
-        planes = resized.transpose(2, 0, 1)[:: -1 if steps["colour"] == "RGB" else 1]
-        pixels = planes.astype(np.float32, order="C")
-        pixels -= mean
-        pixels *= gain
+        if job.get("plain_numpy"):
+            pixels = resized[..., order].astype(np.float32) / 255
+            pixels -= np.array(steps["mean"]) / 255
+            pixels /= np.array(steps["std"]) / 255
+            pixels = pixels.transpose(2, 0, 1).copy()
+        else:
+            pixels = resized.transpose(2, 0, 1)[order].astype(np.float32, order="C")
+            pixels -= mean
+            pixels *= gain
         if steps["fit"] == "pad":
             pixels = np.pad(pixels, ((0, 0), (0, rows - h), (0, columns - w)))
         by_role = {
@@ -166,7 +176,8 @@ ROUTES: dict[str, Callable[[Job], Run]] = {
     "deploy": product,
     "deploy, INT8": lambda job: product(job, "int8"),
     "bare network": bare_network,
-    "OpenVINO's Paddle reader": openvino_reader,
+    "reader, plain NumPy": lambda job: openvino_reader(job | {"plain_numpy": True}),
+    "reader, best NumPy": openvino_reader,
     "FastDeploy": fastdeploy,
     "paddle2onnx, ONNX Runtime": onnx_runtime,
     "Paddle Inference, oneDNN": paddle_inference,

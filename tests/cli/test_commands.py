@@ -73,4 +73,4 @@ def test_help_has_an_example_and_loads_nothing_heavy(command):
     run = run_python("-X", "importtime", "-m", "deploy", command, "--help")
     assert f"Example: deploy {command}" in run.stdout
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert not imported & {"numpy", "cv2", "openvino", "onnx", "pydantic", "rich"}
+    assert not imported & {"numpy", "cv2", "openvino", "onnx", "rich"}

@@ -14,7 +14,8 @@ from deploy.card import Suppression
 
 Array = NDArray[Any]
 
-_FIRST_LOT, _LARGEST_LOT = 256, 512
+_LOT = 256
+_IS_LATER = ~np.tri(_LOT, dtype=bool)
 
 
 class Lot(NamedTuple):
@@ -55,7 +56,7 @@ def _best_first(boxes: Array, scores: Array, rule: Suppression, floor: float) ->
     def locate(cells: Array) -> tuple[Array, Array]:
         return np.divmod(cells, count) if by_class else np.divmod(cells, classes)[::-1]
 
-    waiting, wanted = np.flatnonzero(flat > floor), _FIRST_LOT
+    waiting, wanted = np.flatnonzero(flat > floor), _LOT
     while len(waiting):
         values = flat[waiting]
         is_next = values >= (
@@ -67,8 +68,8 @@ def _best_first(boxes: Array, scores: Array, rule: Suppression, floor: float) ->
         if (taken > room).any():
             order = order[_place_in_class(label[order], taken) < room[label[order]]]
         room -= taken
-        for start in range(0, len(order), _LARGEST_LOT):
-            part = order[start : start + _LARGEST_LOT]
+        for start in range(0, len(order), _LOT):
+            part = order[start : start + _LOT]
             box = boxes[number[part]] if boxes.ndim == 2 else boxes[number[part], label[part]]
             yield Lot(label[part], score[part], box)
 
@@ -88,23 +89,27 @@ def _place_in_class(label: Array, totals: Array) -> Array:
 
 def _overlaps(first: Lot, second: Lot, rule: Suppression) -> tuple[Array, Array, Array]:
     """The pairs of one class that touch, with their IoU. Within one lot, the better comes first."""
-    a, b = first.box.T[:, :, None], np.ascontiguousarray(second.box.T)
+    count, offset = len(second.label), int(not rule.normalized)
     is_pair = first.label.astype(np.int16)[:, None] == second.label.astype(np.int16)
-    is_pair &= (a[0] <= b[2]) & (b[0] <= a[2]) & (a[1] <= b[3]) & (b[1] <= a[3])
-    i, j = np.divmod(np.flatnonzero(is_pair), len(second.label))
     if first is second:
-        i, j = i[i < j], j[i < j]
+        is_pair &= _IS_LATER[:count, :count]
+    pairs = np.flatnonzero(is_pair)
+    i = pairs // count
+    j = pairs - i * count
 
-    offset = int(not rule.normalized)
-    a, b = first.box.take(i, axis=0).T, second.box.take(j, axis=0).T
-    width = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]) + offset
-    shared = width * (np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]) + offset)
-    return i, j, shared / (_area(first.box, offset)[i] + _area(second.box, offset)[j] - shared)
+    # A row for each coordinate, so that every operation runs over contiguous memory.
+    own, other = first.box.T.copy(), second.box.T.copy()
+    a, b = own.take(i, axis=1), other.take(j, axis=1)
+    sides = np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])
+    touching = np.flatnonzero((np.maximum(a[:2] - b[2:], b[:2] - a[2:]) <= 0).all(axis=0))
+    i, j, sides = i[touching], j[touching], sides.take(touching, axis=1) + offset
+    shared = sides[0] * sides[1]
+    return i, j, shared / (_area(own, offset)[i] + _area(other, offset)[j] - shared)
 
 
-def _area(boxes: Array, offset: int) -> Array:
-    width, height = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
-    return np.where(np.minimum(width, height) < 0, 0, (width + offset) * (height + offset))
+def _area(corners: Array, offset: int) -> Array:
+    width, height = corners[2:] - corners[:2]
+    return (width + offset) * (height + offset) * (np.minimum(width, height) >= 0)
 
 
 def _hard(lots: Iterator[Lot], rule: Suppression, most: int) -> Lot:

@@ -1,5 +1,6 @@
 """Paddle's yolo_box, for only the cells that can pass a threshold."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,22 @@ def decode_heads(
     tensors: list[Floats], heads: list[YoloHead], size: Size, floor: float
 ) -> tuple[Floats, Floats]:
     """Boxes [n, 4] and scores [n, classes], from heads of [rows, columns, channels]."""
-    parts = [_decode(x, head, size, floor) for x, head in zip(tensors, heads, strict=True)]
-    boxes, scores = zip(*parts, strict=True)
-    return np.concatenate(boxes), np.concatenate(scores)
+    parts = [_passing(x, head, floor) for x, head in zip(tensors, heads, strict=True)]
+    # All heads go on together: on arrays this small, the time is in the number of calls.
+    values, confidence, geometry = map(np.concatenate, zip(*parts, strict=True))
+    origin, reach, prior, least, most = geometry.T.reshape(5, 2, -1)
+
+    picture = np.array(size[::-1], np.float32)[:, None]
+    centre = (origin + sigmoid(values[:, :2].T) * reach) * picture
+    half = np.exp(np.minimum(values[:, 2:4].T, _LARGEST_EXPONENT)) * prior * picture
+    low, high = np.maximum(centre - half, least), np.minimum(centre + half, most + picture)
+    scores = sigmoid(values[:, 5:])
+    scores *= confidence[:, None]
+    return np.concatenate([low, high]).T, scores
 
 
-def _decode(x: Floats, head: YoloHead, size: Size, floor: float) -> tuple[Floats, Floats]:
+def _passing(x: Floats, head: YoloHead, floor: float) -> tuple[Floats, Floats, Floats]:
+    """The values, confidence and geometry of each box that can pass, by anchor, row and column."""
     (rows, columns, _), count = x.shape, len(head.anchors) // 2
     cells = x.reshape(rows * columns, -1)
     values = cells[:, count * head.iou_aware :].reshape(rows * columns, count, -1)
@@ -39,20 +50,27 @@ def _decode(x: Floats, head: YoloHead, size: Size, floor: float) -> tuple[Floats
         confidence = confidence ** (1 - factor) * sigmoid(cells[:, :count].T) ** factor
     # A score is the confidence times a probability, so it can be no higher.
     anchor, cell = np.nonzero(confidence >= max(head.conf_thresh, floor))
-    chosen = values[cell, anchor]
-    squashed = sigmoid(chosen)
+    geometry = _geometry(
+        rows, columns, tuple(head.anchors), head.downsample_ratio, head.scale_x_y, head.clip_bbox
+    )
+    return values[cell, anchor], confidence[anchor, cell], geometry[anchor, cell]
 
-    grid = np.array([columns, rows], np.float32)
-    picture = np.array(size[::-1], np.float32)
-    corner = np.stack(np.divmod(cell, columns)[::-1], axis=1).astype(np.float32)
-    centre = (corner + squashed[:, :2] * head.scale_x_y - (head.scale_x_y - 1) / 2) * (
-        picture / grid
+
+@lru_cache(maxsize=64)
+def _geometry(
+    rows: int, columns: int, anchors: tuple[float, ...], stride: int, scale_x_y: float, clips: bool
+) -> Floats:
+    """[anchors, cells, 10]: five (x, y) pairs.
+
+    As shares of the picture: where the centre's range starts, its length, and half the prior.
+    In pixels: the lowest corner allowed, and the highest, counted from the picture's end.
+    """
+    grid = np.array([columns, rows])
+    cell = np.dstack(np.meshgrid(range(columns), range(rows))).reshape(1, -1, 2)
+    pairs = (
+        (cell - (scale_x_y - 1) / 2) / grid,
+        scale_x_y / grid,
+        np.reshape(anchors, (-1, 1, 2)) / (2 * stride * grid),
+        *np.array([[0], [-1]] if clips else [[-np.inf], [np.inf]]),
     )
-    priors = np.array(head.anchors, np.float32).reshape(-1, 2) * (
-        picture / (2 * head.downsample_ratio * grid)
-    )
-    half = np.exp(np.minimum(chosen[:, 2:4], _LARGEST_EXPONENT)) * priors[anchor]
-    low, high = centre - half, centre + half
-    if head.clip_bbox:
-        low, high = np.maximum(low, 0), np.minimum(high, picture - 1)
-    return np.concatenate([low, high], axis=1), squashed[:, 5:] * confidence[anchor, cell, None]
+    return np.concatenate(np.broadcast_arrays(*pairs), axis=-1, dtype=np.float32)

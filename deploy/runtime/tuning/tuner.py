@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,14 +22,20 @@ _PLANS = {
 }
 _PLANS_TIMED = 4
 _LEAST_MULTIPLICATIONS = 20_000_000  # a smaller layer takes too little time to matter
-_NOTICEABLE_MULTIPLICATIONS = 5_000_000_000  # from here, the wait deserves a line of progress
+_HEAVY_MULTIPLICATIONS = 5_000_000_000
 _SECONDS_FOR_TIMING = 30
 _LAYER_GAIN, _NETWORK_GAIN = 0.93, 0.98
 _MOST_ERROR = 3e-4  # of an output's largest value
 
 
-def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> tuple[Any, str]:
-    """The faster of the tuned and the untuned network, and a sentence on what was done."""
+class Tuned(NamedTuple):
+    network: Any
+    summary: str
+    config: dict[str, Any] | None = None  # what was added to the caller's
+
+
+def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> Tuned:
+    """The faster of the tuned and the untuned network."""
     model = model.clone()
     fold_constants(model)
 
@@ -39,21 +45,25 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> tuple[Any,
             by_layer[site.layer].append(site)
     plans = _choose_plans(by_layer, config)
     if not plans:
-        return untuned, "no convolution gains from it"
+        return Tuned(untuned, "no convolution gains from it")
 
     for layer, plan in plans.items():
         for site in by_layer[layer]:
             site.rewrite(plan)
     model.validate_nodes_and_infer_types()
-    tuned = core().compile_model(model, "CPU", config)
+    # On long layers, threads that share work as they go beat an even split made beforehand.
+    is_heavy = sum(x.multiplications * len(by_layer[x]) for x in plans) > _HEAVY_MULTIPLICATIONS
+    can_steal = "TBB_PARTITIONER" in core().get_property("CPU", "SUPPORTED_PROPERTIES")
+    added = {"TBB_PARTITIONER": "AUTO"} if is_heavy and can_steal else {}
+    tuned = core().compile_model(model, "CPU", config | added)
 
     requests = [probe.primed(compiled, is_picture=True) for compiled in (tuned, untuned)]
     error = probe.difference(*map(probe.outputs_of, requests))
     if not error <= _MOST_ERROR:
-        return untuned, f"dropped, since it moved the outputs by {error:.1e} of their range"
+        return Tuned(untuned, f"dropped, since it moved the outputs by {error:.1e} of their range")
     after, before = probe.seconds_each(requests, rounds=3)
     if after > before * _NETWORK_GAIN:
-        return untuned, "dropped, since the whole network was no faster"
+        return Tuned(untuned, "dropped, since the whole network was no faster")
 
     count = sum(len(by_layer[layer]) for layer in plans)
     extra = sum(
@@ -66,12 +76,12 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> tuple[Any,
         f"{extra / 1e6:.0f} MB more weights"
     )
     log.info("Tuned: %s.", summary)
-    return tuned, summary
+    return Tuned(tuned, summary, added)
 
 
 def _choose_plans(by_layer: dict[Layer, list[Site]], config: dict[str, Any]) -> dict[Layer, Plan]:
     work = {layer: layer.multiplications * len(sites) for layer, sites in by_layer.items()}
-    level = logging.WARNING if sum(work.values()) > _NOTICEABLE_MULTIPLICATIONS else logging.DEBUG
+    level = logging.WARNING if sum(work.values()) > _HEAVY_MULTIPLICATIONS else logging.DEBUG
     deadline, plans = time.monotonic() + _SECONDS_FOR_TIMING, {}
     # The heaviest first, in case a slow box runs out of time.
     for done, layer in enumerate(sorted(work, key=lambda layer: -work[layer])):
