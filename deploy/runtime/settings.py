@@ -40,7 +40,9 @@ class Settings:
             config["INFERENCE_PRECISION_HINT"] = self.precision
         if self.threads and device == "CPU":
             config["INFERENCE_NUM_THREADS"] = int(self.threads)
-            # Pinned, every process with a limit would crowd onto the first cores.
+        if device == "CPU" and (self.threads or self.hint == "latency"):
+            # Pinning moves the caller's thread at every call, and crowds processes with a thread
+            # limit onto the first cores.
             config["ENABLE_CPU_PINNING"] = False
         return config
 

@@ -27,6 +27,8 @@ class Lot(NamedTuple):
         return Lot(self.label[rows], self.score[rows], self.box[rows])
 
     def join(self, other: "Lot") -> "Lot":
+        if not len(self.label):
+            return other
         return Lot(*map(np.concatenate, zip(self, other, strict=True)))
 
 
@@ -42,39 +44,43 @@ def suppress(boxes: Array, scores: Array, rule: Suppression, floor: float) -> Ar
     most = rule.keep_top_k if rule.keep_top_k >= 0 else scores.size
     with np.errstate(all="ignore"):
         kept = (_hard if rule.method == "hard" else _matrix)(lots, rule, most).pick(slice(most))
-    return np.column_stack([kept.label.astype(np.float32), kept.score, kept.box])
+    rows = np.empty((len(kept.label), 6), np.float32)
+    rows[:, 0], rows[:, 1], rows[:, 2:] = kept
+    return rows
 
 
 def _best_first(boxes: Array, scores: Array, rule: Suppression, floor: float) -> Iterator[Lot]:
     """The candidates that `nms_top_k` lets in, by falling score, a few hundred at a time."""
-    by_class = not scores.flags.c_contiguous and scores.T.flags.c_contiguous
-    flat, (count, classes) = (scores.T if by_class else scores).ravel(), scores.shape
-    room = np.full(classes, rule.nms_top_k if rule.nms_top_k >= 0 else count)
-    if 0 <= rule.background_label < classes:
-        room[rule.background_label] = 0
+    (count, classes), by_class = scores.shape, scores.flags.f_contiguous
+    flat = scores.ravel("F" if by_class else "C")
 
     def locate(cells: Array) -> tuple[Array, Array]:
         return np.divmod(cells, count) if by_class else np.divmod(cells, classes)[::-1]
 
-    waiting, wanted = np.flatnonzero(flat > floor), _LOT
+    waiting, wanted = (flat > floor).nonzero()[0], _LOT
+    room = None  # how many more each class may take, where that could matter
+    if 0 <= rule.nms_top_k < len(waiting) or 0 <= rule.background_label < classes:
+        room = np.full(classes, rule.nms_top_k if rule.nms_top_k >= 0 else count)
+        room[np.arange(classes) == rule.background_label] = 0
+
     while len(waiting):
-        values = flat[waiting]
-        is_next = values >= (
-            np.partition(values, -wanted)[-wanted] if len(values) > wanted else floor
-        )
-        (label, number), score = locate(waiting[is_next]), values[is_next]
-        order = np.lexsort((number, label, -score))
-        taken = np.bincount(label, minlength=classes)
-        if (taken > room).any():
+        cells, score, waiting = waiting, flat[waiting], waiting[:0]
+        if len(cells) > 4 * wanted:
+            is_next = score >= np.partition(score, -wanted)[-wanted]
+            cells, score, waiting = cells[is_next], score[is_next], cells[~is_next]
+        label, number = locate(cells)
+        order = (-score).argsort(kind="stable")
+        if room is not None:
+            taken = np.bincount(label, minlength=classes)
             order = order[_place_in_class(label[order], taken) < room[label[order]]]
-        room -= taken
+            room -= taken
         for start in range(0, len(order), _LOT):
             part = order[start : start + _LOT]
             box = boxes[number[part]] if boxes.ndim == 2 else boxes[number[part], label[part]]
             yield Lot(label[part], score[part], box)
 
-        waiting, wanted = waiting[~is_next], wanted * 4
-        if (room <= 0).any():
+        wanted *= 4
+        if room is not None and (room <= 0).any():
             waiting = waiting[room[locate(waiting)[0]] > 0]
 
 
@@ -93,18 +99,24 @@ def _overlaps(first: Lot, second: Lot, rule: Suppression) -> tuple[Array, Array,
     is_pair = first.label.astype(np.int16)[:, None] == second.label.astype(np.int16)
     if first is second:
         is_pair &= _IS_LATER[:count, :count]
-    pairs = np.flatnonzero(is_pair)
+    pairs = is_pair.ravel().nonzero()[0]
     i = pairs // count
     j = pairs - i * count
 
     # A row for each coordinate, so that every operation runs over contiguous memory.
-    own, other = first.box.T.copy(), second.box.T.copy()
+    own = first.box.T.copy()
+    other = own if first is second else second.box.T.copy()
     a, b = own.take(i, axis=1), other.take(j, axis=1)
     sides = np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])
     touching = np.flatnonzero((np.maximum(a[:2] - b[2:], b[:2] - a[2:]) <= 0).all(axis=0))
     i, j, sides = i[touching], j[touching], sides.take(touching, axis=1) + offset
     shared = sides[0] * sides[1]
-    return i, j, shared / (_area(own, offset)[i] + _area(other, offset)[j] - shared)
+    areas = _area(own, offset)
+    return (
+        i,
+        j,
+        shared / (areas[i] + (areas if first is second else _area(other, offset))[j] - shared),
+    )
 
 
 def _area(corners: Array, offset: int) -> Array:
@@ -123,7 +135,7 @@ def _hard(lots: Iterator[Lot], rule: Suppression, most: int) -> Lot:
         i, j = i[clashes], j[clashes]
         # A box survives unless a survivor clashes with it. Each pass settles one more link of that.
         survives = np.ones(len(lot.label), bool)
-        while not np.array_equal(survives, then := _untouched(len(survives), j[survives[i]])):
+        while (survives != (then := _untouched(len(survives), j[survives[i]]))).any():
             survives = then
         kept = kept.join(lot.pick(survives))
         if len(kept.label) >= most:
