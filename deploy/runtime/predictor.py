@@ -1,5 +1,6 @@
 """What every predictor shares: loading, one picture, lists and streams."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -9,6 +10,7 @@ from itertools import islice
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 
+import cv2
 import numpy as np
 
 from deploy.card import Task
@@ -70,6 +72,9 @@ class Predictor(Generic[R]):
             int(compiled.stages[0].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")) + 1
         )
         self._engine = Engine(card, compiled)
+        # After a resize, OpenCV's threads keep spinning on the cores that the network then needs.
+        if compiled.device == "CPU" and "OPENCV_FOR_THREADS_NUM" not in os.environ:
+            cv2.setNumThreads(1)
 
     @overload
     def predict(

@@ -47,6 +47,10 @@ class Quantiser:
                 preset=nncf.QuantizationPreset.MIXED,
                 subset_size=len(self._calibration),
                 ignored_scope=nncf.IgnoredScope(names=float_layers),
+                # 7-bit weights in every layer, since 8 bits overflow on CPUs without VNNI.
+                advanced_parameters=nncf.AdvancedQuantizationParameters(
+                    overflow_fix=nncf.OverflowFix.ENABLE
+                ),
             )
         try:
             ov.save_model(self._in_whole_graph(quantised), path, compress_to_fp16=False)
