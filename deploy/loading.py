@@ -66,6 +66,10 @@ def exported(model: PathLike) -> Path:
     key = digest([files.graph, *weights, *configs], code_version())
     try:
         return _export_once(files.graph, cache_folder() / f"{key}.onnx")
+    except ConfigError as error:
+        raise ConfigError(
+            f"{error}\nRun `deploy export` on it first, which takes flags."
+        ) from error
     except DeployError as error:
         if not isinstance(error.__cause__, OSError):
             raise

@@ -35,7 +35,7 @@ COPY docker/healthcheck.py /opt/deploy/
 # The cache is open to all, so that `--user` can be whoever owns the mounted files.
 RUN useradd --uid 10001 --no-create-home --home-dir /cache deploy \
     && install -d -m 1777 /cache \
-    && install -d -o deploy /work
+    && install -d -o deploy /data
 # Published ports do not reach a container's loopback. This address makes `serve` ask for a token.
 ENV PATH=/opt/deploy/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     HOME=/cache \
@@ -43,7 +43,7 @@ ENV PATH=/opt/deploy/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin
     DEPLOY_CACHE=/cache \
     DEPLOY_HOST=0.0.0.0 \
     DEPLOY_PORT=8000
-WORKDIR /work
+WORKDIR /data
 USER 10001
 VOLUME /cache
 EXPOSE 8000

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Run inside the image, with a read-only root: export the demo model, predict, and serve.
 set -euo pipefail
-cd /work
+cd /data
 
 [ "$(id -u)" != 0 ]
 python - <<'PYTHON'

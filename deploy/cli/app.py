@@ -1,5 +1,6 @@
 """The commands, and what happens when one fails."""
 
+import gc
 import logging
 import sys
 from collections.abc import Callable
@@ -69,6 +70,8 @@ for _name, _command in COMMANDS.items():
 
 
 def main() -> None:
+    # Start-up makes many objects and no garbage, so the usual frequent collections only delay it.
+    gc.set_threshold(50_000)
     # JSON is UTF-8, whatever the locale; a file name that is not text is escaped.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     logger = logging.getLogger("deploy")

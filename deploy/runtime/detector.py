@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from deploy.card import Card, Nms
+from deploy.card import Card
 from deploy.files import PathLike
 from deploy.media.pictures import Pixels
 from deploy.results import Detections, names_of
 from deploy.runtime import tiling
-from deploy.runtime.decode import decode_detections
 from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.predictor import Predictor
@@ -54,17 +53,6 @@ class Detector(Predictor[Detections]):
             start = int(counts[0][:index].sum())
             rows = rows[start : start + counts[0][index]]
         return detections_from(rows, self.card, placement, threshold)
-
-    def read_outputs(self, tensors: Tensors, placement: Placement) -> Detections:
-        name, last = self._readout.tensors[0], self.card.stages[-1]
-        if name not in tensors and isinstance(last, Nms):  # the graph ends before NMS
-            inputs = [tensors[x] for x in last.inputs]
-            rows, _ = decode_detections(last, inputs, [placement.picture], self.card.batch, 0)
-            return detections_from(rows, self.card, placement, 0)
-        rows = tensors[name]
-        return detections_from(
-            rows[: len(rows) // self.card.batch or None], self.card, placement, 0
-        )
 
 
 def detections_from(rows: Any, card: Card, placement: Placement, threshold: float) -> Detections:

@@ -153,7 +153,7 @@ class Predictor(Generic[R]):
         return results, [*clock, time.perf_counter()]
 
     def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
-        """The result in what another runtime computed, for a batch of one picture's copies."""
+        """The first picture's result, in tensors that another runtime computed."""
         return self._read(tensors, 0, placement, self.threshold)
 
     def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> R:

@@ -7,7 +7,7 @@ import deploy
 from deploy.tools.agreement import mean_agreement
 from deploy.tools.verify import verify
 from tests.helpers import run_deploy
-from tests.paddle_programs import quantised_detector_folder, ssd_folder
+from tests.paddle_programs import Yolo, detector_folder, quantised_detector_folder, ssd_folder
 
 
 def corrupted(source, path, which):
@@ -57,6 +57,16 @@ def test_ssd_and_quantised_detectors_pass(build, tmp_path):
     verdict = verify(deploy.export(folder, tmp_path / "model.onnx"), folder)
     assert verdict.passed, verdict.lines
     assert all("boxes matched" in line and " 0 of 0" not in line for line in verdict.lines[:2])
+
+
+@pytest.mark.parametrize(
+    ("has_nms", "options"), [(False, {}), (True, {"batch": 2}), (True, {"network_only": True})]
+)
+def test_other_kinds_of_export_pass(has_nms, options, tmp_path):
+    folder = detector_folder(lambda: Yolo(has_nms), tmp_path / "yolo")
+    verdict = verify(deploy.export(folder, tmp_path / "model.onnx", **options), folder)
+    assert verdict.passed, verdict.lines
+    assert "boxes matched" in verdict.lines[1] and " 0 of 0" not in verdict.lines[1]
 
 
 def test_a_quantised_model_keeps_its_answers_at_the_default_precision(scene, tmp_path):

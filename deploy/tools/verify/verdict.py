@@ -14,6 +14,7 @@ from deploy.errors import ModelError
 from deploy.loading import exported, load
 from deploy.media.pictures import decode
 from deploy.paddle.folder import ModelFiles, locate
+from deploy.runtime.decode.nms import suppress
 from deploy.runtime.detector import Detector, detections_from
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.openvino_api import cause_of, core
@@ -88,11 +89,13 @@ def verify(
         _keep_the_true_size(inputs, card, placement)
         theirs, ours = oracle(inputs), plain(inputs)
         _compare_file(of_file, card, ours, theirs, [*oracle.outputs, *watched], placement)
-        if predictor:
-            least = 0 if isinstance(predictor, Detector) else None
+        if isinstance(predictor, Detector):
+            rows = _rows(card, [theirs[name] for name in oracle.outputs], theirs)
             of_predictor.add(
-                predictor.predict(picture, least), predictor.read_outputs(theirs, placement)
+                predictor.predict(picture, 0), detections_from(rows, card, placement, 0)
             )
+        elif predictor:
+            of_predictor.add(predictor.predict(picture), predictor.read_outputs(theirs, placement))
         if first_failure is None and not (of_file.passed and of_predictor.passed):
             first_failure = path, inputs
 
@@ -129,6 +132,17 @@ def _keep_the_true_size(inputs: Tensors, card: Card, placement: Placement) -> No
     if any(isinstance(stage, Nms) and stage.heads for stage in card.stages):
         for name in (name for name, role in card.inputs.items() if role == "scale"):
             inputs[name][:] = np.divide(placement.resized, np.add(placement.picture, 0.5))
+
+
+def _rows(card: Card, outputs: list[NDArray[Any]], by_name: Tensors) -> NDArray[Any]:
+    """Paddle's rows for one picture. A graph that ends before NMS gets the predictor's."""
+    assert card.readout
+    name, last = card.readout.tensors[0], card.stages[-1]
+    if name not in by_name and isinstance(last, Nms):
+        boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] != 4)
+        return suppress(boxes[0], scores[0].T, last.suppression, last.suppression.score_threshold)
+    rows = by_name.get(name, outputs[0])
+    return rows[: len(rows) // card.batch]  # the batch holds copies of the picture
 
 
 def _compare_file(
