@@ -1,13 +1,16 @@
 """Results of slow work, kept on disk by content. A bad entry costs time, never correctness."""
 
 import logging
+import os
 import zlib
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from deploy.errors import DeployError
 from deploy.files import cache_folder, digest, replacing
+from deploy.runtime.openvino_api import ov
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +29,26 @@ def _checksum(key: str, data: bytes | memoryview) -> bytes:
     return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES, "little")
 
 
-def fetch(key: str) -> bytes | None:
+def fetch(key: str) -> Any | None:
+    """An entry as an OpenVINO tensor of bytes, from which a model imports without another copy."""
     path = cache_folder() / f"{key}.entry"
     try:
-        with path.open("rb", buffering=0) as file:
-            checksum, data = file.read(_CHECKSUM_BYTES), file.readall()
+        with path.open("rb") as file:
+            checksum = file.read(_CHECKSUM_BYTES)
+            entry = ov.Tensor(
+                ov.Type.u8, [max(os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES, 1)]
+            )
+            file.readinto(entry.data)
     except OSError:
         return None
     with suppress(OSError):
         path.touch()  # marks it as in use, for _trim
-    return data if checksum == _checksum(key, data) else None
+    return entry if checksum == _checksum(key, entry.data) else None
+
+
+def fetch_text(key: str) -> str | None:
+    entry = fetch(key)
+    return None if entry is None else entry.data.tobytes().decode()
 
 
 def store(key: str, data: bytes | memoryview) -> None:

@@ -127,7 +127,7 @@ def _check_against_cpu(graph: Any, compiled: Any, device: str, is_picture: bool)
 
 
 def _restore(key: str, targets: dict[int, Any], device: str) -> Compiled | None:
-    if (summary := cache.fetch(key)) is None:
+    if (summary := cache.fetch_text(key)) is None:
         return None
     compiled = Compiled({}, device, **json.loads(summary))
     for i, (place, config) in targets.items():

@@ -32,8 +32,8 @@ class ModelFile:
 
     @cached_property
     def card(self) -> cards.Card:
-        if stored := cache.fetch(self.key):
-            return cards.parse(stored.decode(), self.path)
+        if stored := cache.fetch_text(self.key):
+            return cards.parse(stored, self.path)
         self._unused_graph = self.read()
         if not self._unused_graph.has_rt_info(CARD_PLACE):
             raise ModelError(

@@ -72,6 +72,8 @@ def _timed(worker: Any, count: int) -> list[float]:
 
 
 def _compared(found: Any, expected: Any) -> str:
+    if expected.size == 0:
+        return f"{len(found)} boxes, and none expected"
     if expected.ndim == 1 or expected.dtype.kind != "f":
         return f"{np.mean(found == expected):.2%} agree"
     ours, theirs = _detections(expected), _detections(found.reshape(-1, 6))
