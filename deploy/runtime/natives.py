@@ -48,9 +48,9 @@ def _roi_align(
     x: Any, rois: Any, *, pooled: list[int], scale: float, samples: int, aligned: bool
 ) -> Any:
     picture = ops.broadcast(np.int32(0), ops.gather(ops.shape_of(rois), np.array([0]), 0))
-    # With no area there are no samples, and their mean would be NaN.
-    low, high = ops.split(rois, 1, 2).outputs()
-    rois = ops.concat([low, ops.maximum(high, ops.add(low, np.float32(_LEAST_SIDE)))], 1)
+    if aligned and not samples:  # with no area there are no samples, and their mean would be NaN
+        low, high = ops.split(rois, 1, 2).outputs()
+        rois = ops.concat([low, ops.maximum(high, ops.add(low, np.float32(_LEAST_SIDE)))], 1)
     mode = "half_pixel_for_nn" if aligned else "asymmetric"
     return ops.roi_align(x, rois, picture, *pooled, samples, scale, "avg", mode)
 
