@@ -7,7 +7,7 @@ import deploy
 from deploy.runtime import probe
 from deploy.runtime.openvino_api import core, ops
 from deploy.runtime.surgery import model_of
-from deploy.runtime.tuning import tuner, winograd
+from deploy.runtime.tuning import memory, tuner, winograd
 from deploy.runtime.tuning.sites import find_sites
 from tests.tiny_models import node, tiny_model
 
@@ -92,6 +92,12 @@ def test_a_gain_is_kept_cached_and_changes_no_answer(heavy, scene):
 
 def test_no_gain_means_no_rewrite(heavy):
     assert heavy(winograd_seconds=1.0).tuning == "no convolution gains from it"
+
+
+def test_a_small_box_is_not_run_out_of_memory(heavy, monkeypatch):
+    assert memory.spare_bytes() > 1e6
+    monkeypatch.setattr(memory, "spare_bytes", lambda: 1e6)
+    assert heavy().tuning == "too little memory is free"
 
 
 def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):

@@ -10,7 +10,7 @@ import numpy as np
 from deploy.runtime import probe
 from deploy.runtime.openvino_api import core, ops
 from deploy.runtime.surgery import fold_constants, model_of
-from deploy.runtime.tuning import winograd
+from deploy.runtime.tuning import memory, winograd
 from deploy.runtime.tuning.sites import Site, find_sites
 from deploy.runtime.tuning.winograd import Layer, Plan
 
@@ -24,6 +24,8 @@ _PLANS_TIMED = 4
 _LEAST_MULTIPLICATIONS = 20_000_000  # a smaller layer takes too little time to matter
 _HEAVY_MULTIPLICATIONS = 5_000_000_000
 _SECONDS_FOR_TIMING = 30
+# Compiling and caching hold several copies of the new weights at once.
+_PEAK_BYTES_PER_WEIGHT_BYTE = 6
 _LAYER_GAIN, _NETWORK_GAIN = 0.93, 0.98
 _MOST_ERROR = 3e-4  # of an output's largest value
 
@@ -46,6 +48,9 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> Tuned:
     plans = _choose_plans(by_layer, config)
     if not plans:
         return Tuned(untuned, "no convolution gains from it")
+    plans = _affordable(plans, by_layer)
+    if not plans:
+        return Tuned(untuned, "too little memory is free")
 
     for layer, plan in plans.items():
         for site in by_layer[layer]:
@@ -92,6 +97,16 @@ def _choose_plans(by_layer: dict[Layer, list[Site]], config: dict[str, Any]) -> 
         if plan := _fastest_plan(by_layer[layer][0], config):
             plans[layer] = plan
     return plans
+
+
+def _affordable(plans: dict[Layer, Plan], by_layer: dict[Layer, list[Site]]) -> dict[Layer, Plan]:
+    """The plans whose weights fit in memory, taking first those that cover most work a byte."""
+    room, kept = memory.spare_bytes() / _PEAK_BYTES_PER_WEIGHT_BYTE, {}
+    each = {layer: winograd.weight_bytes(layer, plan.tile) for layer, plan in plans.items()}
+    for layer in sorted(plans, key=lambda layer: each[layer] / layer.multiplications):
+        if (needed := each[layer] * len(by_layer[layer])) <= room:
+            kept[layer], room = plans[layer], room - needed
+    return kept
 
 
 def _promising(layer: Layer) -> list[Plan]:
