@@ -6,7 +6,6 @@ from onnx import numpy_helper
 import deploy
 from deploy.tools.agreement import mean_agreement
 from deploy.tools.verify import verify
-from deploy.tools.verify.tally import Tally
 from tests.helpers import run_deploy
 from tests.paddle_programs import Yolo, detector_folder, quantised_detector_folder, ssd_folder
 
@@ -79,17 +78,6 @@ def test_a_quantised_model_keeps_its_answers_at_the_default_precision(scene, tmp
 def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported):
     verdict = verify(exported("v2_ppyolo_r50_dcn"), shared_model("v2_ppyolo_r50_dcn"))
     assert verdict.passed and "100 of 100" in verdict.lines[0], verdict.lines
-
-
-@pytest.mark.parametrize(("score", "passed"), [(1.0, True), (0.9, False)])
-def test_only_saturated_ties_excuse_other_boxes(score, passed):
-    def found(x):
-        boxes = np.float32([[x, 0, x + 9, 9], [50, 0, 59, 9], [70, 0, 79, 9]])
-        return deploy.Detections(boxes, np.float32([score, score, 0.5]), np.zeros(3, int), [""] * 3)
-
-    tally = Tally(is_quantised=False)
-    tally.add(found(0), found(3))
-    assert (tally.passed, "not judged" in str(tally)) == (passed, passed)
 
 
 def test_another_model_is_explained(demo_onnx, shared_model):

@@ -49,19 +49,12 @@ def unmatched(found: Detections, other: Detections) -> int:
     return int((~has_partner & (found.confidence > cut)).sum())
 
 
-def _is_saturated(found: Detections) -> bool:
-    """Whether boxes of one class tie at a score of 1. Which of those NMS keeps is not defined."""
-    certain = found.class_id[found.confidence >= 1 - 1e-6]
-    return len(set(certain.tolist())) < len(certain)
-
-
 class Tally:
     def __init__(self, is_quantised: bool) -> None:
         self._is_quantised = is_quantised
         self._agreed: Counter[str] = Counter()
         self._total: Counter[str] = Counter()
         self._largest_error: float | None = None
-        self._unjudged = 0
 
     def _count(self, what: str, agreed: int, total: int) -> None:
         self._agreed[what] += agreed
@@ -98,9 +91,6 @@ class Tally:
         else:
             missed = max(unmatched(ours, theirs), unmatched(theirs, ours))
             total = max(len(ours), len(theirs))
-            if missed and _is_saturated(theirs):
-                self._unjudged += 1
-                return
         self._count("boxes matched", total - missed, total)
 
     @property
@@ -120,10 +110,6 @@ class Tally:
             else f"{self._agreed[what]} of {total} {what}"
             for what, total in self._total.items()
         ]
-        if self._unjudged:
-            parts.append(
-                f"boxes differ on {self._unjudged} picture(s) where scores tie at 1, not judged"
-            )
         if self._largest_error is not None:
             parts.append(f"largest error {self._largest_error:.1e} of the range")
         return ", ".join(parts)
