@@ -13,7 +13,7 @@ from deploy.runtime import cache, devices, probe
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.networks import stage_graph
 from deploy.runtime.openvino_api import cause_of, core, ov
-from deploy.runtime.settings import Settings
+from deploy.runtime.settings import F32, Settings
 from deploy.runtime.surgery import is_quantised
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 # f16 and INT8 move a network's outputs by a few hundredths of their range; garbage, by all of it.
 _MOST_DEVICE_ERROR = 0.25
 _MOST_INT8_ERROR = 0.05
-_F32 = {"INFERENCE_PRECISION_HINT": "f32"}
 
 
 @dataclass
@@ -108,7 +107,7 @@ def _keep_int8_exact(
     compiled: Compiled, graph: Any, config: dict[str, Any], precision: str | None
 ) -> None:
     """Paddle's quantised models use all 8 bits, which overflows the INT8 kernels without VNNI."""
-    exact = core().compile_model(graph, "CPU", config | _F32 | {"LP_TRANSFORMS_MODE": False})
+    exact = core().compile_model(graph, "CPU", config | F32 | {"LP_TRANSFORMS_MODE": False})
     requests = [probe.primed(each, is_picture=True) for each in (compiled.stages[0], exact)]
     if precision == "f32" or probe.difference(*map(probe.outputs_of, requests)) > _MOST_INT8_ERROR:
         compiled.stages[0], compiled.precision = exact, "f32, rounding as int8"
@@ -116,7 +115,7 @@ def _keep_int8_exact(
 
 def _check_against_cpu(graph: Any, compiled: Any, device: str, is_picture: bool) -> None:
     requests = [
-        probe.primed(c, is_picture) for c in (compiled, core().compile_model(graph, "CPU", _F32))
+        probe.primed(c, is_picture) for c in (compiled, core().compile_model(graph, "CPU", F32))
     ]
     error = probe.difference(*map(probe.outputs_of, requests))
     if error > _MOST_DEVICE_ERROR:

@@ -6,6 +6,7 @@ from typing import Any
 
 from deploy.errors import ConfigError
 
+F32 = {"INFERENCE_PRECISION_HINT": "f32"}
 _PRECISIONS = {"fp32": "f32", "float32": "f32", "fp16": "f16", "float16": "f16"}
 
 
@@ -49,4 +50,4 @@ class Settings:
     def for_host(self) -> dict[str, Any]:
         # The plugin keeps a kernel for each shape that it meets; left alone, memory would creep.
         kept_kernels = {"CPU_RUNTIME_CACHE_CAPACITY": 256}
-        return self.for_device("CPU") | {"INFERENCE_PRECISION_HINT": "f32"} | kept_kernels
+        return self.for_device("CPU") | F32 | kept_kernels

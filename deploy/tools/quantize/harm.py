@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from deploy.runtime.openvino_api import core, ops
+from deploy.runtime.settings import F32
 from deploy.runtime.surgery import constant_of
 from deploy.tools.progress import progress
 
@@ -20,7 +21,7 @@ def _layers(network: Any) -> list[Any]:
 
 def most_harmful_first(network: Any, feeds: list[Any]) -> list[str]:
     def run(model: Any) -> list[list[Any]]:
-        compiled = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        compiled = core().compile_model(model, "CPU", F32)
         return [list(compiled(feed).values()) for feed in feeds]
 
     start, count = time.monotonic(), len(_layers(network))

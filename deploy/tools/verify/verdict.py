@@ -16,16 +16,16 @@ from deploy.media.pictures import decode
 from deploy.paddle.folder import ModelFiles, locate
 from deploy.runtime.decode.nms import suppress
 from deploy.runtime.detector import Detector, detections_from
+from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.openvino_api import cause_of, core
 from deploy.runtime.preprocess import Placement, graph_inputs
+from deploy.runtime.settings import F32
 from deploy.runtime.surgery import is_quantised, model_of, outputs_by_name
 from deploy.tools.annotations import pictures_in
 from deploy.tools.progress import progress
 from deploy.tools.verify.oracle import Oracle
 from deploy.tools.verify.tally import TENSOR_TOLERANCE, Tally, tensor_error
-
-Tensors = dict[str, NDArray[Any]]
 
 
 @dataclass
@@ -41,11 +41,11 @@ class _Plain:
         model = file.read()
         tensors = outputs_by_name(model)
         inner = [name for name in watched if name in tensors]
-        self.outputs = [result.output(0).get_names() for result in model.get_results()]
+        outputs = [result.output(0).get_names() for result in model.get_results()]
         ends = [result.input_value(0) for result in model.get_results()]
-        self._names = [*self.outputs, *({name} for name in inner)]
+        self._names = [*outputs, *({name} for name in inner)]
         whole = model_of([*ends, *(tensors[name] for name in inner)], model.get_parameters())
-        config = {"INFERENCE_PRECISION_HINT": "f32", "LP_TRANSFORMS_MODE": file.is_ir}
+        config = F32 | {"LP_TRANSFORMS_MODE": file.is_ir}
         try:
             self._compiled = core().compile_model(whole, "CPU", config)
         except RuntimeError as error:
@@ -80,7 +80,8 @@ def verify(
         )
     predictor = None if card.cannot_predict else load(file.path, "CPU", precision="f32")
     steps = card.preprocess or _plain_steps(graph, card)
-    of_file, of_predictor = Tally(is_quantised(graph)), Tally(is_quantised(graph))
+    quantised = is_quantised(graph)
+    of_file, of_predictor = Tally(quantised), Tally(quantised)
     first_failure: tuple[Path, Tensors] | None = None
 
     for path in progress(pictures, len(pictures), "Verifying"):
