@@ -17,9 +17,10 @@ from deploy.media.pictures import Picture, Pixels, decode
 Record = dict[str, Any]
 
 
-def names_of(labels: Sequence[str], class_ids: Any) -> list[str]:
+def names_of(labels: Sequence[str], class_ids: NDArray[Any]) -> list[str]:
     """A class without a label goes by its number."""
-    return [labels[i] if 0 <= i < len(labels) else str(i) for i in np.ravel(class_ids).tolist()]
+    count = len(labels)
+    return [labels[i] if 0 <= i < count else str(i) for i in class_ids.tolist()]
 
 
 def _rounded(values: NDArray[Any], digits: int) -> list[Any]:

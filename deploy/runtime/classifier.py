@@ -7,7 +7,7 @@ import numpy as np
 from deploy.errors import ConfigError
 from deploy.files import PathLike
 from deploy.results import Classes, names_of
-from deploy.runtime.decode.yolo import sigmoid
+from deploy.runtime.activations import sigmoid, softmax
 from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.predictor import Predictor
@@ -39,8 +39,7 @@ class Classifier(Predictor[Classes]):
     ) -> Classes:
         scores = tensors[self._readout.tensors[0]][index].ravel()
         if self._readout.values == "logits":
-            scores = np.exp(scores - scores.max())
-            scores /= scores.sum()
+            scores = softmax(scores)
         elif self._readout.values == "independent_logits":
             scores = sigmoid(scores)
         best = np.argsort(-scores, kind="stable")[: self.top_k]

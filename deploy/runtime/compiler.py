@@ -6,13 +6,14 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from deploy.card import Subgraph
+from deploy.card import Stage, Subgraph
 from deploy.errors import DeviceError
 from deploy.files import digest
 from deploy.runtime import cache, devices, probe
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.networks import stage_graph
 from deploy.runtime.openvino_api import cause_of, core, ov
+from deploy.runtime.plan import plan_stages
 from deploy.runtime.settings import F32, Settings
 from deploy.runtime.surgery import is_quantised
 
@@ -25,7 +26,8 @@ _MOST_INT8_ERROR = 0.05
 
 @dataclass
 class Compiled:
-    stages: dict[int, Any]  # by place among the card's stages
+    plan: list[Stage]
+    stages: dict[int, Any]  # by place in the plan
     device: str
     precision: str
     tuning: str  # what tuning did, in words
@@ -54,7 +56,8 @@ def compile_model(file: ModelFile, settings: Settings) -> Compiled:
 
 
 def _for_device(file: ModelFile, settings: Settings, device: str) -> Compiled:
-    stages = {i: stage for i, stage in enumerate(file.card.stages) if isinstance(stage, Subgraph)}
+    plan = plan_stages(file.card, device == "CPU" and settings.cpu_precision() == "f32")
+    stages = {i: stage for i, stage in enumerate(plan) if isinstance(stage, Subgraph)}
     targets = {
         i: (device, settings.for_device(device))
         if stage.kind == "device"
@@ -64,7 +67,7 @@ def _for_device(file: ModelFile, settings: Settings, device: str) -> Compiled:
     try:
         hardware = [devices.full_name(name) for name in ("CPU", device)], _usable_cores()
         key = digest([], file.key, ov.get_version(), hardware, targets, settings.tune)
-        if restored := _restore(key, targets, device):
+        if restored := _restore(key, plan, targets, device):
             return restored
 
         model = file.graph()
@@ -72,7 +75,7 @@ def _for_device(file: ModelFile, settings: Settings, device: str) -> Compiled:
             graphs = {i: stage_graph(model, file.card, stage) for i, stage in stages.items()}
         except (KeyError, RuntimeError) as error:
             raise file.disagreement(error) from error
-        compiled = _compile(graphs, targets, device, settings.tune)
+        compiled = _compile(plan, graphs, targets, device, settings.tune)
         if device == "CPU" and not file.is_ir and is_quantised(graphs[0]):
             _keep_int8_exact(compiled, graphs[0], targets[0][1], settings.precision)
     except RuntimeError as error:
@@ -85,7 +88,9 @@ def _usable_cores() -> int | None:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
-def _compile(graphs: dict[int, Any], targets: dict[int, Any], device: str, tune: bool) -> Compiled:
+def _compile(
+    plan: list[Stage], graphs: dict[int, Any], targets: dict[int, Any], device: str, tune: bool
+) -> Compiled:
     stages = {i: core().compile_model(graph, *targets[i]) for i, graph in graphs.items()}
     precision = stages[0].get_property("INFERENCE_PRECISION_HINT").get_type_name()
     if is_quantised(graphs[0]):
@@ -99,8 +104,8 @@ def _compile(graphs: dict[int, Any], targets: dict[int, Any], device: str, tune:
         from deploy.runtime.tuning import tune_network
 
         stages[0], tuning, added = tune_network(graphs[0], stages[0], targets[0][1])
-        return Compiled(stages, device, precision, tuning, added)
-    return Compiled(stages, device, precision, tuning)
+        return Compiled(plan, stages, device, precision, tuning, added)
+    return Compiled(plan, stages, device, precision, tuning)
 
 
 def _keep_int8_exact(
@@ -108,16 +113,12 @@ def _keep_int8_exact(
 ) -> None:
     """Paddle's quantised models use all 8 bits, which overflows the INT8 kernels without VNNI."""
     exact = core().compile_model(graph, "CPU", config | F32 | {"LP_TRANSFORMS_MODE": False})
-    requests = [probe.primed(each, is_picture=True) for each in (compiled.stages[0], exact)]
-    if precision == "f32" or probe.difference(*map(probe.outputs_of, requests)) > _MOST_INT8_ERROR:
+    if precision == "f32" or probe.disagreement(compiled.stages[0], exact) > _MOST_INT8_ERROR:
         compiled.stages[0], compiled.precision = exact, "f32, rounding as int8"
 
 
 def _check_against_cpu(graph: Any, compiled: Any, device: str, is_picture: bool) -> None:
-    requests = [
-        probe.primed(c, is_picture) for c in (compiled, core().compile_model(graph, "CPU", F32))
-    ]
-    error = probe.difference(*map(probe.outputs_of, requests))
+    error = probe.disagreement(compiled, core().compile_model(graph, "CPU", F32), is_picture)
     if error > _MOST_DEVICE_ERROR:
         raise DeviceError(
             f"{device} gives wrong answers for this model: its output differs from the CPU's by "
@@ -125,10 +126,10 @@ def _check_against_cpu(graph: Any, compiled: Any, device: str, is_picture: bool)
         )
 
 
-def _restore(key: str, targets: dict[int, Any], device: str) -> Compiled | None:
+def _restore(key: str, plan: list[Stage], targets: dict[int, Any], device: str) -> Compiled | None:
     if (summary := cache.fetch_text(key)) is None:
         return None
-    compiled = Compiled({}, device, **json.loads(summary))
+    compiled = Compiled(plan, {}, device, **json.loads(summary))
     for i, (place, config) in targets.items():
         if (blob := cache.fetch(f"{key}-{i}")) is None:
             return None

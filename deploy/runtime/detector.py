@@ -61,11 +61,11 @@ def detections_from(rows: Any, card: Card, placement: Placement, threshold: floa
     rows = rows if rows.shape[1:] == (6,) else np.empty((0, 6), np.float32)
     class_id, score = rows[:, 0].astype(np.int64) - card.readout.first_class, rows[:, 1]
     # R-CNN marks dummy and empty boxes with class −1 or score 0.
-    kept = np.flatnonzero((class_id >= 0) & (score > 0) & (score >= threshold))
-    kept = kept[np.argsort(-score[kept], kind="stable")]
-    boxes = rows[kept, 2:]
+    kept = ((class_id >= 0) & (score >= threshold if threshold else score > 0)).nonzero()[0]
+    kept = kept[(-score[kept]).argsort(kind="stable")]
+    boxes, class_id = rows[kept, 2:], class_id[kept]
     if card.readout.boxes_in != "picture":
         unit = card.preprocess.size[::-1] if card.readout.boxes_in == "fractions" else (1, 1)
         corners = (boxes.reshape(-1, 2) * unit + placement.offset[::-1]) / placement.scale[::-1]
         boxes = corners.reshape(-1, 4).astype(np.float32)
-    return Detections(boxes, score[kept], class_id[kept], names_of(card.labels, class_id[kept]))
+    return Detections(boxes, score[kept], class_id, names_of(card.labels, class_id))

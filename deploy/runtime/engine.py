@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from deploy.card import Card, Nms, Subgraph
 from deploy.errors import DeviceError
 from deploy.runtime.compiler import Compiled
-from deploy.runtime.decode import decode_detections
+from deploy.runtime.decode.detections import picture_rows, score_floor
 from deploy.runtime.openvino_api import cause_of, ov
+from deploy.runtime.plan import FLOOR, SIZES, Decoding
 from deploy.runtime.preprocess import Placement, side_input
 
 Tensors = dict[str, NDArray[Any]]
@@ -21,29 +22,37 @@ class Session:
     """One inference request for each stage. What it returns is valid until its next run."""
 
     def __init__(self, card: Card, compiled: Compiled) -> None:
-        self._card, self._device = card, compiled.device
+        self._batch, self._stages, self._device = card.batch, compiled.plan, compiled.device
         self._requests = {i: stage.create_infer_request() for i, stage in compiled.stages.items()}
-        self._pixels_name = card.pixels
-        place = card.stages[0].inputs.index(card.pixels)
-        # Pictures are resized straight into this.
-        self.pixels: NDArray[Any] = self._requests[0].get_input_tensor(place).data
+        # These inputs are written in place: pictures are resized straight into theirs.
+        self._own: Tensors = {
+            name: request.get_input_tensor(index).data
+            for place, request in self._requests.items()
+            for index, name in enumerate(self._stages[place].inputs)
+            if name in (SIZES, FLOOR) or (name, place) == (card.pixels, 0)
+        }
+        self.pixels = self._own[card.pixels]
         self.pixels[:] = 0
-        read = {name for stage in card.stages for name in stage.inputs} - {card.pixels}
+        read = {name for stage in self._stages for name in stage.inputs} - {card.pixels}
         self._side_inputs = {name: role for name, role in card.inputs.items() if name in read}
+        self._yolo = next((s.nms for s in self._stages if isinstance(s, Decoding)), None)
 
-    def run_network(self, placements: list[Placement]) -> Tensors:
+    def run_network(self, placements: list[Placement], threshold: float) -> Tensors:
         """The first stage. A batch that is not full repeats its last picture's sizes."""
-        full = placements + placements[-1:] * (self._card.batch - len(placements))
+        full = placements + placements[-1:] * (self._batch - len(placements))
         tensors = {name: side_input(role, full) for name, role in self._side_inputs.items()}
+        if self._yolo:
+            self._own[SIZES][:] = [p.picture[::-1] * 2 for p in full]
+            self._own[FLOOR][0] = score_floor(self._yolo, threshold)
         return tensors | self._run(0, tensors)
 
     def run_rest(self, tensors: Tensors, placements: list[Placement], threshold: float) -> Tensors:
-        for place, stage in enumerate(self._card.stages[1:], 1):
+        for place, stage in enumerate(self._stages[1:], 1):
             if isinstance(stage, Nms):
-                inputs = [tensors[name] for name in stage.inputs]
-                sizes = [placement.picture for placement in placements]
-                found = decode_detections(stage, inputs, sizes, self._card.batch, threshold)
-                tensors.update(zip(stage.outputs, found, strict=True))
+                floor = score_floor(stage, threshold)
+                rows = [picture_rows(stage, tensors, i, floor) for i in range(len(placements))]
+                counts = np.array([len(each) for each in rows], np.int32)
+                tensors.update(zip(stage.outputs, (np.concatenate(rows), counts), strict=True))
             elif stage.rows:
                 tensors |= self._run_by_rows(place, stage, tensors)
             else:
@@ -51,9 +60,9 @@ class Session:
         return tensors
 
     def _run(self, place: int, tensors: Tensors) -> Tensors:
-        stage, request = self._card.stages[place], self._requests[place]
+        stage, request = self._stages[place], self._requests[place]
         for index, name in enumerate(stage.inputs):
-            if name != self._pixels_name:
+            if name not in self._own:
                 kind = request.get_input_tensor(index).element_type.to_dtype()
                 tensors[name] = array = np.require(tensors[name], kind, ["C", "W"])
                 request.set_input_tensor(index, ov.Tensor(array, shared_memory=array.size > 0))

@@ -146,7 +146,7 @@ class Predictor(Generic[R]):
             clock = [time.perf_counter()]
             placements = [place(p, session.pixels[i], self._steps) for i, p in enumerate(pictures)]
             clock.append(time.perf_counter())
-            tensors = session.run_network(placements)
+            tensors = session.run_network(placements, threshold)
             clock.append(time.perf_counter())
             tensors = session.run_rest(tensors, placements, threshold)
             results = [self._read(tensors, i, p, threshold) for i, p in enumerate(placements)]

@@ -1,7 +1,8 @@
 """Run compiled graphs on one made-up input, to compare their answers or their speed."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import cv2
@@ -25,7 +26,14 @@ def primed(compiled: Any, is_picture: bool = False) -> Any:
 
 
 def outputs_of(request: Any) -> list[NDArray[Any]]:
-    return [tensor.data for tensor in request.output_tensors]
+    """Those of fixed shape: in the others, a rounding error can add a row."""
+    pairs = zip(request.model_outputs, request.output_tensors, strict=True)
+    return [tensor.data for port, tensor in pairs if port.partial_shape.is_static]
+
+
+def disagreement(compiled: Any, trusted: Any, is_picture: bool = True) -> float:
+    requests = [primed(each, is_picture) for each in (compiled, trusted)]
+    return difference(*map(outputs_of, requests))
 
 
 def difference(found: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]]) -> float:
@@ -42,10 +50,21 @@ def difference(found: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]]) 
 
 
 def seconds_each(requests: Sequence[Any], rounds: int) -> list[float]:
-    """Typical times, taken in turns so that a busy moment hits all alike."""
-    times = np.zeros((rounds, len(requests)))
-    for turn, place in np.ndindex(times.shape):
-        start = time.perf_counter()
-        requests[place].infer(share_outputs=True)
-        times[turn, place] = time.perf_counter() - start
-    return list(np.percentile(times, 30, axis=0).tolist())
+    jobs = [partial(request.infer, share_outputs=True) for request in requests]
+    # Below the median: on a shared box, what disturbs a run only ever slows it.
+    return list(np.percentile(time_in_turns(jobs, rounds), 30, axis=0).tolist())
+
+
+def time_in_turns(
+    jobs: Sequence[Callable[[], object]], rounds: int, seconds: float = 0
+) -> NDArray[Any]:
+    """[round, job] times, for at least so many rounds and so long. A busy moment hits all alike."""
+    times: list[Any] = []
+    deadline = time.monotonic() + seconds
+    while len(times) < rounds or time.monotonic() < deadline:
+        clock = [time.perf_counter()]
+        for job in jobs:
+            job()
+            clock.append(time.perf_counter())
+        times.append(np.diff(clock))
+    return np.array(times)

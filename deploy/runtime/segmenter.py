@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from deploy.results import Mask
-from deploy.runtime.decode.yolo import sigmoid
+from deploy.runtime.activations import sigmoid
 from deploy.runtime.engine import Tensors
 from deploy.runtime.predictor import Predictor
 from deploy.runtime.preprocess import Placement

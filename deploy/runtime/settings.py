@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from deploy.errors import ConfigError
+from deploy.runtime.openvino_api import core
 
 F32 = {"INFERENCE_PRECISION_HINT": "f32"}
 _PRECISIONS = {"fp32": "f32", "float32": "f32", "fp16": "f16", "float16": "f16"}
@@ -45,9 +46,14 @@ class Settings:
             # Pinning moves the caller's thread at every call, and crowds processes with a thread
             # limit onto the first cores.
             config["ENABLE_CPU_PINNING"] = False
+        if device == "CPU":
+            # The plugin keeps a kernel for each shape that it meets, so memory would creep.
+            config["CPU_RUNTIME_CACHE_CAPACITY"] = 256
         return config
 
     def for_host(self) -> dict[str, Any]:
-        # The plugin keeps a kernel for each shape that it meets; left alone, memory would creep.
-        kept_kernels = {"CPU_RUNTIME_CACHE_CAPACITY": 256}
-        return self.for_device("CPU") | F32 | kept_kernels
+        return self.for_device("CPU") | F32
+
+    def cpu_precision(self) -> str:
+        own = core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+        return self.precision or str(own)

@@ -12,22 +12,15 @@ from deploy.demo import SCENE
 from deploy.loading import exported, load
 from deploy.media.pictures import decode
 from deploy.runtime.devices import full_name
+from deploy.runtime.probe import time_in_turns
 
 _STAGES = ("preprocess", "inference", "postprocess", "total")
 _LEAST_RUNS = 5
 
 
 def interleaved_seconds(jobs: Sequence[Callable[[], object]], seconds: float = 3) -> list[float]:
-    """Each job's median time, taken in turns so that a busy moment hits all alike."""
-    rounds: list[Any] = []
-    deadline = time.monotonic() + seconds
-    while len(rounds) <= _LEAST_RUNS or time.monotonic() < deadline:
-        clock = [time.perf_counter()]
-        for job in jobs:
-            job()
-            clock.append(time.perf_counter())
-        rounds.append(np.diff(clock))
-    return list(np.median(rounds[1:], axis=0).tolist())
+    """Each job's median time, after a round to warm up."""
+    return list(np.median(time_in_turns(jobs, _LEAST_RUNS + 1, seconds)[1:], axis=0).tolist())
 
 
 def benchmark(

@@ -4,12 +4,16 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from deploy.card import Suppression, YoloHead
+from deploy.card import Nms, Suppression, YoloHead
 from deploy.converter import serialise
 from deploy.converter.graph import Graph
 from deploy.converter.ops.yolo import yolo_box
+from deploy.runtime.decode import heads, native_nms
 from deploy.runtime.decode.nms import suppress
 from deploy.runtime.decode.yolo import decode_heads
+from deploy.runtime.openvino_api import core, ops
+from deploy.runtime.settings import F32
+from deploy.runtime.surgery import model_of
 
 
 def iou(a, b, offset):
@@ -77,8 +81,51 @@ def test_overlap_at_exactly_the_threshold_is_kept():
     assert len(suppress(boxes, scores, rule, 0)) == 2
 
 
+def run(outputs, parameters, *values):
+    compiled = core().compile_model(model_of(list(outputs), parameters), "CPU", F32)
+    return list(compiled(list(values)).values())
+
+
+def rows_either_way(boxes, scores, rule):
+    """NumPy's rows, and OpenVINO's where a predictor would take them."""
+    inputs = [ops.parameter([-1, x.shape[1]], np.float32) for x in (boxes, scores)]
+    floor = np.float32([rule.score_threshold])
+    (quick,) = run([native_nms.quick_rows(*inputs, rule, floor)], inputs, boxes, scores)
+    usable = native_nms.are_usable(quick, boxes, rule)
+    return suppress(boxes, scores, rule, floor[0]), quick if usable else None
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_openvinos_nms_is_used_only_where_it_gives_paddles_rows(seed):
+    rng, least_side = np.random.default_rng(seed), (10, 10, 0.01, -1)[seed % 4]
+    corner = rng.uniform(0, 30 if least_side > 1 else 4, (80, 2))
+    sides = rng.uniform(least_side, 3 * abs(least_side), (80, 2))
+    boxes = np.hstack([corner, corner + sides]).astype("f")
+    scores = rng.random((80, 5), np.float32)
+    rule = Suppression(
+        score_threshold=0.3, nms_top_k=rng.choice([-1, 5, 60]), keep_top_k=rng.choice([-1, 3, 100]),
+        normalized=bool(seed & 4), background_label=rng.choice([-1, 0, 2]),
+        nms_threshold=rng.choice([0.1, 0.5]),
+    )  # fmt: skip
+    expected, quick = rows_either_way(boxes, scores, rule)
+    assert (quick is not None) == (least_side > 1 or (least_side > 0 and rule.normalized))
+    if quick is not None:
+        np.testing.assert_array_equal(quick, expected)
+
+
+def test_openvinos_nms_keeps_paddles_edges_and_leaves_crowds_alone():
+    rule = Suppression(score_threshold=0.25, nms_top_k=-1, keep_top_k=-1, nms_threshold=0.5)
+    boxes = np.float32([[0, 0, 2, 2], [0, 0, 2, 1], [5, 5, 6, 6], [0, 0, 2, 1.9]])
+    expected, quick = rows_either_way(boxes, np.float32([[0.9], [0.8], [0.25], [0.9]]), rule)
+    assert quick[:, 2:].tolist() == expected[:, 2:].tolist() == boxes[:2].tolist()
+    crowd = np.ones((4, native_nms.MOST_CANDIDATES // 4 + 1), np.float32)
+    assert rows_either_way(boxes, crowd, rule)[1] is None
+
+
+@pytest.mark.parametrize("skips_cells", [False, True])
 @pytest.mark.parametrize("seed", range(8))
-def test_yolo_decoding_matches_the_graph(seed):
+def test_yolo_decoding_matches_the_file(seed, skips_cells, monkeypatch):
+    monkeypatch.setattr(heads, "_LEAST_MULTIPLICATIONS", 0 if skips_cells else np.inf)
     rng = np.random.default_rng(seed)
     count, classes, rows, columns = rng.integers(1, 6, 4).tolist()
     attrs = {
@@ -86,14 +133,24 @@ def test_yolo_decoding_matches_the_graph(seed):
         "conf_thresh": 0.3, "downsample_ratio": 16, "clip_bbox": bool(seed & 1),
         "iou_aware": bool(seed & 2), "iou_aware_factor": 0.4, "scale_x_y": 1.0 + 0.05 * (seed & 4),
     }  # fmt: skip
-    x = rng.normal(size=(1, count * (5 + classes + attrs["iou_aware"]), rows, columns)).astype("f")
+    channels = count * (5 + classes + attrs["iou_aware"])
+    features = rng.normal(size=(2, 7, rows, columns)).astype("f")
+    weights, bias = (rng.normal(size=(channels, n)).astype("f") / 2 for n in (7, 1))
+    x = np.einsum("kc,nchw->nkhw", weights, features[1:]) + bias[..., None]
     g = Graph()
     g.outputs = list(yolo_box(g, g.input("x", x.shape, "float32"), g.tensor([[333, 500]]), **attrs))
     serialise.finish(g)
     session = onnxruntime.InferenceSession(serialise.to_proto(g).SerializeToString())
     (boxes,), (scores,) = session.run(None, {"x": x})
 
-    head = YoloHead(tensor="x", **attrs)
-    ours = decode_heads([x[0].transpose(1, 2, 0)], [head], (333, 500), floor=0)
-    np.testing.assert_allclose(ours[0], boxes[scores.any(1)], rtol=1e-5, atol=1e-3)
+    given = ops.parameter(features.shape, np.float32)
+    layer = ops.convolution(given, weights[..., None, None], [1, 1], [0, 0], [0, 0], [1, 1])
+    layer = ops.add(layer, bias[None, ..., None]).output(0)
+    rule = Suppression(score_threshold=0, nms_top_k=-1, keep_top_k=-1)
+    stage = Nms(inputs=["x"], outputs=[], heads=[YoloHead(tensor="x", **attrs)], suppression=rule)
+    decoded = decode_heads([layer], stage, 1, np.float32([[500, 333] * 2]), np.float32([0]))
+    kinds = {node.get_type_name() for node in model_of(list(decoded), [given]).get_ops()}
+    assert ("Convolution" not in kinds) == (skips_cells and not attrs["iou_aware"])
+    ours = run(decoded, [given], features)
+    np.testing.assert_allclose(ours[0], boxes[scores.any(1)], rtol=1e-5, atol=2e-3)
     np.testing.assert_allclose(ours[1], scores[scores.any(1)], atol=1e-6)

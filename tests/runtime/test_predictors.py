@@ -9,6 +9,8 @@ from PIL import Image
 
 import deploy
 from deploy.media.pictures import decode
+from deploy.runtime.decode import heads
+from deploy.runtime.settings import Settings
 from tests.helpers import assert_same_rows, rows_of
 from tests.tiny_models import colour_classifier, colour_segmenter, flat, node, tiny_model
 
@@ -71,6 +73,29 @@ def test_a_file_with_a_batch_gives_the_same_boxes(detector, demo_folder, views, 
     for found, view in zip(batched.predict(views[:5]), views, strict=False):
         assert_same_rows(rows_of(found), rows_of(detector.predict(view)))
     assert_same_rows(rows_of(batched.predict(views[1])), rows_of(detector.predict(views[1])))
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_decoding_apart_from_the_network_gives_the_same_boxes(
+    batch, detector, demo_folder, views, tmp_path, monkeypatch
+):
+    """As on an accelerator, or on a CPU that computes in bf16."""
+    monkeypatch.setattr(Settings, "cpu_precision", lambda _: "bf16")
+    path = deploy.export(demo_folder, tmp_path / "model.onnx", batch=batch)
+    apart = deploy.Detector(path, precision="f32", tune=False)
+    for found, view in zip(apart.predict(views[:3], 0), views, strict=False):
+        assert_same_rows(rows_of(found), rows_of(detector.predict(view, 0)))
+
+
+def test_skipping_empty_cells_changes_no_box(detector, demo_onnx, views, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path))
+    monkeypatch.setattr(heads, "_LEAST_MULTIPLICATIONS", 0)
+    skipping = deploy.Detector(demo_onnx, precision="f32", tune=False)
+    for view in [*views, flat(128, 128, 128)]:
+        for least in (0, 0.5, 1):
+            found, expected = skipping.predict(view, least), detector.predict(view, least)
+            assert len(found) == len(expected)
+            np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-4)
 
 
 def test_network_only_file_is_static_and_still_predicts(detector, demo_folder, scene, tmp_path):

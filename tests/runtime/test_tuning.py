@@ -7,7 +7,7 @@ import deploy
 from deploy.runtime import probe
 from deploy.runtime.openvino_api import core, ops
 from deploy.runtime.surgery import model_of
-from deploy.runtime.tuning import memory, tuner, winograd
+from deploy.runtime.tuning import memory, winograd
 from deploy.runtime.tuning.sites import find_sites
 from tests.tiny_models import node, tiny_model
 
@@ -29,27 +29,25 @@ def outputs(model):
     ]
 
 
-@pytest.mark.parametrize(
-    ("stride", "plan"), [(s, plan) for s, plans in tuner._PLANS.items() for plan in plans]
-)
-@pytest.mark.parametrize("seed", range(2))
-def test_every_plan_matches_the_convolution(stride, plan, seed):
-    rng = np.random.default_rng([seed, plan.tile, plan.separable, stride])
-    batch, dilation = int(rng.integers(1, 3)), int(rng.integers(1, 4)) if stride == 1 else 1
+@pytest.mark.parametrize("tile", winograd.TILES)
+@pytest.mark.parametrize("seed", range(4))
+def test_every_tile_matches_the_convolution(tile, seed):
+    rng = np.random.default_rng([seed, tile])
+    batch, dilation = int(rng.integers(1, 3)), int(rng.integers(1, 4))
     x = y = ops.parameter([batch, 24, *rng.integers(15, 30, 2).tolist()], np.float32)
     for _ in range(2):
         pads, weights = (
             rng.integers(0, 3, (2, 2)).tolist(),
             rng.normal(0, 0.1, (24, 24, 3, 3)).astype("f"),
         )
-        y = ops.convolution(y, weights, [stride] * 2, *pads, [dilation] * 2)
+        y = ops.convolution(y, weights, [1, 1], *pads, [dilation] * 2)
         y = ACTIVATIONS[rng.integers(len(ACTIVATIONS))](
             ops.add(y, rng.normal(size=(1, 24, 1, 1)).astype("f"))
         )
     model = model_of([y], [x])
     expected = outputs(model)
     for site in find_sites(model):
-        site.rewrite(plan)
+        site.rewrite(tile)
     assert not find_sites(model)
     assert probe.difference(outputs(model), expected) < 5e-5
 
@@ -102,5 +100,5 @@ def test_a_small_box_is_not_run_out_of_memory(heavy, monkeypatch):
 
 def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):
     right = winograd.matrices
-    monkeypatch.setattr(winograd, "matrices", lambda *plan: [m * 1.01 for m in right(*plan)])
+    monkeypatch.setattr(winograd, "matrices", lambda tile: [m * 1.01 for m in right(tile)])
     assert heavy().tuning.startswith("dropped, since it moved the outputs")

@@ -12,12 +12,12 @@ from onnx import helper, numpy_helper
 from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.ops import LOWERINGS, activation, arithmetic, constants, normalisation, shapes
-from deploy.converter.ops.nms import just_above
 from deploy.converter.ops.pooling import pad_axes
 from deploy.converter.ops.reduction import reduce
 from deploy.converter.ops.resize import resize_linear, resize_nearest, source_positions
 from deploy.converter.registry import F, Lowering, Sizes, unsupported
 from deploy.converter.tensor import END, Tensor
+from deploy.overlaps import just_above
 
 # These mean in every opset what they mean in 10.
 UNCHANGED = frozenset({

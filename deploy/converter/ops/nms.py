@@ -12,15 +12,10 @@ from deploy.converter.ops.boxes import corners
 from deploy.converter.registry import lowers, unsupported
 from deploy.converter.tensor import END, Tensor, describe
 from deploy.errors import ModelError
+from deploy.overlaps import just_above
 
 # How many of the best candidates are decayed first, to learn how low the cut can be.
 _MATRIX_PREVIEWS = (512, 3072)
-
-
-def just_above(overlap: float) -> float:
-    """OpenVINO suppresses at exactly the threshold; Paddle and ONNX Runtime only above it."""
-    # The floor keeps the next float from being a denormal, which OpenVINO reads as 0.
-    return float(np.nextafter(np.float32(np.clip(overlap, 1e-30, 1 - 1e-7)), np.float32(1)))
 
 
 def suppress(

@@ -1,76 +1,50 @@
-"""Paddle's yolo_box, for only the cells that can pass a threshold."""
+"""Paddle's yolo_box as OpenVINO nodes, for only the boxes that can pass a threshold.
 
-from functools import lru_cache
-from typing import Any
+On arrays this small, NumPy would spend more time on its calls than the nodes do on everything.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deploy.card import Size, YoloHead
+from deploy.card import Nms
+from deploy.runtime.decode.heads import read_head
+from deploy.runtime.decode.native_nms import quick_rows
+from deploy.runtime.openvino_api import ops
+from deploy.runtime.surgery import columns, reshaped
 
-Floats = NDArray[Any]
-
-_LARGEST_EXPONENT = 30  # keeps the area of an unclipped box finite
-
-
-def sigmoid(x: Floats) -> Floats:
-    y = np.minimum(-x, 87)  # where exp would overflow, the result is 0 anyway
-    np.exp(y, out=y)
-    y += 1
-    return np.reciprocal(y, out=y)
+_LARGEST_EXPONENT = np.float32(30)  # keeps the area of an unclipped box finite
 
 
-def decode_heads(
-    tensors: list[Floats], heads: list[YoloHead], size: Size, floor: float
-) -> tuple[Floats, Floats]:
-    """Boxes [n, 4] and scores [n, classes], from heads of [rows, columns, channels]."""
-    parts = [_passing(x, head, floor) for x, head in zip(tensors, heads, strict=True)]
-    # All heads go on together: on arrays this small, the time is in the number of calls.
-    values, confidence, geometry = map(np.concatenate, zip(*parts, strict=True))
-    origin, reach, prior, least, most = geometry.T.reshape(5, 2, -1)
+class Decoded(NamedTuple):
+    """One picture's tensors."""
 
-    picture = np.array(size[::-1], np.float32)[:, None]
-    centre = (origin + sigmoid(values[:, :2].T) * reach) * picture
-    half = np.exp(np.minimum(values[:, 2:4].T, _LARGEST_EXPONENT)) * prior * picture
-    low, high = np.maximum(centre - half, least), np.minimum(centre + half, most + picture)
-    scores = sigmoid(values[:, 5:])
-    scores *= confidence[:, None]
-    return np.concatenate([low, high]).T, scores
+    boxes: Any  # [n, 4], in the picture's pixels
+    scores: Any  # [n, classes]
+    rows: Any  # see native_nms
+    objectness: Any
 
 
-def _passing(x: Floats, head: YoloHead, floor: float) -> tuple[Floats, Floats, Floats]:
-    """The values, confidence and geometry of each box that can pass, by anchor, row and column."""
-    (rows, columns, _), count = x.shape, len(head.anchors) // 2
-    cells = x.reshape(rows * columns, -1)
-    values = cells[:, count * head.iou_aware :].reshape(rows * columns, count, -1)
-
-    confidence = sigmoid(values[:, :, 4].T)
-    if head.iou_aware:
-        factor = head.iou_aware_factor
-        confidence = confidence ** (1 - factor) * sigmoid(cells[:, :count].T) ** factor
+def decode_heads(tensors: list[Any], stage: Nms, picture: int, size: Any, floor: Any) -> Decoded:
+    """`size` is the picture's width and height, twice. Only scores above `floor` matter."""
+    heads = [read_head(x, h, picture, floor) for x, h in zip(tensors, stage.heads, strict=True)]
+    values, confidence, geometry, _ = zip(*heads, strict=True)
+    values, confidence, geometry = (ops.concat(x, 0) for x in (values, confidence, geometry))
     # A score is the confidence times a probability, so it can be no higher.
-    anchor, cell = np.nonzero(confidence >= max(head.conf_thresh, floor))
-    geometry = _geometry(
-        rows, columns, tuple(head.anchors), head.downsample_ratio, head.scale_x_y, head.clip_bbox
-    )
-    return values[cell, anchor], confidence[anchor, cell], geometry[anchor, cell]
+    passing = reshaped(ops.non_zero(ops.greater(confidence, floor), "i32"), -1)
+    # Decoding all boxes is quicker than decoding few, since nodes of fixed shape fuse.
+    boxes = ops.gather(_corners(values, geometry, size), passing, 0)
+    logits = columns(ops.gather(values, passing, 0), 5, 5 + stage.heads[0].class_num)
+    scores = ops.multiply(ops.sigmoid(logits), ops.gather(reshaped(confidence, -1, 1), passing, 0))
+
+    objectness = ops.concat([reshaped(head.objectness, -1) for head in heads], 0)
+    return Decoded(boxes, scores, quick_rows(boxes, scores, stage.suppression, floor), objectness)
 
 
-@lru_cache(maxsize=64)
-def _geometry(
-    rows: int, columns: int, anchors: tuple[float, ...], stride: int, scale_x_y: float, clips: bool
-) -> Floats:
-    """[anchors, cells, 10]: five (x, y) pairs.
-
-    As shares of the picture: where the centre's range starts, its length, and half the prior.
-    In pixels: the lowest corner allowed, and the highest, counted from the picture's end.
-    """
-    grid = np.array([columns, rows])
-    cell = np.dstack(np.meshgrid(range(columns), range(rows))).reshape(1, -1, 2)
-    pairs = (
-        (cell - (scale_x_y - 1) / 2) / grid,
-        scale_x_y / grid,
-        np.reshape(anchors, (-1, 1, 2)) / (2 * stride * grid),
-        *np.array([[0], [-1]] if clips else [[-np.inf], [np.inf]]),
-    )
-    return np.concatenate(np.broadcast_arrays(*pairs), axis=-1, dtype=np.float32)
+def _corners(values: Any, geometry: Any, size: Any) -> Any:
+    xy, wh = ops.split(ops.gather(values, [0, 1, 0, 1, 2, 3, 2, 3], 1), 1, 2).outputs()
+    origin, reach, prior, least, most = ops.split(geometry, 1, 5).outputs()
+    centre = ops.add(origin, ops.multiply(ops.sigmoid(xy), reach))
+    offset = ops.multiply(ops.exp(ops.minimum(wh, _LARGEST_EXPONENT)), prior)
+    corners = ops.multiply(ops.add(centre, offset), size)
+    return ops.minimum(ops.maximum(corners, least), ops.add(most, size))

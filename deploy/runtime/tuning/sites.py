@@ -1,14 +1,11 @@
 """Find the convolutions of a graph that Winograd could replace, and replace them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from deploy.runtime.openvino_api import ops
-from deploy.runtime.surgery import constant_of, readers, substitute
-from deploy.runtime.tuning.winograd import Array, Layer, Plan, convolve
+from deploy.runtime.surgery import Convolution, constant_of, readers, substitute
+from deploy.runtime.tuning.winograd import Activation, Layer, convolve
 
 # With fewer channels, the transforms cost more than they save.
 _LEAST_CHANNELS = 24
@@ -16,66 +13,49 @@ _LEAST_CHANNELS = 24
 
 @dataclass
 class Site:
-    """A convolution with the bias and the activation that follow it."""
+    """A convolution with the activation that follows it."""
 
     layer: Layer
-    node: Any
-    weights: Array
-    bias: Array
-    activate: Callable[[Any], Any]
-    end: Any  # the last output among them
+    convolution: Convolution
+    activate: Activation
+    end: Any  # the activation's output
 
-    def rewrite(self, plan: Plan) -> None:
-        x = self.node.input_value(0)
-        substitute(
-            self.end,
-            convolve(x, self.weights, self.bias, self.activate, self.layer, plan).output(0),
-        )
+    def direct(self, x: Any) -> Any:
+        attrs = self.convolution.node.get_attributes()
+        geometry = [attrs[name] for name in ("strides", "pads_begin", "pads_end", "dilations")]
+        return self.activate(ops.convolution(x, self.convolution.weights, *geometry))
+
+    def winograd(self, x: Any, tile: int) -> Any:
+        weights, bias = self.convolution.weights, self.convolution.bias
+        return convolve(x, weights, bias, self.activate, self.layer, tile)
+
+    def rewrite(self, tile: int) -> None:
+        substitute(self.end, self.winograd(self.convolution.input, tile).output(0))
 
 
 def find_sites(model: Any) -> list[Site]:
     """The model's constants must be folded."""
-    nodes = [node for node in model.get_ordered_ops() if node.get_type_name() == "Convolution"]
-    return [_site(node, layer) for node in nodes if (layer := _layer(node))]
+    return [
+        Site(layer, convolution, *_activation(convolution.output))
+        for convolution in map(Convolution.at, model.get_ordered_ops())
+        if convolution and (layer := _layer(convolution))
+    ]
 
 
-def _layer(node: Any) -> Layer | None:
-    weights = constant_of(node.input_value(1))
-    if (
-        weights is None
-        or weights.shape[2:] != (3, 3)
-        or node.get_output_partial_shape(0).is_dynamic
-    ):
+def _layer(convolution: Convolution) -> Layer | None:
+    filters, channels, *kernel = convolution.weights.shape
+    attrs = convolution.node.get_attributes()
+    dilation, other_dilation = attrs["dilations"]
+    is_plain = kernel == [3, 3] and attrs["strides"] == [1, 1] and dilation == other_dilation
+    if not is_plain or min(filters, channels) < _LEAST_CHANNELS:
         return None
-    attrs = node.get_attributes()
-    (stride, other_stride), (dilation, other_dilation) = attrs["strides"], attrs["dilations"]
-    is_even = stride == other_stride and dilation == other_dilation
-    if (
-        not is_even
-        or ((stride, dilation) != (2, 1) and stride != 1)
-        or min(weights.shape[:2]) < _LEAST_CHANNELS
-    ):
-        return None
-    batch, channels, height, width = node.input_value(0).shape
-    _, filters, rows, columns = node.output(0).shape
+    batch, _, height, width = convolution.input.shape
+    _, _, rows, columns = convolution.output.shape
     top, left = attrs["pads_begin"]
-    return Layer(
-        batch, channels, filters, (height, width), (rows, columns), (top, left), stride, dilation
-    )
+    return Layer(batch, channels, filters, (height, width), (rows, columns), (top, left), dilation)
 
 
-def _site(node: Any, layer: Layer) -> Site:
-    end, bias = node.output(0), np.zeros(layer.filters, np.float32)
-    if [reader.get_type_name() for reader in readers(end)] == ["Add"]:
-        (add,) = readers(end)
-        shift = constant_of(add.input_value(1))
-        if shift is not None and shift.shape == (1, layer.filters, 1, 1):
-            end, bias = add.output(0), shift.ravel()
-    activate, end = _activation(end)
-    return Site(layer, node, constant_of(node.input_value(1)), bias, activate, end)  # type: ignore[arg-type]
-
-
-def _activation(output: Any) -> tuple[Callable[[Any], Any], Any]:
+def _activation(output: Any) -> tuple[Activation, Any]:
     """The activation that alone reads an output, and its own output."""
     following = sorted(readers(output), key=lambda node: node.get_type_name())
     match [node.get_type_name() for node in following]:

@@ -9,18 +9,16 @@ import numpy as np
 
 from deploy.runtime import probe
 from deploy.runtime.openvino_api import core, ops
-from deploy.runtime.surgery import fold_constants, model_of
+from deploy.runtime.surgery import channels_first, channels_last, fold_constants, model_of
 from deploy.runtime.tuning import memory, winograd
 from deploy.runtime.tuning.sites import Site, find_sites
-from deploy.runtime.tuning.winograd import Layer, Plan
+from deploy.runtime.tuning.winograd import Layer
 
 log = logging.getLogger(__name__)
 
-_PLANS = {
-    1: [Plan(2), Plan(3), Plan(4), Plan(4, True), Plan(5), Plan(5, True), Plan(6), Plan(6, True)],
-    2: [Plan(2), Plan(4), Plan(4, True)],
-}
-_PLANS_TIMED = 4
+_TILES_TIMED = 3
+_MULTIPLICATIONS_PER_BYTE_READ = 7
+_NOISE = 1.05
 _LEAST_MULTIPLICATIONS = 20_000_000  # a smaller layer takes too little time to matter
 _HEAVY_MULTIPLICATIONS = 5_000_000_000
 _SECONDS_FOR_TIMING = 30
@@ -45,19 +43,19 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> Tuned:
     for site in find_sites(model):
         if site.layer.multiplications >= _LEAST_MULTIPLICATIONS:
             by_layer[site.layer].append(site)
-    plans = _choose_plans(by_layer, config)
-    if not plans:
+    tiles = _choose_tiles(by_layer, config)
+    if not tiles:
         return Tuned(untuned, "no convolution gains from it")
-    plans = _affordable(plans, by_layer)
-    if not plans:
+    tiles = _affordable(tiles, by_layer)
+    if not tiles:
         return Tuned(untuned, "too little memory is free")
 
-    for layer, plan in plans.items():
+    for layer, tile in tiles.items():
         for site in by_layer[layer]:
-            site.rewrite(plan)
+            site.rewrite(tile)
     model.validate_nodes_and_infer_types()
     # On long layers, threads that share work as they go beat an even split made beforehand.
-    is_heavy = sum(x.multiplications * len(by_layer[x]) for x in plans) > _HEAVY_MULTIPLICATIONS
+    is_heavy = sum(x.multiplications * len(by_layer[x]) for x in tiles) > _HEAVY_MULTIPLICATIONS
     can_steal = "TBB_PARTITIONER" in core().get_property("CPU", "SUPPORTED_PROPERTIES")
     added = {"TBB_PARTITIONER": "AUTO"} if is_heavy and can_steal else {}
     tuned = core().compile_model(model, "CPU", config | added)
@@ -70,10 +68,10 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> Tuned:
     if after > before * _NETWORK_GAIN:
         return Tuned(untuned, "dropped, since the whole network was no faster")
 
-    count = sum(len(by_layer[layer]) for layer in plans)
+    count = sum(len(by_layer[layer]) for layer in tiles)
     extra = sum(
-        (winograd.weight_bytes(layer, plan.tile) - site.weights.nbytes)
-        for layer, plan in plans.items()
+        (winograd.weight_bytes(layer, tile) - site.convolution.weights.nbytes)
+        for layer, tile in tiles.items()
         for site in by_layer[layer]
     )
     summary = (
@@ -84,66 +82,58 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> Tuned:
     return Tuned(tuned, summary, added)
 
 
-def _choose_plans(by_layer: dict[Layer, list[Site]], config: dict[str, Any]) -> dict[Layer, Plan]:
+def _choose_tiles(by_layer: dict[Layer, list[Site]], config: dict[str, Any]) -> dict[Layer, int]:
     work = {layer: layer.multiplications * len(sites) for layer, sites in by_layer.items()}
     level = logging.WARNING if sum(work.values()) > _HEAVY_MULTIPLICATIONS else logging.DEBUG
-    deadline, plans = time.monotonic() + _SECONDS_FOR_TIMING, {}
+    deadline, tiles = time.monotonic() + _SECONDS_FOR_TIMING, {}
     # The heaviest first, in case a slow box runs out of time.
     for done, layer in enumerate(sorted(work, key=lambda layer: -work[layer])):
         if time.monotonic() > deadline:
             break
         if done % 4 == 0:
             log.log(level, "Tuning for this CPU, once: layer shape %d of %d", done + 1, len(work))
-        if plan := _fastest_plan(by_layer[layer][0], config):
-            plans[layer] = plan
-    return plans
+        if tile := _fastest_tile(by_layer[layer][0], config):
+            tiles[layer] = tile
+    return tiles
 
 
-def _affordable(plans: dict[Layer, Plan], by_layer: dict[Layer, list[Site]]) -> dict[Layer, Plan]:
-    """The plans whose weights fit in memory, taking first those that cover most work a byte."""
+def _affordable(tiles: dict[Layer, int], by_layer: dict[Layer, list[Site]]) -> dict[Layer, int]:
+    """The tiles whose weights fit in memory, taking first those that cover most work a byte."""
     room, kept = memory.spare_bytes() / _PEAK_BYTES_PER_WEIGHT_BYTE, {}
-    each = {layer: winograd.weight_bytes(layer, plan.tile) for layer, plan in plans.items()}
-    for layer in sorted(plans, key=lambda layer: each[layer] / layer.multiplications):
+    each = {layer: winograd.weight_bytes(layer, tile) for layer, tile in tiles.items()}
+    for layer in sorted(tiles, key=lambda layer: each[layer] / layer.multiplications):
         if (needed := each[layer] * len(by_layer[layer])) <= room:
-            kept[layer], room = plans[layer], room - needed
+            kept[layer], room = tiles[layer], room - needed
     return kept
 
 
-def _promising(layer: Layer) -> list[Plan]:
-    """The plans with the least arithmetic, counting the reading of their weights as some."""
+def _promising(layer: Layer) -> list[int]:
+    """The tiles with the least arithmetic, counting the reading of their weights as some."""
 
-    def cost(plan: Plan) -> float:
-        return winograd.multiplications(layer, plan.tile) + 5 * winograd.weight_bytes(
-            layer, plan.tile
-        )
+    def cost(tile: int) -> float:
+        reading = _MULTIPLICATIONS_PER_BYTE_READ * winograd.weight_bytes(layer, tile)
+        return winograd.multiplications(layer, tile) + reading
 
-    plans = [plan for plan in _PLANS[layer.stride] if cost(plan) < layer.multiplications]
-    return sorted(plans, key=cost)[:_PLANS_TIMED]
+    tiles = [tile for tile in winograd.TILES if cost(tile) < layer.multiplications]
+    return sorted(tiles, key=cost)[:_TILES_TIMED]
 
 
-def _fastest_plan(site: Site, config: dict[str, Any]) -> Plan | None:
-    plans = _promising(site.layer)
-    if not plans:
+def _fastest_tile(site: Site, config: dict[str, Any]) -> int | None:
+    tiles = _promising(site.layer)
+    if not tiles:
         return None
-    requests = [
-        probe.primed(core().compile_model(_alone(site, p), "CPU", config)) for p in (None, *plans)
-    ]
-    direct, *rewritten = probe.seconds_each(requests, rounds=7)
-    return plans[int(np.argmin(rewritten))] if min(rewritten) < direct * _LAYER_GAIN else None
+    models = (core().compile_model(_alone(site, tile), "CPU", config) for tile in (None, *tiles))
+    direct, *rewritten = probe.seconds_each([probe.primed(each) for each in models], rounds=11)
+    # Within the noise of the clock, the arithmetic decides.
+    good_enough = min(min(rewritten) * _NOISE, direct * _LAYER_GAIN)
+    return next(
+        (t for t, seconds in zip(tiles, rewritten, strict=True) if seconds <= good_enough), None
+    )
 
 
-def _alone(site: Site, plan: Plan | None) -> Any:
+def _alone(site: Site, tile: int | None) -> Any:
     """One layer as a model, channels last at both ends, as it lies inside a network."""
     layer = site.layer
     pixels = ops.parameter([layer.batch, *layer.size, layer.channels], np.float32)
-    x = ops.transpose(pixels, [0, 3, 1, 2])
-    if plan:
-        y = winograd.convolve(x, site.weights, site.bias, site.activate, layer, plan)
-    else:
-        y = site.activate(ops.convolution(x, site.weights, **_geometry(site.node)))
-    return model_of([ops.transpose(y, [0, 2, 3, 1])], [pixels])
-
-
-def _geometry(node: Any) -> dict[str, Any]:
-    attrs = node.get_attributes()
-    return {name: attrs[name] for name in ("strides", "pads_begin", "pads_end", "dilations")}
+    x = channels_first(pixels)
+    return model_of([channels_last(site.winograd(x, tile) if tile else site.direct(x))], [pixels])
