@@ -67,10 +67,8 @@ class Predictor(Generic[R]):
         compiled = compile_model(file, settings)
         self.device, self.device_reason = compiled.device, compiled.reason
         self.precision, self.tuning = compiled.precision, compiled.tuning
-        # One more than the device takes, so that a picture is ready whenever it falls idle.
-        self.in_flight = (
-            int(compiled.stages[0].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")) + 1
-        )
+        # Twice what the device takes, so that a picture is ready whenever a part of it falls idle.
+        self.in_flight = 2 * compiled.stages[0].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._engine = Engine(card, compiled)
         # After a resize, OpenCV's threads keep spinning on the cores that the network then needs.
         if compiled.device == "CPU" and "OPENCV_FOR_THREADS_NUM" not in os.environ:
