@@ -38,9 +38,22 @@ def load(
     `options` are `hint`, `threads` and `tune`. `top_k` is for classifiers and `tile` for detectors.
     """
     file = ModelFile(exported(model))
+    return predictor_for(file, device, threshold, precision, tile=tile, top_k=top_k, **options)
+
+
+def predictor_for(
+    file: ModelFile,
+    device: str,
+    threshold: float | None = None,
+    precision: str | None = None,
+    *,
+    tile: bool = False,
+    top_k: int | None = None,
+    **options: Any,
+) -> Predictor[Any]:
     kind = _PREDICTORS[file.usable_card().task]
     if tile and kind is not Detector:
-        raise ConfigError(f"tiling is for detectors, and {model} is for {kind.task}")
+        raise ConfigError(f"tiling is for detectors, and {file.path} is for {kind.task}")
     if kind is Detector:
         options["tile"] = tile
     elif kind is Classifier:

@@ -150,6 +150,13 @@ class Predictor(Generic[R]):
             results = [self._read(tensors, i, p, threshold) for i, p in enumerate(placements)]
         return results, [*clock, time.perf_counter()]
 
+    def tensors_for(self, picture: Pixels) -> Tensors:
+        """All that passes between the stages, for a comparison with another runtime."""
+        with self._engine.session() as session:
+            placements = [place(picture, session.pixels[0], self._steps)]
+            tensors = session.run_rest(session.run_network(placements, 0), placements, 0)
+            return {name: tensor.copy() for name, tensor in tensors.items()}
+
     def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
         """The first picture's result, in tensors that another runtime computed."""
         return self._read(tensors, 0, placement, self.threshold)

@@ -36,17 +36,27 @@ def disagreement(compiled: Any, trusted: Any, is_picture: bool = True) -> float:
     return difference(*map(outputs_of, requests))
 
 
+def tensor_error(ours: NDArray[Any], theirs: NDArray[Any], least: float = 1e-6) -> float:
+    """The largest error against the largest value; for whole numbers, the share that differ."""
+    if ours.size != theirs.size:
+        return np.inf
+    ours, theirs = ours.ravel(), theirs.ravel()
+    if theirs.dtype.kind != "f":
+        return float(np.mean(ours != theirs)) if ours.size else 0.0
+    with np.errstate(invalid="ignore"):
+        gaps = np.where(
+            (ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.abs(ours - theirs)
+        )
+    largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=least)
+    return float(np.nan_to_num(gaps.max(initial=0) / largest, nan=np.inf, posinf=np.inf))
+
+
 def difference(found: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]]) -> float:
-    """The worst output's error against its largest value; for labels, the share that differ."""
-    errors = [0.0]
-    for ours, theirs in zip(found, expected, strict=True):
-        if ours.shape != theirs.shape or not np.isfinite(ours).all():
-            return np.inf
-        if theirs.dtype.kind != "f":
-            errors.append(float(np.mean(ours != theirs)))
-        elif theirs.size > 1:
-            errors.append(float(np.abs(ours - theirs).max() / max(np.abs(theirs).max(), 1e-3)))
-    return max(errors)
+    """The worst output's error. A lone number has no range, and need only be finite."""
+    if not all(np.isfinite(x).all() for x in found):
+        return np.inf
+    pairs = zip(found, expected, strict=True)
+    return max((tensor_error(a, b, least=1e-3) for a, b in pairs if b.size > 1), default=0.0)
 
 
 def seconds_each(requests: Sequence[Any], rounds: int) -> list[float]:

@@ -9,6 +9,9 @@ from deploy.tools.verify import verify
 from tests.helpers import run_deploy
 from tests.paddle_programs import Yolo, detector_folder, quantised_detector_folder, ssd_folder
 
+# PaddleX caps this model's scores just under 1, where hundreds of them meet on the bundled picture.
+TIED = "v1_ppyolo_r50_dcn"
+
 
 def corrupted(source, path, which):
     """A copy with one filter of one convolution changed, and the name of that layer's output."""
@@ -78,6 +81,26 @@ def test_a_quantised_model_keeps_its_answers_at_the_default_precision(scene, tmp
 def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported):
     verdict = verify(exported("v2_ppyolo_r50_dcn"), shared_model("v2_ppyolo_r50_dcn"))
     assert verdict.passed and "100 of 100" in verdict.lines[0], verdict.lines
+
+
+def test_tied_scores_are_compared_in_two_halves(shared_model, exported):
+    verdict = verify(exported(TIED), shared_model(TIED))
+    assert verdict.passed and "equal scores" in verdict.lines[2], verdict.lines
+    assert all("100 of 100" in line for line in verdict.lines[:2])
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [('"normalized": false', '"normalized": true'), ('"scale_x_y": 1.04', '"scale_x_y": 1.14')],
+)
+def test_tied_scores_hide_no_fault_in_either_half(right, wrong, shared_model, exported, tmp_path):
+    model = onnx.load(exported(TIED))
+    (card,) = model.metadata_props
+    assert right in card.value
+    card.value = card.value.replace(right, wrong)
+    onnx.save(model, tmp_path / "bad.onnx")
+    verdict = verify(tmp_path / "bad.onnx", shared_model(TIED))
+    assert not verdict.passed and "100 of 100" in verdict.lines[0], verdict.lines
 
 
 def test_another_model_is_explained(demo_onnx, shared_model):

@@ -100,9 +100,10 @@ def _decayed(
     g = boxes.graph
     score, cell = compose.top_k(scores.reshape(-1), count)
     label = cell / scores.dims[1]
-    rank = compose.positions(cell)
-    # Entry (j, i): box j is of box i's class, and better.
-    rival = g.Equal(label.unsqueeze(1), label) & (rank.unsqueeze(1) < rank)
+    # Entry (j, i): box j is of box i's class, and better. Of two equals the earlier is, since
+    # runtimes sort those each in their own way.
+    is_earlier = ~(score.unsqueeze(1) < score) & (cell.unsqueeze(1) < cell)
+    rival = g.Equal(label.unsqueeze(1), label) & ((score.unsqueeze(1) > score) | is_earlier)
     overlap = _overlaps(boxes.take(cell - label * scores.dims[1]), int(not rule.normalized))
     overlap = g.Where(rival, overlap, 0)
     own = g.ReduceMax(overlap, axes=[0], keepdims=0).unsqueeze(1)

@@ -1,7 +1,7 @@
 """The last step of a detector: from its tensors to the rows that its file's own NMS would give."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,13 @@ from deploy.card import Nms
 from deploy.runtime.decode import native_nms
 from deploy.runtime.decode.nms import suppress
 from deploy.runtime.plan import decoded_names
+
+
+class Candidates(NamedTuple):
+    """What NMS chooses from."""
+
+    boxes: NDArray[Any]  # [n, 4], or [n, classes, 4]
+    scores: NDArray[Any]  # [n, classes]
 
 
 @lru_cache(maxsize=64)
@@ -22,15 +29,19 @@ def score_floor(stage: Nms, threshold: float) -> float:
     return max(stage.suppression.score_threshold, _just_below(threshold), 0)
 
 
+def candidates_of(stage: Nms, tensors: dict[str, NDArray[Any]], picture: int) -> Candidates:
+    names = decoded_names(picture)[:2] if stage.heads else stage.inputs
+    boxes, scores = (tensors[name] for name in names)
+    is_batch = scores.ndim == 3
+    return Candidates(boxes[picture], scores[picture].T) if is_batch else Candidates(boxes, scores)
+
+
 def picture_rows(
     stage: Nms, tensors: dict[str, NDArray[Any]], picture: int, floor: float
 ) -> NDArray[np.float32]:
+    boxes, scores = candidates_of(stage, tensors, picture)
     if stage.heads:
-        boxes, scores, rows, _ = (tensors[name] for name in decoded_names(picture))
+        rows = tensors[decoded_names(picture)[2]]
         if native_nms.are_usable(rows, boxes, stage.suppression):
             return rows
-    else:
-        boxes, scores = (tensors[name] for name in stage.inputs)
-        if scores.ndim == 3:  # and not one picture's RoIs
-            boxes, scores = boxes[picture], scores[picture].T
     return suppress(boxes, scores, stage.suppression, floor)

@@ -12,7 +12,7 @@ from typing import Any
 
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.files import replacing
-from deploy.loading import exported, load
+from deploy.loading import exported, load, predictor_for
 from deploy.media.pictures import decode
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.predictor import Predictor
@@ -75,7 +75,7 @@ def quantize(
     import_nncf()
     file = ModelFile(exported(model))
     pictures = pictures_in(images)
-    original = load(file.path, "CPU")
+    original = predictor_for(file, "CPU")
     if is_quantised(file.graph()):
         raise ModelError(f"{model} is quantised already")
 

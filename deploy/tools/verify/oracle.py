@@ -17,11 +17,11 @@ from deploy.paddle.json_reader import value_name
 from deploy.paddle.schema import ProgramMessage
 
 
-def import_paddle() -> Any:
+def import_paddle(module: str = "paddle.inference") -> Any:
     os.environ.setdefault("GLOG_minloglevel", "2")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about compilers, which are not needed
-        return require("paddle.inference", "paddle")
+        return require(module, "paddle")
 
 
 class Oracle:
@@ -38,14 +38,9 @@ class Oracle:
         graph = add_fetches(files.graph.read_bytes(), self._watched, len(self.outputs))
 
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(
-                folder,
-                "model.json"
-                if files.is_json
-                else "model.pdmodel"
-                if files.weights
-                else "__model__",
-            )
+            # Paddle goes by the name, and looks for the last of these by itself.
+            combined = "model.json" if files.is_json else "model.pdmodel"
+            path = Path(folder, combined if files.is_json or files.weights else "__model__")
             path.write_bytes(graph)
             if files.weights:
                 config = inference.Config(str(path), str(files.weights))

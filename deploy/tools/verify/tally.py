@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deploy.results import Classes, Detections, Embedding, Mask, Result
+from deploy.runtime.probe import tensor_error
 from deploy.tools.agreement import overlaps
 
 SCORE_TOLERANCE = 0.002
@@ -15,21 +16,6 @@ TENSOR_TOLERANCE = 0.001  # of a tensor's largest value
 LEAST_PIXELS = 0.999
 # Rounding to INT8 is chaotic: one flipped level moves boxes by pixels, in Paddle too.
 QUANTISED_IOU, QUANTISED_SCORE, QUANTISED_SHARE, QUANTISED_TENSOR = 0.5, 0.3, 0.9, 0.25
-
-
-def tensor_error(ours: NDArray[Any], theirs: NDArray[Any]) -> float:
-    """The largest error against the largest value; for whole numbers, the share that differ."""
-    if ours.size != theirs.size:
-        return np.inf
-    ours, theirs = ours.ravel(), theirs.ravel()
-    if theirs.dtype.kind != "f":
-        return float(np.mean(ours != theirs)) if ours.size else 0.0
-    with np.errstate(invalid="ignore"):
-        gaps = np.where(
-            (ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.abs(ours - theirs)
-        )
-    largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=1e-6)
-    return float(np.nan_to_num(gaps.max(initial=0) / largest, nan=np.inf, posinf=np.inf))
 
 
 def unmatched(found: Detections, other: Detections) -> int:
@@ -47,6 +33,10 @@ def unmatched(found: Detections, other: Detections) -> int:
         else 0
     )
     return int((~has_partner & (found.confidence > cut)).sum())
+
+
+def boxes_missed(ours: Detections, theirs: Detections) -> int:
+    return max(unmatched(ours, theirs), unmatched(theirs, ours))
 
 
 class Tally:
@@ -89,7 +79,7 @@ class Tally:
             sure = [best[found.confidence >= QUANTISED_SCORE] for best, found in sides]
             missed, total = max(int((x < QUANTISED_IOU).sum()) for x in sure), max(map(len, sure))
         else:
-            missed = max(unmatched(ours, theirs), unmatched(theirs, ours))
+            missed = boxes_missed(ours, theirs)
             total = max(len(ours), len(theirs))
         self._count("boxes matched", total - missed, total)
 

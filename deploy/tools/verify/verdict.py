@@ -1,7 +1,8 @@
 """Run Paddle, the file and the fast path on the same pictures."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,24 @@ from numpy.typing import NDArray
 from deploy.card import Card, Nms, Preprocess
 from deploy.demo import SCENE
 from deploy.errors import ModelError
-from deploy.loading import exported, load
-from deploy.media.pictures import decode
-from deploy.paddle.folder import ModelFiles, locate
+from deploy.loading import exported, predictor_for
+from deploy.media.pictures import Pixels, decode
+from deploy.paddle.folder import locate, read_graph
+from deploy.results import Detections
+from deploy.runtime.decode.detections import Candidates, candidates_of
 from deploy.runtime.decode.nms import suppress
 from deploy.runtime.detector import Detector, detections_from
 from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
-from deploy.runtime.openvino_api import cause_of, core
 from deploy.runtime.preprocess import Placement, graph_inputs
-from deploy.runtime.settings import F32
-from deploy.runtime.surgery import is_quantised, model_of, outputs_by_name
+from deploy.runtime.probe import tensor_error
+from deploy.runtime.surgery import is_quantised
 from deploy.tools.annotations import pictures_in
 from deploy.tools.progress import progress
 from deploy.tools.verify.oracle import Oracle
-from deploy.tools.verify.tally import TENSOR_TOLERANCE, Tally, tensor_error
+from deploy.tools.verify.plain import Plain
+from deploy.tools.verify.tally import TENSOR_TOLERANCE, Tally, boxes_missed
+from deploy.tools.verify.ties import MatrixNms
 
 
 @dataclass
@@ -34,82 +38,126 @@ class Verdict:
     lines: list[str]
 
 
-class _Plain:
-    """The file as any runtime sees it, in f32, with some inner tensors beside its outputs."""
-
-    def __init__(self, file: ModelFile, watched: Iterable[str]) -> None:
-        model = file.read()
-        tensors = outputs_by_name(model)
-        inner = [name for name in watched if name in tensors]
-        outputs = [result.output(0).get_names() for result in model.get_results()]
-        ends = [result.input_value(0) for result in model.get_results()]
-        self._names = [*outputs, *({name} for name in inner)]
-        whole = model_of([*ends, *(tensors[name] for name in inner)], model.get_parameters())
-        config = F32 | {"LP_TRANSFORMS_MODE": file.is_ir}
-        try:
-            self._compiled = core().compile_model(whole, "CPU", config)
-        except RuntimeError as error:
-            raise ModelError(f"OpenVINO cannot compile {file.path}: {cause_of(error)}") from error
-
-    def __call__(self, inputs: Tensors) -> Tensors:
-        request = self._compiled.create_infer_request()
-        request.infer(
-            {
-                name: inputs[name]
-                for port in self._compiled.inputs
-                for name in port.names & inputs.keys()
-            }
-        )
-        pairs = zip(self._names, request.output_tensors, strict=True)
-        return {name: tensor.data.copy() for names, tensor in pairs for name in names}
-
-
 def verify(
     model: str | Path, against: str | Path, images: Path | None = None, most: int = 16
 ) -> Verdict:
-    file, files = ModelFile(exported(model)), locate(against)
-    card, graph = file.card, file.read()
     pictures = pictures_in(images)[:most] if images else [SCENE]
-    # The network's own outputs show a fault even on a picture in which nothing is found.
-    watched = card.stages[0].outputs
-    oracle, plain = Oracle(files, watched), _Plain(file, watched)
-    if unknown := sorted(set(oracle.inputs) ^ set(card.inputs)):
-        raise ModelError(
-            f"{model} and {against} are not one model, or it takes more than pictures: "
-            f"see the input '{unknown[0]}'."
-        )
-    predictor = None if card.cannot_predict else load(file.path, "CPU", precision="f32")
-    steps = card.preprocess or _plain_steps(graph, card)
-    quantised = is_quantised(graph)
-    of_file, of_predictor = Tally(quantised), Tally(quantised)
-    first_failure: tuple[Path, Tensors] | None = None
-
+    trial, failure = _Trial(model, against), None
     for path in progress(pictures, len(pictures), "Verifying"):
-        picture = decode(path)
-        inputs, placement = graph_inputs(picture, steps, card.inputs, card.batch)
-        _keep_the_true_size(inputs, card, placement)
-        theirs, ours = oracle(inputs), plain(inputs)
-        _compare_file(of_file, card, ours, theirs, [*oracle.outputs, *watched], placement)
-        if isinstance(predictor, Detector):
-            rows = _rows(card, [theirs[name] for name in oracle.outputs], theirs)
-            of_predictor.add(
-                predictor.predict(picture, 0), detections_from(rows, card, placement, 0)
-            )
-        elif predictor:
-            of_predictor.add(predictor.predict(picture), predictor.read_outputs(theirs, placement))
-        if first_failure is None and not (of_file.passed and of_predictor.passed):
-            first_failure = path, inputs
+        inputs = trial.add(path)
+        if failure is None and not (trial.of_file.passed and trial.of_predictor.passed):
+            failure = path, inputs
 
-    lines = [f"The file:      {of_file}"]
-    lines += [
-        f"The fast path: {of_predictor if predictor else 'not run: ' + str(card.cannot_predict)}"
+    unusable = trial.card.cannot_predict
+    lines = [
+        f"The file:      {trial.of_file}",
+        f"The fast path: {f'not run: {unusable}' if unusable else trial.of_predictor}",
     ]
-    if first_failure is None:
-        return Verdict(
-            True, [*lines, f"Same as Paddle on {len(pictures)} picture{'s' * (len(pictures) > 1)}."]
+    if trial.tied:
+        lines.append(
+            f"On {_count(len(trial.tied))}, equal scores leave Paddle's own boxes to chance. "
+            "There, the candidates and the NMS were each compared with Paddle's."
         )
-    place = _first_divergence(file, files, first_failure[1])
-    return Verdict(False, [*lines, f"MISMATCH with Paddle, first on {first_failure[0]}. {place}"])
+    if failure is None:
+        return Verdict(True, [*lines, f"Same as Paddle on {_count(len(pictures))}."])
+    place = trial.first_divergence(failure[1])
+    return Verdict(False, [*lines, f"MISMATCH with Paddle, first on {failure[0]}. {place}"])
+
+
+def _count(pictures: int) -> str:
+    return f"{pictures} picture{'s' * (pictures > 1)}"
+
+
+class _Trial:
+    """The three ways of running a model, and how far the two agree with Paddle so far."""
+
+    def __init__(self, model: str | Path, against: str | Path) -> None:
+        self._file, self._files = ModelFile(exported(model)), locate(against)
+        self.card, self._graph = self._file.card, self._file.read()
+        self._nms = MatrixNms(read_graph(self._files))
+        # The network's own outputs show a fault even on a picture in which nothing is found.
+        watched = [*self.card.stages[0].outputs, *self._nms.inputs]
+        self._oracle = Oracle(self._files, watched)
+        self._plain = Plain(self._file, self._graph, watched)
+        if unknown := sorted(set(self._oracle.inputs) ^ set(self.card.inputs)):
+            raise ModelError(
+                f"{model} and {against} are not one model, or it takes more than pictures: "
+                f"see the input '{unknown[0]}'."
+            )
+        can_predict = not self.card.cannot_predict
+        self._predictor = predictor_for(self._file, "CPU", precision="f32") if can_predict else None
+        self._steps = self.card.preprocess or _plain_steps(self._graph, self.card)
+        self.of_file, self.of_predictor = (Tally(is_quantised(self._graph)) for _ in range(2))
+        self.tied: set[Path] = set()
+
+    def add(self, path: Path) -> Tensors:
+        """Compare on one picture, and give the graph's inputs for it."""
+        card, predictor, picture = self.card, self._predictor, decode(path)
+        inputs, placement = graph_inputs(picture, self._steps, card.inputs, card.batch)
+        _keep_the_true_size(inputs, card, placement)
+        theirs, ours = self._oracle(inputs), self._plain(inputs)
+        read = partial(detections_from, card=card, placement=placement, threshold=0)
+
+        def add_boxes(
+            tally: Tally, found: Detections, rows: Any, behind: Callable[[], Candidates | None]
+        ) -> None:
+            expected, paddles = read(rows), self._nms.candidates(theirs)
+            if paddles and self._nms.has_ties(paddles) and boxes_missed(found, expected):
+                own = behind()
+                ordered = self._nms.in_order(own, paddles, read) if own else None
+                if ordered is not None:
+                    self.tied.add(path)
+                    expected = ordered
+            tally.add(found, expected)
+
+        rows_name = card.readout.tensors[0] if card.readout and card.task == "detection" else None
+        for name in self._shared_names(ours, theirs):
+            if name == rows_name:
+                own = partial(self._nms.candidates, ours)
+                add_boxes(self.of_file, read(ours[name]), theirs[name], own)
+            elif not rows_name or name in card.stages[0].outputs:
+                self.of_file.add_tensor(ours[name], theirs[name])
+
+        if isinstance(predictor, Detector):
+            rows = _rows(card, [theirs[name] for name in self._oracle.outputs], theirs)
+            own = partial(_fast_candidates, predictor, picture)
+            add_boxes(self.of_predictor, predictor.predict(picture, 0), rows, own)
+        elif predictor:
+            expected = predictor.read_outputs(theirs, placement)
+            self.of_predictor.add(predictor.predict(picture), expected)
+        return inputs
+
+    def _shared_names(self, ours: Tensors, theirs: Tensors) -> list[str]:
+        names = dict.fromkeys([*self._oracle.outputs, *self.card.stages[0].outputs])
+        if shared := [name for name in names if name in ours and name in theirs]:
+            return shared
+        raise ModelError(
+            "the export and the Paddle model have no output in common: they are not one model"
+        )
+
+    def first_divergence(self, inputs: Tensors) -> str:
+        static = {
+            name: node.get_type_name()
+            for node in self._graph.get_ordered_ops()
+            if node.get_type_name() not in ("Constant", "Parameter", "Result")
+            for output in node.outputs()
+            if output.partial_shape.is_static
+            for name in output.names
+        }
+        theirs = Oracle(self._files, static)(inputs)
+        ours = Plain(self._file, self._graph, theirs)(inputs)
+        for name in filter(theirs.__contains__, static):
+            if (error := tensor_error(ours[name], theirs[name])) > TENSOR_TOLERANCE:
+                return (
+                    f"The first tensor that diverges is {name} ({static[name]}), "
+                    f"by {error:.1e} of its range."
+                )
+        return "Every tensor of fixed shape agrees, so they part in decoding or NMS."
+
+
+def _fast_candidates(detector: Detector, picture: Pixels) -> Candidates | None:
+    stage = next((stage for stage in detector.card.stages if isinstance(stage, Nms)), None)
+    return candidates_of(stage, detector.tensors_for(picture), 0) if stage else None
 
 
 def _plain_steps(graph: Any, card: Card) -> Preprocess:
@@ -144,39 +192,3 @@ def _rows(card: Card, outputs: list[NDArray[Any]], by_name: Tensors) -> NDArray[
         return suppress(boxes[0], scores[0].T, last.suppression, last.suppression.score_threshold)
     rows = by_name.get(name, outputs[0])
     return rows[: len(rows) // card.batch]  # the batch holds copies of the picture
-
-
-def _compare_file(
-    tally: Tally, card: Card, ours: Tensors, theirs: Tensors, names: list[str], placement: Placement
-) -> None:
-    shared = [name for name in dict.fromkeys(names) if name in ours and name in theirs]
-    if not shared:
-        raise ModelError(
-            "the export and the Paddle model have no output in common: they are not one model"
-        )
-    is_detector = card.readout is not None and card.readout.values == "rows"
-    for name in shared:
-        if is_detector and card.readout and name == card.readout.tensors[0]:
-            tally.add(*(detections_from(x[name], card, placement, 0) for x in (ours, theirs)))
-        elif not is_detector or (name in card.stages[0].outputs):
-            tally.add_tensor(ours[name], theirs[name])
-
-
-def _first_divergence(file: ModelFile, files: ModelFiles, inputs: Tensors) -> str:
-    nodes = file.read().get_ordered_ops()
-    static = {
-        name: node.get_type_name()
-        for node in nodes
-        if node.get_type_name() not in ("Constant", "Parameter", "Result")
-        for output in node.outputs()
-        if output.partial_shape.is_static
-        for name in output.names
-    }
-    theirs = Oracle(files, static)(inputs)
-    ours = _Plain(file, theirs)(inputs)
-    for name, kind in static.items():
-        if name in theirs and (error := tensor_error(ours[name], theirs[name])) > TENSOR_TOLERANCE:
-            return (
-                f"The first tensor that diverges is {name} ({kind}), by {error:.1e} of its range."
-            )
-    return "Every tensor of fixed shape agrees, so they part in decoding or NMS."
