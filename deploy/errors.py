@@ -9,6 +9,10 @@ class ModelError(DeployError):
     """A model cannot be read, converted or used."""
 
 
+class UnsupportedError(ModelError):
+    """A model uses something that no size or option would make convertible."""
+
+
 class ConfigError(DeployError):
     """A config, a label file or an option is wrong."""
 
@@ -23,3 +27,13 @@ class TooLargeError(InputError):
 
 class DeviceError(DeployError):
     """A device is missing, or gives wrong answers."""
+
+
+def unsupported(what: str) -> UnsupportedError:
+    return UnsupportedError(f"{what} is not supported")
+
+
+def placed(error: Exception, place: str, advice: str = "") -> ModelError:
+    """A model's error, of the same kind, with where it arose."""
+    kind = type(error) if isinstance(error, ModelError) else ModelError
+    return kind(f"{place}: {error}{advice}")

@@ -14,6 +14,7 @@ from deploy.runtime.model_file import ModelFile
 from deploy.runtime.networks import stage_graph
 from deploy.runtime.openvino_api import core
 from deploy.runtime.preprocess import graph_inputs
+from deploy.runtime.settings import F32, Settings
 from tests.helpers import assert_same_rows, recorded, rows_of
 
 DETECTORS = [
@@ -28,7 +29,6 @@ OTHERS = [
     "v1_unet", "v1_fastscnn", "v2_deeplabv3p", "v2_fastscnn", "v2_ppliteseg", "v3_ppliteseg",
     "v2_embedding", "v3_embedding",
 ]  # fmt: skip
-F32 = {"INFERENCE_PRECISION_HINT": "f32"}
 
 
 @pytest.fixture
@@ -96,7 +96,8 @@ def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, mon
         return [x.astype(np.float16).astype(x.dtype) for x in outputs] if is_device else outputs
 
     monkeypatch.setattr(Session, "_infer", rounded)
-    coarse = detector.predict(photo)
+    monkeypatch.setattr(Settings, "cpu_precision", lambda _: "f16")  # so the host decodes
+    coarse = deploy.Detector(file, "CPU", 0, "f32", tune=False).predict(photo)
     # Rounding can reorder near ties, so a few boxes give way to others; the rest must not move.
     gaps = np.abs(found.xyxy[:, None] - coarse.xyxy).max(-1)
     is_same_box = (found.class_id[:, None] == coarse.class_id) & (gaps < 4)

@@ -8,7 +8,7 @@ from onnx import numpy_helper
 
 from deploy import limits
 from deploy.converter.tensor import Tensor, describe
-from deploy.errors import ModelError
+from deploy.errors import unsupported
 
 
 def where(condition: Tensor, a: Any, b: Any) -> Tensor:
@@ -105,7 +105,7 @@ def choose(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if a.is_static and b.is_static and (a.shape == b.shape or a.size == b.size == 1):
         return where(condition, a, b.cast(a.dtype).reshape(*a.shape))
     if a.rank != b.rank or a.shape[1:] != b.shape[1:]:
-        raise ModelError(f"its branches give {describe(a.shape)} and {describe(b.shape)}")
+        raise unsupported(f"a branch between {describe(a.shape)} and {describe(b.shape)}")
     both = g.concat([a, b.cast(a.dtype)], 0)
     start = where(condition, g.vector([0]), a.length())
     return both.slice(0, start, where(condition, a.length(), both.length()))

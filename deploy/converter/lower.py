@@ -9,7 +9,7 @@ from deploy.converter.graph import Graph
 from deploy.converter.ops import LOWERINGS
 from deploy.converter.registry import call
 from deploy.converter.tensor import Shape, Tensor
-from deploy.errors import ModelError
+from deploy.errors import ModelError, UnsupportedError, placed, unsupported
 from deploy.paddle.program import Block, Op, Program, Ref
 
 CONTROL_FLOW = ("while", "if", "conditional_block", "select_input")
@@ -29,7 +29,9 @@ def listing(counts: Counter[str]) -> str:
 
 def check_operators(program: Program) -> None:
     if missing := unsupported_operators(program):
-        raise ModelError(f"the model uses operators that are not supported: {listing(missing)}")
+        raise UnsupportedError(
+            f"the model uses operators that are not supported: {listing(missing)}"
+        )
 
 
 def lower(program: Program, shapes: dict[str, Shape]) -> Graph:
@@ -105,14 +107,12 @@ class _Interpreter:
             if isinstance(self.values.get(name), ModelError):
                 raise self.values[name].with_traceback(None)
         if op.type == "array_write" and self.open_branches:
-            raise ModelError(
-                "writing to a tensor array under a computed condition is not supported"
-            )
+            raise unsupported("writing to a tensor array under a computed condition")
         attrs = {name: self.read(value) for name, value in op.attrs.items()}
         try:
             result = call(LOWERINGS[op.type], self.g, self.read(op.operands), attrs)
         except (ModelError, *MALFORMED) as error:
-            raise ModelError(f"{op.type} (giving {next(op.writes(), '')}): {error}") from error
+            raise placed(error, f"{op.type} (giving {next(op.writes(), '')})") from error
         return result if isinstance(result, tuple) else (result,)
 
     def store(self, op: Op, results: tuple[Any, ...]) -> None:
@@ -147,7 +147,7 @@ class _Interpreter:
     def loop(self, body: Block, condition: Any, carried: list[Any]) -> tuple[Any, ...]:
         while (goes_on := _known(condition)) is not False:
             if goes_on is None:
-                raise ModelError("a loop whose length depends on the data is not supported")
+                raise unsupported("a loop whose length depends on the data")
             self.budget -= 1
             if not body.ops:
                 raise ModelError("a loop never ends")
@@ -185,7 +185,7 @@ class _Interpreter:
         for value in (if_true, if_false):
             if not isinstance(value, Tensor):
                 is_failure = isinstance(value, ModelError)
-                return value if is_failure else ModelError("a branch chooses between tensor arrays")
+                return value if is_failure else unsupported("a branch between tensor arrays")
         try:
             return compose.choose(condition, if_true, if_false)
         except ModelError as failure:

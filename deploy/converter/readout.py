@@ -60,11 +60,10 @@ def read_mask(g: Graph, batch: int) -> tuple[Tensor, Readout]:
         return scores, Readout(tensors=[scores.name], values=values, classes=2)
     # Neither a softmax nor a transposition changes which class wins.
     while True:
-        if (softmax := _composite(g, scores, "softmax")) and softmax.attrs["axis"] == axis:
+        softmax, node = _composite(g, scores, "softmax"), scores.made_by("Transpose")
+        if softmax and softmax.attrs["axis"] == axis:
             scores = softmax.inputs[0]
-        elif (node := scores.made_by("Transpose")) and node.attrs.get("perm") == _RELAYOUT.get(
-            axis
-        ):
+        elif node and node.attrs.get("perm") == _RELAYOUT.get(axis):
             scores, axis = node.inputs[0], node.attrs["perm"][axis]
         else:
             break

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from deploy.converter.graph import Graph
 from deploy.converter.tensor import Tensor
-from deploy.errors import ModelError
+from deploy.errors import ModelError, unsupported
 
 Lowering = Callable[..., Any]
 Sizes = list[int | Tensor]  # a shape, some of whose sides may depend on the data
@@ -40,10 +40,6 @@ def lowers(*names: str) -> Callable[[F], F]:
         return function
 
     return register
-
-
-def unsupported(what: str) -> ModelError:
-    return ModelError(f"{what} is not supported")
 
 
 def call(lowering: Lowering, g: Graph, operands: list[Any], attrs: dict[str, Any]) -> Any:

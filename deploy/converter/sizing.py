@@ -6,7 +6,7 @@ from deploy.card import Size
 from deploy.converter import inputs
 from deploy.converter.graph import Graph
 from deploy.converter.tensor import Shape
-from deploy.errors import ModelError
+from deploy.errors import ModelError, UnsupportedError
 from deploy.paddle.program import Declared
 
 Build = Callable[[dict[str, Shape]], Graph]
@@ -31,9 +31,9 @@ def build_at(
         g = build(shapes)
         if (is_resized and spilled != _rows(g)) or _rows(g) == own_batch != batch:
             raise ModelError("its first output does not keep one entry for each picture")
+    except UnsupportedError:
+        raise
     except ModelError as error:
-        if "not supported" in str(error):
-            raise
         hint = "Most networks need sides that are multiples of 32"
         if own_size:
             hint = f"It was saved for {own_size[0]}×{own_size[1]}, and may have that built in"

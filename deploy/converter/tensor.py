@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from deploy.errors import ModelError
+from deploy.errors import ModelError, UnsupportedError
 
 if TYPE_CHECKING:
     from deploy.converter.graph import Graph
@@ -82,7 +82,7 @@ class Tensor:
     @property
     def constant(self) -> NDArray[Any]:
         if self.value is None:
-            raise ModelError("it needs a value that is known at export, and this one is computed")
+            raise UnsupportedError("it needs a value that is known at export, not a computed one")
         return self.value
 
     def made_by(self, *ops: str) -> Node | None:

@@ -93,6 +93,15 @@ def expand(source: Source) -> Iterator[Source]:
         yield source
 
 
+def pictures_in(folder: Path) -> list[Path]:
+    if not folder.exists():
+        raise InputError(f"{folder} does not exist")
+    found = [path for path in expand(folder) if is_picture_file(path)]
+    if not found:
+        raise InputError(f"{folder} holds no pictures")
+    return found
+
+
 def is_live(source: Source) -> bool:
     """Whether frames arrive at their own pace. An iterator is not looked into."""
     if isinstance(source, list | tuple):

@@ -16,6 +16,16 @@ from deploy.paddle.weights import read_combined, read_separate
 HUB_PREFIX = "hf://"
 _SEARCH_DEPTH = 3
 _CHECKPOINT_SUFFIXES = (".pdparams", ".pdopt", ".pdema")
+_DOWNLOADED_ENDS = (
+    ".pdmodel",
+    ".pdiparams",
+    ".json",
+    ".yml",
+    ".yaml",
+    ".txt",
+    "__model__",
+    "__params__",
+)
 _EXPORT_FIRST = (
     "is a training checkpoint, not an inference model. Export it first: tools/export_model.py in "
     "PaddleDetection or PaddleClas, tools/export.py in PaddleSeg, `paddlex --export_inference`, "
@@ -39,7 +49,7 @@ class ModelFiles:
 
 def locate(model: PathLike) -> ModelFiles:
     """Take a model's folder, a parent of it, one of its files, their prefix, or hf://owner/name."""
-    path = _download(model) if isinstance(model, str) and is_on_hub(model) else Path(model)
+    path = _download(str(model)) if str(model).startswith(HUB_PREFIX) else Path(model)
     if path.is_file() and path.suffix in _CHECKPOINT_SUFFIXES:
         raise ModelError(f"{path} {_EXPORT_FIRST}")
     if path.is_file() and (path.suffix in (".pdmodel", ".json") or "__model__" in path.name):
@@ -68,10 +78,6 @@ def locate(model: PathLike) -> ModelFiles:
         f"no Paddle inference model in {path}: it needs a .pdmodel or .json graph with its "
         ".pdiparams weights, or __model__."
     )
-
-
-def is_on_hub(model: PathLike) -> bool:
-    return str(model).startswith(HUB_PREFIX)
 
 
 def read_graph(files: ModelFiles) -> Program:
@@ -157,15 +163,7 @@ def _download(address: str) -> Path:
     hub = require("huggingface_hub", "hub")
     parts = address.removeprefix(HUB_PREFIX).strip("/").split("/")
     repository, _, revision = "/".join(parts[:2]).partition("@")
-    patterns = [
-        "*.pdmodel",
-        "*.pdiparams",
-        "*.json",
-        "*.yml",
-        "*.yaml",
-        "*__model__",
-        "*__params__",
-    ]
+    patterns = [f"*{end}" for end in _DOWNLOADED_ENDS]
     try:
         folder = hub.snapshot_download(
             repository, revision=revision or None, allow_patterns=patterns

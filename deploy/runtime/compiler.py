@@ -66,7 +66,7 @@ def _for_device(file: ModelFile, settings: Settings, device: str) -> Compiled:
     }
     try:
         hardware = [devices.full_name(name) for name in ("CPU", device)], _usable_cores()
-        key = digest([], file.key, ov.get_version(), hardware, targets, settings.tune)
+        key = digest([], file.key, ov.get_version(), hardware, plan, targets, settings.tune)
         if restored := _restore(key, plan, targets, device):
             return restored
 

@@ -1,6 +1,7 @@
 """Latency against the peers: every route takes turns in one run, and its answer is checked."""
 
 import json
+import random
 import subprocess
 import sys
 import time
@@ -15,8 +16,9 @@ from deploy.results import Detections
 from deploy.tools.agreement import overlaps
 from deploy.tools.verify.tally import unmatched
 
-ROUNDS = 8
-SECONDS_A_TURN = 0.25
+# Many short turns: a shared machine's speed drifts within seconds.
+LEAST_ROUNDS, LEAST_SECONDS = 16, 60
+SECONDS_A_TURN = 0.08
 PAUSE = 0.05  # lets the last route's threads stop spinning
 
 
@@ -35,17 +37,9 @@ def race(job: Job, names: list[str]) -> dict[str, float]:
             if answer := worker.stdout.readline():
                 workers[name], answers[name] = worker, json.loads(answer)
             else:
-                failures[name] = "".join(log.read_text(errors="replace").strip().splitlines()[-1:])[
-                    :70
-                ]
+                failures[name] = log.read_text(errors="replace").strip().rpartition("\n")[2][:70]
 
-        times: dict[str, list[float]] = {name: [] for name in workers}
-        for _ in range(ROUNDS):
-            for name, worker in workers.items():
-                time.sleep(PAUSE)
-                count = max(1, round(SECONDS_A_TURN / np.median(times[name] or [0.1])))
-                # A short run's first call pays for the caches that the others emptied.
-                times[name] += _timed(worker, count + (count > 1))[-count:]
+        times = _take_turns(workers)
 
     medians = {name: float(np.median(each)) for name, each in times.items()}
     expected = np.array(answers[next(iter(ROUTES))])
@@ -55,6 +49,19 @@ def race(job: Job, names: list[str]) -> dict[str, float]:
     for name, failure in failures.items():
         print(f"  {name:27}does not run: {failure}")
     return medians
+
+
+def _take_turns(workers: dict[str, Any]) -> dict[str, list[float]]:
+    times: dict[str, list[float]] = {name: [] for name in workers}
+    rounds, deadline, shuffle = 0, time.monotonic() + LEAST_SECONDS, random.Random(0)
+    while rounds < LEAST_ROUNDS or time.monotonic() < deadline:
+        for name in shuffle.sample(list(workers), len(workers)):
+            time.sleep(PAUSE)
+            count = max(1, round(SECONDS_A_TURN / np.median(times[name] or [0.1])))
+            # A short run's first call pays for the caches that the others emptied.
+            times[name] += _timed(workers[name], count + (count > 1))[-count:]
+        rounds += 1
+    return times
 
 
 def _start(command: list[Any], log: Path) -> Any:

@@ -6,12 +6,12 @@ import pytest
 import deploy
 from deploy.runtime import probe
 from deploy.runtime.openvino_api import core, ops
+from deploy.runtime.settings import F32
 from deploy.runtime.surgery import model_of
 from deploy.runtime.tuning import memory, winograd
 from deploy.runtime.tuning.sites import find_sites
 from tests.tiny_models import node, tiny_model
 
-F32 = {"INFERENCE_PRECISION_HINT": "f32"}
 ACTIVATIONS = [
     lambda x: x,
     ops.relu,

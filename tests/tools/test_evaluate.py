@@ -6,8 +6,8 @@ from PIL import Image
 
 import deploy
 from deploy.media.pictures import save
-from deploy.tools.annotations import match_categories
 from deploy.tools.evaluate import evaluate, exam_for
+from deploy.tools.evaluate.matching import match_categories
 from tests.helpers import run_deploy
 from tests.tiny_models import colour_classifier, colour_segmenter, flat
 
@@ -95,6 +95,14 @@ def test_voc_and_coco_as_editors_save_them(encoding, newline, demo_onnx, labelle
         assert accuracy(demo_onnx, images, tmp_path / annotations).overall["AP"] == pytest.approx(1)
 
 
+def test_a_category_that_no_box_has_needs_no_class(demo_onnx, labelled, tmp_path):
+    images, rows = labelled
+    labels = coco(rows)
+    labels["categories"].append({"id": 0, "name": "_background_"})
+    (tmp_path / "coco.json").write_text(json.dumps(labels))
+    assert accuracy(demo_onnx, images, tmp_path / "coco.json").overall["AP"] == pytest.approx(1)
+
+
 def test_finding_nothing_scores_zero(demo_onnx, labelled, tmp_path):
     images, rows = labelled
     (tmp_path / "coco.json").write_text(json.dumps(coco(rows)))
@@ -107,12 +115,20 @@ def test_finding_nothing_scores_zero(demo_onnx, labelled, tmp_path):
     ("name", "text", "message"),
     [
         ("a.json", "[1, 2", "not COCO JSON"),
-        ("a.json", json.dumps(coco([], "other.jpg")), "other.jpg, which is not in"),
+        ("a.json", json.dumps(coco([], "other.jpg")), "other.jpg', which is not in"),
         ("a.json", json.dumps(coco([])), "no boxes"),
         ("街 1.xml", "<annotation><object>", "not usable Pascal VOC"),
         ("街 1.xml", voc([{"label": "cat", "box": [1, 2, 3, 4]}]), "no class named 'cat'"),
         ("other.xml", voc([]), "no picture in"),
+        ("街 1.xml", "<annotations><image/></annotations>", "not <annotation>"),
+        ("街 1.xml", voc([{"label": "", "box": [1, 2, 3, 4]}]), "no name"),
+        ("街 1.xml", voc([{"label": "barcode", "box": [1, 2, "nan", 4]}]), "not a number"),
+        ("a.json", json.dumps(coco([{"class_id": 0, "box": [5, 5, 1, 9]}])), "bbox.2"),
+        ("a.json", json.dumps(coco([])).replace('"id": 5', '"id": 9'), "category id 9 twice"),
+        ("a.json", json.dumps(coco([], "x" * 300)), "which is not in"),
+        ("a.json", "[" * 100_000, "not COCO JSON"),
     ],
+    ids=lambda value: value[:24],
 )
 def test_bad_annotations_name_the_cause(name, text, message, demo_onnx, labelled, tmp_path):
     (tmp_path / name).write_text(text, "utf-8")

@@ -1,11 +1,16 @@
+from functools import partial
+
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
 import deploy
+from deploy.loading import predictor_for
 from deploy.tools.agreement import mean_agreement
+from deploy.tools.verify import verdict as verdicts
 from deploy.tools.verify import verify
+from deploy.tools.verify.tally import boxes_missed
 from tests.helpers import run_deploy
 from tests.paddle_programs import Yolo, detector_folder, quantised_detector_folder, ssd_folder
 
@@ -93,7 +98,10 @@ def test_tied_scores_are_compared_in_two_halves(shared_model, exported):
     ("right", "wrong"),
     [('"normalized": false', '"normalized": true'), ('"scale_x_y": 1.04', '"scale_x_y": 1.14')],
 )
-def test_tied_scores_hide_no_fault_in_either_half(right, wrong, shared_model, exported, tmp_path):
+def test_tied_scores_hide_no_fault_in_either_half(
+    right, wrong, shared_model, exported, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(verdicts, "predictor_for", partial(predictor_for, tune=False))
     model = onnx.load(exported(TIED))
     (card,) = model.metadata_props
     assert right in card.value
@@ -101,6 +109,12 @@ def test_tied_scores_hide_no_fault_in_either_half(right, wrong, shared_model, ex
     onnx.save(model, tmp_path / "bad.onnx")
     verdict = verify(tmp_path / "bad.onnx", shared_model(TIED))
     assert not verdict.passed and "100 of 100" in verdict.lines[0], verdict.lines
+
+
+def test_a_box_found_twice_is_a_mismatch():
+    boxes = np.float32([[0, 0, 9, 9], [0, 0, 9, 9], [20, 20, 30, 30]])
+    twice = deploy.Detections(boxes, np.float32([0.9, 0.9, 0.1]), np.zeros(3, int), [""] * 3)
+    assert (boxes_missed(twice, twice), boxes_missed(twice, twice[1:])) == (0, 1)
 
 
 def test_another_model_is_explained(demo_onnx, shared_model):

@@ -14,9 +14,9 @@ from deploy import limits
 from deploy.converter.graph import OPSET, Graph, shape_of
 from deploy.converter.lower import MALFORMED, add_output, listing
 from deploy.converter.onnx_import.adapters import UNCHANGED, adapter_for
-from deploy.converter.registry import call, unsupported
+from deploy.converter.registry import call
 from deploy.converter.tensor import Node, Shape, Tensor
-from deploy.errors import ModelError
+from deploy.errors import ModelError, placed, unsupported
 from deploy.files import check_model_file
 from deploy.paddle.program import DTYPES, Declared
 
@@ -79,7 +79,7 @@ def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
     values = {name: g.input(name, shapes[name], x.dtype) for name, x in inputs_of(model).items()}
     for name, declared in inputs_of(model).items():
         if declared.dtype.name not in (*DTYPES.values(), "uint16", "uint32", "uint64"):
-            raise ModelError(f"the input '{name}' is {declared.dtype}, which is not supported")
+            raise unsupported(f"the type {declared.dtype}, of the input '{name}',")
     place = "its weights"
     try:
         values |= {x.name: g.tensor(numpy_helper.to_array(x)) for x in model.graph.initializer}
@@ -94,9 +94,9 @@ def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
         for output in model.graph.output:
             add_output(g, output.name, values[output.name])
     except KeyError as error:
-        raise ModelError(f"{place}: reading {error} is not supported. {_KEEP}") from error
+        raise placed(unsupported(f"reading {error}"), place, f". {_KEEP}") from error
     except (ModelError, *MALFORMED) as error:
-        raise ModelError(f"{place}: {error}. {_KEEP}") from error
+        raise placed(error, place, f". {_KEEP}") from error
     return g
 
 

@@ -10,6 +10,7 @@ from deploy.converter.ops import (
     indexing,
     nms,
     normalisation,
+    padding,
     pooling,
     proposals,
     quantisation,
@@ -23,6 +24,6 @@ from deploy.converter.registry import LOWERINGS
 
 __all__ = [
     "LOWERINGS", "activation", "arithmetic", "arrays", "boxes", "constants", "convolution",
-    "indexing", "nms", "normalisation", "pooling", "proposals", "quantisation", "reduction",
-    "resize", "roi_align", "shapes", "yolo",
+    "indexing", "nms", "normalisation", "padding", "pooling", "proposals", "quantisation",
+    "reduction", "resize", "roi_align", "shapes", "yolo",
 ]  # fmt: skip

@@ -8,8 +8,9 @@ import numpy as np
 from deploy import limits
 from deploy.converter import compose
 from deploy.converter.graph import Graph
-from deploy.converter.registry import Sizes, lowers, unsupported
+from deploy.converter.registry import Sizes, lowers
 from deploy.converter.tensor import END, Tensor
+from deploy.errors import unsupported
 
 
 @lowers("slice")

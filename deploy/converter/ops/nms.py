@@ -9,9 +9,9 @@ from deploy.card import Suppression
 from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.ops.boxes import corners
-from deploy.converter.registry import lowers, unsupported
+from deploy.converter.registry import lowers
 from deploy.converter.tensor import END, Tensor, describe
-from deploy.errors import ModelError
+from deploy.errors import ModelError, UnsupportedError, unsupported
 from deploy.overlaps import just_above
 
 # How many of the best candidates are decayed first, to learn how low the cut can be.
@@ -184,7 +184,7 @@ def multiclass_nms3(
 ) -> tuple[Tensor, Tensor, Tensor]:
     # The threshold shrinks only while it is above 0.5.
     if nms_eta < 1 and nms_threshold > 0.5:
-        raise ModelError(f"opset 10 cannot say nms_eta={nms_eta:g}. Export with nms_eta: 1.")
+        raise UnsupportedError(f"opset 10 cannot say nms_eta={nms_eta:g}. Export with nms_eta: 1.")
     if rois_num is not None and rois_num.shape != (1,):
         raise unsupported("a batch above 1")
     rule = Suppression(

@@ -7,8 +7,9 @@ import numpy as np
 
 from deploy.converter import compose
 from deploy.converter.graph import Graph
-from deploy.converter.registry import lowers, unsupported
+from deploy.converter.registry import lowers
 from deploy.converter.tensor import Tensor
+from deploy.errors import unsupported
 
 Conversion = Callable[[Tensor, Tensor, int, int], Tensor]
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deploy.converter.graph import Graph
-from deploy.converter.ops.convolution import channels_first, in_layout
-from deploy.converter.registry import lowers, unsupported
+from deploy.converter.ops.layout import channels_first, in_layout
+from deploy.converter.registry import lowers
 from deploy.converter.tensor import Tensor
-from deploy.errors import ModelError
+from deploy.errors import ModelError, unsupported
 
 Positions = NDArray[np.float32]
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from deploy.converter import compose
 from deploy.converter.graph import Graph
-from deploy.converter.ops.convolution import channels_first, in_layout
-from deploy.converter.registry import Sizes, lowers, unsupported
+from deploy.converter.ops.layout import channels_first, in_layout
+from deploy.converter.registry import Sizes, lowers
 from deploy.converter.tensor import Tensor
+from deploy.errors import unsupported
 
 
 @lowers("assign", "assign_out", "share_data", "memcpy", "moving_average_abs_max_scale")
@@ -86,12 +87,15 @@ def stack(g: Graph, xs: list[Tensor], *, axis: int = 0) -> Tensor:
 
 @lowers("split")
 def split(
-    g: Graph, x: Tensor, sections: list[int] | None = None, axis: int = 0, *, num: int = 0
+    g: Graph, x: Tensor, sections: Sizes | None = None, axis: int = 0, *, num: int = 0
 ) -> list[Tensor]:
     length = x.shape[axis]
-    if length is None:
-        raise unsupported("splitting an axis whose length depends on the data")
-    sizes = [length // num] * num if num else sections or [length]
+    if (num or len(sections or [])) == 1:  # as Cascade R-CNN splits one picture's RoIs
+        return [x]
+    fixed = [size for size in sections or [] if isinstance(size, int)]
+    if length is None or len(fixed) < len(sections or []):
+        raise unsupported("splitting into parts whose lengths depend on the data")
+    sizes = [length // num] * num if num else fixed or [length]
     return x.split([length - sum(sizes) - 1 if size < 0 else size for size in sizes], axis)
 
 

@@ -14,11 +14,11 @@ from deploy.errors import ConfigError, InputError, ModelError
 from deploy.files import replacing
 from deploy.loading import exported, load, predictor_for
 from deploy.media.pictures import decode
+from deploy.media.sources import pictures_in
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.predictor import Predictor
 from deploy.runtime.surgery import is_quantised
 from deploy.tools.agreement import mean_agreement
-from deploy.tools.annotations import pictures_in
 from deploy.tools.benchmark import interleaved_seconds
 from deploy.tools.evaluate import every_answer, exam_for
 from deploy.tools.quantize.harm import most_harmful_first

@@ -18,25 +18,27 @@ LEAST_PIXELS = 0.999
 QUANTISED_IOU, QUANTISED_SCORE, QUANTISED_SHARE, QUANTISED_TENSOR = 0.5, 0.3, 0.9, 0.25
 
 
-def unmatched(found: Detections, other: Detections) -> int:
-    """How many of `found` have no partner in `other`. Ties with the last score may differ."""
-    gap = np.abs(found.xyxy[:, None] - other.xyxy).max(-1, initial=0)
-    # Far outside the picture, float32 itself is coarser than the tolerance.
-    is_near = (
-        gap <= np.maximum(CORNER_TOLERANCE, 1e-4 * np.abs(found.xyxy).max(-1, initial=0))[:, None]
-    )
-    is_near &= np.abs(found.confidence[:, None] - other.confidence) <= SCORE_TOLERANCE
-    has_partner = (is_near & (found.class_id[:, None] == other.class_id)).any(1)
-    cut = (
-        min(found.confidence.min(initial=1), other.confidence[-1]) + SCORE_TOLERANCE
-        if len(other)
-        else 0
-    )
-    return int((~has_partner & (found.confidence > cut)).sum())
+def unmatched(found: Detections, other: Detections, tolerance: float = SCORE_TOLERANCE) -> int:
+    """How many of `found` have no partner of their own. Ties with the last score may differ."""
+    last = min(found.confidence.min(initial=1), other.confidence[-1]) if len(other) else -np.inf
+    is_free, missed = np.ones(len(other), bool), 0
+    for box, score, class_id in zip(found.xyxy, found.confidence, found.class_id, strict=True):
+        # Far outside the picture, float32 itself is coarser than the tolerance.
+        reach = max(CORNER_TOLERANCE, 1e-4 * np.abs(box).max())
+        gaps = np.maximum(
+            np.abs(other.xyxy - box).max(-1, initial=0) / reach,
+            np.abs(other.confidence - score) / tolerance,
+        )
+        near = np.flatnonzero(is_free & (other.class_id == class_id) & (gaps <= 1))
+        if len(near):
+            is_free[near[gaps[near].argmin()]] = False
+        else:
+            missed += bool(score > last + tolerance)
+    return missed
 
 
-def boxes_missed(ours: Detections, theirs: Detections) -> int:
-    return max(unmatched(ours, theirs), unmatched(theirs, ours))
+def boxes_missed(ours: Detections, theirs: Detections, tolerance: float = SCORE_TOLERANCE) -> int:
+    return max(unmatched(ours, theirs, tolerance), unmatched(theirs, ours, tolerance))
 
 
 class Tally:
@@ -58,8 +60,6 @@ class Tally:
 
     def add(self, ours: Result, theirs: Result) -> None:
         match ours, theirs:
-            case Detections(), Detections():
-                self._add_boxes(ours, theirs)
             case Classes(), Classes():
                 scores = [x.confidence[np.argsort(x.class_id)] for x in (ours, theirs)]
                 self.add_tensor(*scores)
@@ -72,14 +72,16 @@ class Tally:
             case Embedding(), Embedding():
                 self.add_tensor(ours.vector, theirs.vector)
 
-    def _add_boxes(self, ours: Detections, theirs: Detections) -> None:
+    def add_boxes(
+        self, ours: Detections, theirs: Detections, tolerance: float = SCORE_TOLERANCE
+    ) -> None:
         if self._is_quantised:
             iou = overlaps(ours, theirs)
             sides = (iou.max(1, initial=0), ours), (iou.max(0, initial=0), theirs)
             sure = [best[found.confidence >= QUANTISED_SCORE] for best, found in sides]
             missed, total = max(int((x < QUANTISED_IOU).sum()) for x in sure), max(map(len, sure))
         else:
-            missed = boxes_missed(ours, theirs)
+            missed = boxes_missed(ours, theirs, tolerance)
             total = max(len(ours), len(theirs))
         self._count("boxes matched", total - missed, total)
 

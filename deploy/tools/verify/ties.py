@@ -1,8 +1,8 @@
 """Matrix NMS of equal scores, which Paddle takes in whatever order its sort leaves them.
 
 Its boxes then change with the last bit of its own input, and no runtime can repeat them. So the
-two halves are compared apart, each as strictly as ever: the candidates with Paddle's, and the boxes
-with what Paddle's NMS makes of those candidates once they have an order.
+two halves are compared apart: the candidates with Paddle's, and the boxes with what Paddle's NMS
+makes of those candidates once they have an order.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,10 @@ from deploy.tools.verify.oracle import import_paddle
 from deploy.tools.verify.tally import SCORE_TOLERANCE, boxes_missed
 
 Reader = Callable[[NDArray[Any]], Detections]  # of rows
-_MOST_CANDIDATES = 4000  # every pair of them is compared
+# Two NMSs of the same candidates differ by rounding alone. At the usual tolerance, saturated scores
+# would all tie with the last, and any boxes would pass.
+SAME_INPUT_TOLERANCE = 1e-5
+_MOST_CANDIDATES = 4000  # each is compared with all the others
 _SETTINGS = (
     "score_threshold", "post_threshold", "nms_top_k", "keep_top_k", "use_gaussian",
     "gaussian_sigma", "background_label", "normalized",
@@ -52,8 +55,9 @@ class MatrixNms:
         # Only better candidates bear on a box.
         last = found.confidence[-1] - 2 * SCORE_TOLERANCE if is_full else 0
         least = max(float(last), self._settings["score_threshold"])
-        both = [read(_rows_above(each, least)) for each in (ours, theirs)]
-        return None if max(map(len, both)) > _MOST_CANDIDATES or boxes_missed(*both) else found
+        own, paddles = (read(_rows_above(each, least)) for each in (ours, theirs))
+        are_few = max(len(own), len(paddles)) <= _MOST_CANDIDATES
+        return found if are_few and not boxes_missed(own, paddles) else None
 
     def _run(self, candidates: Candidates) -> NDArray[Any]:
         paddle, (boxes, scores) = import_paddle("paddle"), candidates

@@ -14,6 +14,7 @@ from deploy.demo import SCENE
 from deploy.errors import ModelError
 from deploy.loading import exported, predictor_for
 from deploy.media.pictures import Pixels, decode
+from deploy.media.sources import pictures_in
 from deploy.paddle.folder import locate, read_graph
 from deploy.results import Detections
 from deploy.runtime.decode.detections import Candidates, candidates_of
@@ -24,12 +25,11 @@ from deploy.runtime.model_file import ModelFile
 from deploy.runtime.preprocess import Placement, graph_inputs
 from deploy.runtime.probe import tensor_error
 from deploy.runtime.surgery import is_quantised
-from deploy.tools.annotations import pictures_in
 from deploy.tools.progress import progress
 from deploy.tools.verify.oracle import Oracle
 from deploy.tools.verify.plain import Plain
 from deploy.tools.verify.tally import TENSOR_TOLERANCE, Tally, boxes_missed
-from deploy.tools.verify.ties import MatrixNms
+from deploy.tools.verify.ties import SAME_INPUT_TOLERANCE, MatrixNms
 
 
 @dataclass
@@ -107,8 +107,8 @@ class _Trial:
                 ordered = self._nms.in_order(own, paddles, read) if own else None
                 if ordered is not None:
                     self.tied.add(path)
-                    expected = ordered
-            tally.add(found, expected)
+                    return tally.add_boxes(found, ordered, SAME_INPUT_TOLERANCE)
+            return tally.add_boxes(found, expected)
 
         rows_name = card.readout.tensors[0] if card.readout and card.task == "detection" else None
         for name in self._shared_names(ours, theirs):

@@ -40,6 +40,7 @@ def rearrangements(b):
     axis = b.between(-4, 3)
     yield paddle.concat([x, x * 2], axis), paddle.stack([x, x * 2], b.between(-5, 4))
     yield paddle.split(x, 3, 1), paddle.split(x, [2, -1, 7], -3), paddle.chunk(x, 2)
+    yield paddle.split(paddle.masked_select(x, x > 0), [-1])
     yield paddle.unbind(x, -1), paddle.unstack(x, 0)
     column = b.normal(3, 1)
     yield column.expand([2, -1, 4]), column.expand_as(b.normal(2, 3, 5) * 2)

@@ -1,0 +1,37 @@
+"""The table of ONNX operators. As with lowerings, an adapter's signature is its schema."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from deploy.converter.registry import F, Lowering
+
+# These mean in every opset what they mean in 10.
+UNCHANGED = frozenset({
+    "Abs", "Acos", "Acosh", "And", "ArgMax", "ArgMin", "Asin", "Asinh", "Atan", "Atanh",
+    "AveragePool", "Ceil", "Conv", "ConvTranspose", "Cos", "Cosh", "Elu", "Erf", "Exp", "Floor",
+    "GlobalAveragePool", "GlobalMaxPool", "Greater", "HardSigmoid", "InstanceNormalization",
+    "IsInf", "IsNaN", "LRN", "LeakyRelu", "Less", "Log", "MatMul", "MaxPool", "Neg",
+    "Not", "Or", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sign", "Sin",
+    "Sinh", "Softplus", "Softsign", "SpaceToDepth", "Sqrt", "Tan", "Tanh", "ThresholdedRelu",
+    "Transpose", "Xor",
+})  # fmt: skip
+
+_ADAPTERS: dict[str, dict[int, Lowering]] = defaultdict(dict)
+
+
+def adapts(*ops: str, since: int = 1) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        for op in ops:
+            _ADAPTERS[op][since] = function
+        return function
+
+    return register
+
+
+def adapter_for(op: str, opset: int) -> Lowering | None:
+    versions = [since for since in _ADAPTERS.get(op, ()) if since <= opset]
+    return _ADAPTERS[op][max(versions)] if versions else None
+
+
+def supported_operators() -> list[str]:
+    return sorted(UNCHANGED | set(_ADAPTERS))

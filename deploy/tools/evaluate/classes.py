@@ -1,0 +1,46 @@
+"""Top-1 and top-5, from one folder a class."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deploy.errors import InputError
+from deploy.media.sources import pictures_in
+from deploy.results import Classes
+from deploy.tools.evaluate.exam import Accuracy, Exam, mean_defined
+from deploy.tools.evaluate.matching import match_categories
+
+
+class ClassExam(Exam):
+    def __init__(self, images: Path, labels: list[str]) -> None:
+        self._names = _read_class_folders(images)
+        # Shorter numbers first, so that folders named 2 and 10 keep their order.
+        folders = sorted(set(self._names.values()), key=lambda n: (len(n) * n.isdecimal(), n))
+        self._class_of = dict(zip(folders, match_categories(folders, labels), strict=True))
+        self.pictures = list(self._names)
+
+    def score(self, results: Iterable[Classes]) -> Accuracy:
+        names = np.array([self._names[picture] for picture in self.pictures])
+        hits = np.array([
+            [self._class_of[name] in result.class_id[:k] for k in (1, 5)]
+            for name, result in zip(names, results, strict=True)
+        ])  # fmt: skip
+
+        def figures(rows: Any) -> dict[str, float | None]:
+            return {"top1": mean_defined(hits[rows, 0]), "top5": mean_defined(hits[rows, 1])}
+
+        return Accuracy(
+            figures(slice(None)), {n: figures(names == n) for n in self._class_of}, len(names)
+        )
+
+
+def _read_class_folders(images: Path) -> dict[Path, str]:
+    """Each picture's class is the folder that it lies in, directly under `images`."""
+    classes = {path: path.relative_to(images).parts for path in pictures_in(images)}
+    if loose := [path for path, parts in classes.items() if len(parts) < 2]:
+        raise InputError(
+            f"{loose[0]} is in no class folder. Use one folder a class: {images}/cat/1.jpg"
+        )
+    return {path: parts[0] for path, parts in classes.items()}
