@@ -146,12 +146,18 @@ def compile_openvino(path, natives=()):
     return core().compile_model(model, "CPU", settings)
 
 
+def run_openvino(compiled, feeds):
+    # Older releases drop an input that nothing reads.
+    read = {name for port in compiled.inputs for name in port.names}
+    return list(compiled({name: x for name, x in feeds.items() if name in read}).to_tuple())
+
+
 def run_everywhere(path, feeds):
     """The file's outputs in each runtime, and with OpenVINO's own operators put back."""
     yield "ONNX Runtime", run_onnxruntime(path, feeds)
-    yield "OpenVINO", list(compile_openvino(path)(feeds).to_tuple())
+    yield "OpenVINO", run_openvino(compile_openvino(path), feeds)
     if natives := card_of(path).natives:
-        yield "OpenVINO with natives", list(compile_openvino(path, natives)(feeds).to_tuple())
+        yield "OpenVINO with natives", run_openvino(compile_openvino(path, natives), feeds)
 
 
 def differences(found, expected, tolerance=1e-5):

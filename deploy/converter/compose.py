@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from onnx import numpy_helper
-
 from deploy import limits
 from deploy.converter.tensor import Tensor, describe
 from deploy.errors import unsupported
@@ -67,19 +64,6 @@ def expand(x: Tensor, sides: Sequence[int | Tensor]) -> Tensor:
 
 def sides_of(x: Tensor) -> list[int | Tensor]:
     return x.graph.Shape(x).entries()
-
-
-def nonzero(mask: Tensor) -> Tensor:
-    """The positions at which a vector is true."""
-    return mask.graph.NonZero(mask, gives=(1, None)).squeeze(0)
-
-
-def positions(x: Tensor) -> Tensor:
-    """0, 1, 2, … for each row."""
-    if x.shape[0] is not None:
-        return x.graph.tensor(np.arange(x.shape[0]), "int64")
-    one = numpy_helper.from_array(np.ones(1, np.float32))
-    return nonzero(x.graph.ConstantOfShape(x.length(), value=one, gives=(None,)))
 
 
 def top_k(x: Tensor, k: int | Tensor | None = None, axis: int = -1) -> tuple[Tensor, Tensor]:

@@ -60,6 +60,17 @@ class Graph:
     def concat(self, parts: Sequence[Any], axis: int) -> Tensor:
         return self.tensor(parts[0]) if len(parts) == 1 else self.Concat(*parts, axis=axis)
 
+    def nonzero(self, mask: Tensor) -> Tensor:
+        """The positions at which a vector is true."""
+        return self.NonZero(mask, gives=(1, None)).squeeze(0)
+
+    def positions(self, x: Tensor, axis: int = 0) -> Tensor:
+        """0, 1, 2, … along an axis. Opset 10 has no Range."""
+        if (side := x.shape[axis]) is not None:
+            return self.tensor(np.arange(side), "int64")
+        one = numpy_helper.from_array(np.ones(1, np.float32))
+        return self.nonzero(self.ConstantOfShape(x.length(axis), value=one, gives=(None,)))
+
     def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
         target = narrowed(dtype)
         return x if x.dtype == target else self.Cast(x, to=helper.np_dtype_to_tensor_dtype(target))

@@ -163,8 +163,14 @@ class Tensor:
             if start == 0 and step == 1 and end >= (END if side is None else side):
                 return self
         shape = (*self.shape[:axis], length, *self.shape[axis + 1 :])
-        bounds = (self.graph.vector([bound]) for bound in (start, end))
-        return self.graph.Slice(self, *bounds, [axis], [step], gives=shape)
+        g = self.graph
+        bounds = [g.vector([bound]) for bound in (start, end)]
+        if side is None and any(bound.value is None for bound in bounds):
+            # OpenVINO up to 2026.3 takes such a slice to be as long as its input. A length that
+            # comes from NonZero cannot be mistaken.
+            picks = g.Slice(g.positions(self, axis), *bounds, [0], [step], gives=(None,))
+            return self.take(picks.take(g.nonzero(picks > -1)), axis)
+        return g.Slice(self, *bounds, [axis], [step], gives=shape)
 
     def take(self, indices: Any, axis: int = 0) -> Tensor:
         return self.graph.Gather(self, indices, axis=self.axis(axis))

@@ -106,7 +106,7 @@ def nonzero(g: Graph, x: Tensor) -> Tensor:
 def masked_select(g: Graph, x: Tensor, mask: Tensor) -> Tensor:
     if x.shape != mask.shape:
         raise unsupported("a mask of another shape")
-    return x.reshape(-1).take(compose.nonzero(mask.reshape(-1)))
+    return x.reshape(-1).take(g.nonzero(mask.reshape(-1)))
 
 
 @lowers("set_value", "set_value_with_tensor")

@@ -50,7 +50,7 @@ def _best(
     # TopK of nothing fails in OpenVINO, so one entry that never passes is added.
     padded = scores.graph.concat([scores, [np.finfo(np.float32).min]], 0)
     values, where = compose.top_k(padded, most)
-    passing = compose.nonzero(values > above)
+    passing = scores.graph.nonzero(values > above)
     return values.take(passing), where.take(passing)
 
 
@@ -77,7 +77,7 @@ def _hard(boxes: Tensor, scores: Tensor, rule: Suppression) -> tuple[Tensor, Ten
     label, box = label.take(best), box.take(best)
 
     # Rows go by class, and within it by score, or by box where each class has its own boxes.
-    rank = box if per_class else compose.positions(best)
+    rank = box if per_class else boxes.graph.positions(best)
     order = compose.argsort(label * (scores.length(1) if per_class else best.length()) + rank)
     return label.take(order), box.take(order), score.take(order)
 

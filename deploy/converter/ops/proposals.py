@@ -65,7 +65,7 @@ def generate_proposals(
         picked = suppress(boxes.unsqueeze(0), ranks.unsqueeze(0, 1), most, nms_thresh, 0, offset)
         kept = picked[:, 2]
     else:
-        kept = compose.nonzero(~is_small)
+        kept = g.nonzero(~is_small)
 
     # Nothing left gives one box of zeros.
     kept = g.concat([kept, [score.size]], 0).slice(0, 0, compose.maximum(kept.length(), 1))
@@ -117,6 +117,6 @@ def distribute_fpn_proposals(
     steps_up = (~(area < np.array([*bounds, np.inf]))).cast("float32")
     level = g.ReduceSum(steps_up, axes=[1], keepdims=0).cast("int32")
 
-    members = [compose.nonzero(g.Equal(level, k)) for k in range(len(bounds) + 1)]
+    members = [g.nonzero(g.Equal(level, k)) for k in range(len(bounds) + 1)]
     restore = compose.argsort(g.concat(members, 0)).cast("int32").unsqueeze(1)
     return [rois.take(m) for m in members], [_count(m) for m in members], restore
