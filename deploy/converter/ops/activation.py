@@ -29,9 +29,14 @@ def prelu(
     g: Graph, x: Tensor, alpha: Tensor, *, mode: str = "all", data_format: str = "NCHW"
 ) -> Tensor:
     if mode == "element":
-        return g.PRelu(x, alpha.reshape(*x.shape[1:]))
+        return leaky(x, alpha.reshape(*x.shape[1:]))
     trailing = x.rank - 2 if mode == "channel" and data_format.startswith("NC") else 0
-    return g.PRelu(x, alpha.reshape(-1, *[1] * trailing))
+    return leaky(x, alpha.reshape(-1, *[1] * trailing))
+
+
+def leaky(x: Tensor, slope: Tensor) -> Tensor:
+    # At full rank, since OpenVINO lays a slope of one axis along the channels.
+    return x.graph.PRelu(x, slope.unsqueeze(*range(x.rank - slope.rank)))
 
 
 @lowers("elu")

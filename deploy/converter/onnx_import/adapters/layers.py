@@ -49,8 +49,7 @@ def dequantize_linear(
 
 @adapts("PRelu")
 def prelu(g: Graph, x: Tensor, slope: Tensor) -> Tensor:
-    # At full rank, since OpenVINO lays a slope of one axis along the channels.
-    return g.PRelu(x, slope.unsqueeze(*range(x.rank - slope.rank)))
+    return activation.leaky(x, slope)
 
 
 @adapts("Gelu")
