@@ -37,6 +37,8 @@ def benchmark(
 ) -> None:
     """Measure latency by stage, throughput, load time and peak memory.
 
+    On a CPU in f32, a YOLO's box decoding counts as inference.
+
     Example: deploy benchmark yolov3.onnx --json
     """
     from deploy.tools.benchmark import benchmark
