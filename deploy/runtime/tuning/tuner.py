@@ -43,7 +43,12 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> Tuned:
     for site in find_sites(model):
         if site.layer.multiplications >= _LEAST_MULTIPLICATIONS:
             by_layer[site.layer].append(site)
-    tiles = _choose_tiles(by_layer, config)
+    work = {layer: layer.multiplications * len(sites) for layer, sites in by_layer.items()}
+    # On long layers, threads that share work as they go beat an even split made beforehand.
+    # That changes which tile wins, so the layers are timed with it too.
+    can_steal = "TBB_PARTITIONER" in core().get_property("CPU", "SUPPORTED_PROPERTIES")
+    added = {"TBB_PARTITIONER": "AUTO"} if _is_heavy(work) and can_steal else {}
+    tiles = _choose_tiles(by_layer, work, config | added)
     if not tiles:
         return Tuned(untuned, "no convolution gains from it")
     tiles = _affordable(tiles, by_layer)
@@ -54,10 +59,6 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> Tuned:
         for site in by_layer[layer]:
             site.rewrite(tile)
     model.validate_nodes_and_infer_types()
-    # On long layers, threads that share work as they go beat an even split made beforehand.
-    is_heavy = sum(x.multiplications * len(by_layer[x]) for x in tiles) > _HEAVY_MULTIPLICATIONS
-    can_steal = "TBB_PARTITIONER" in core().get_property("CPU", "SUPPORTED_PROPERTIES")
-    added = {"TBB_PARTITIONER": "AUTO"} if is_heavy and can_steal else {}
     tuned = core().compile_model(model, "CPU", config | added)
 
     requests = [probe.primed(compiled, is_picture=True) for compiled in (tuned, untuned)]
@@ -82,16 +83,20 @@ def tune_network(model: Any, untuned: Any, config: dict[str, Any]) -> Tuned:
     return Tuned(tuned, summary, added)
 
 
-def _choose_tiles(by_layer: dict[Layer, list[Site]], config: dict[str, Any]) -> dict[Layer, int]:
-    work = {layer: layer.multiplications * len(sites) for layer, sites in by_layer.items()}
-    level = logging.WARNING if sum(work.values()) > _HEAVY_MULTIPLICATIONS else logging.DEBUG
+def _is_heavy(work: dict[Layer, int]) -> bool:
+    return sum(work.values()) > _HEAVY_MULTIPLICATIONS
+
+
+def _choose_tiles(
+    by_layer: dict[Layer, list[Site]], work: dict[Layer, int], config: dict[str, Any]
+) -> dict[Layer, int]:
+    level = logging.WARNING if _is_heavy(work) else logging.DEBUG
     deadline, tiles = time.monotonic() + _SECONDS_FOR_TIMING, {}
     # The heaviest first, in case a slow box runs out of time.
     for done, layer in enumerate(sorted(work, key=lambda layer: -work[layer])):
         if time.monotonic() > deadline:
             break
-        if done % 4 == 0:
-            log.log(level, "Tuning for this CPU, once: layer shape %d of %d", done + 1, len(work))
+        log.log(level, "Tuning for this CPU, once: layer shape %d of %d", done + 1, len(work))
         if tile := _fastest_tile(by_layer[layer][0], config):
             tiles[layer] = tile
     return tiles
