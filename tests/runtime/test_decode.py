@@ -152,5 +152,5 @@ def test_yolo_decoding_matches_the_file(seed, skips_cells, monkeypatch):
     kinds = {node.get_type_name() for node in model_of(list(decoded), [given]).get_ops()}
     assert ("Convolution" not in kinds) == (skips_cells and not attrs["iou_aware"])
     ours = run(decoded, [given], features)
-    np.testing.assert_allclose(ours[0], boxes[scores.any(1)], rtol=1e-5, atol=2e-3)
+    np.testing.assert_allclose(ours[0], boxes[scores.any(1)], rtol=1e-5, atol=1e-3)
     np.testing.assert_allclose(ours[1], scores[scores.any(1)], atol=1e-6)
