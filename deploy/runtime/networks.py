@@ -16,6 +16,7 @@ from deploy.runtime.surgery import (
     fold_constants,
     is_quantised,
     model_of,
+    reshaped,
     substitute,
 )
 
@@ -82,11 +83,11 @@ def _take_pixels(old: Any, steps: Preprocess) -> Any:
     (height, width), batch, channels = steps.size, old.shape[0], len(steps.mean)
     pixels = ops.parameter([batch, height, width, channels], pixel_type(steps))
     # As whole rows, since three channels at a time would not vectorise.
-    x = ops.convert(ops.reshape(pixels, [batch * height, width * channels], False), np.float32)
+    x = ops.convert(reshaped(pixels, batch * height, width * channels), np.float32)
     if any(steps.mean):
         x = ops.subtract(x, np.tile(np.array(steps.mean, np.float32), (1, width)))
     x = ops.multiply(x, np.tile(1 / np.array(steps.std, np.float32), (1, width)))
-    x = ops.reshape(x, list(pixels.shape), False)
+    x = reshaped(x, *pixels.shape)
     x = channels_first(x) if steps.layout == "NCHW" else x
     substitute(old.output(0), ops.convert(x, old.get_element_type()).output(0))
     return pixels

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deploy.card import YoloHead
+from deploy.runtime.convolution import Convolution
 from deploy.runtime.openvino_api import ops
-from deploy.runtime.surgery import Convolution, channels_last, columns, reshaped
+from deploy.runtime.surgery import channels_last, columns, reshaped
 
 _OBJECTNESS = 4  # its place among a box's values, after x, y, width and height
 # Choosing cells has a fixed cost, which a smaller layer does not earn back.

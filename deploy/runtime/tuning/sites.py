@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from deploy.runtime.convolution import Convolution
 from deploy.runtime.openvino_api import ops
-from deploy.runtime.surgery import Convolution, constant_of, readers, substitute
+from deploy.runtime.surgery import constant_of, readers, substitute
 from deploy.runtime.tuning.winograd import Activation, Layer, convolve
 
 # With fewer channels, the transforms cost more than they save.

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from deploy.errors import ModelError
 from deploy.extras import require
-from deploy.paddle.folder import ModelFiles, read_graph
+from deploy.paddle.folder import ModelFiles
 from deploy.paddle.json_reader import value_name
+from deploy.paddle.program import Program
 from deploy.paddle.schema import ProgramMessage
 
 
@@ -27,8 +28,8 @@ def import_paddle(module: str = "paddle.inference") -> Any:
 class Oracle:
     """Gives the model's outputs by name, and those of the `watched` variables that it has."""
 
-    def __init__(self, files: ModelFiles, watched: Collection[str] = ()) -> None:
-        inference, program = import_paddle(), read_graph(files)
+    def __init__(self, files: ModelFiles, program: Program, watched: Collection[str] = ()) -> None:
+        inference = import_paddle()
         self.inputs, self.outputs = program.inputs, program.output_names
         written = [name for op in program.body.ops for name in op.writes()]
         self._watched = [

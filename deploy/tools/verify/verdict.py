@@ -74,10 +74,11 @@ class _Trial:
     def __init__(self, model: str | Path, against: str | Path) -> None:
         self._file, self._files = ModelFile(exported(model)), locate(against)
         self.card, self._graph = self._file.card, self._file.read()
-        self._nms = MatrixNms(read_graph(self._files))
+        self._program = read_graph(self._files)
+        self._nms = MatrixNms(self._program)
         # The network's own outputs show a fault even on a picture in which nothing is found.
         watched = [*self.card.stages[0].outputs, *self._nms.inputs]
-        self._oracle = Oracle(self._files, watched)
+        self._oracle = Oracle(self._files, self._program, watched)
         self._plain = Plain(self._file, self._graph, watched)
         if unknown := sorted(set(self._oracle.inputs) ^ set(self.card.inputs)):
             raise ModelError(
@@ -87,7 +88,8 @@ class _Trial:
         can_predict = not self.card.cannot_predict
         self._predictor = predictor_for(self._file, "CPU", precision="f32") if can_predict else None
         self._steps = self.card.preprocess or _plain_steps(self._graph, self.card)
-        self.of_file, self.of_predictor = (Tally(is_quantised(self._graph)) for _ in range(2))
+        quantised = is_quantised(self._graph)
+        self.of_file, self.of_predictor = Tally(quantised), Tally(quantised)
         self.tied: set[Path] = set()
 
     def add(self, path: Path) -> Tensors:
@@ -144,7 +146,7 @@ class _Trial:
             if output.partial_shape.is_static
             for name in output.names
         }
-        theirs = Oracle(self._files, static)(inputs)
+        theirs = Oracle(self._files, self._program, static)(inputs)
         ours = Plain(self._file, self._graph, theirs)(inputs)
         for name in filter(theirs.__contains__, static):
             if (error := tensor_error(ours[name], theirs[name])) > TENSOR_TOLERANCE:
