@@ -11,10 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 from deploy.errors import ModelError
 
 KEY = "deploy.card"
-VERSION = 1
+VERSION = 2
 
 Task = Literal["detection", "classification", "segmentation", "embedding"]
-Role = Literal["pixels", "resized_size", "scale", "picture_size", "resized_info", "picture_info"]
+Role = Literal[
+    "pixels", "resized_size", "scale", "picture_size", "resized_info", "padded_info", "picture_info"
+]
+Colour = Literal["RGB", "BGR", "GREY"]
 Interpolation = Literal[
     "nearest", "linear", "cubic", "area", "lanczos",
     "pil_nearest", "pil_linear", "pil_cubic", "pil_box", "pil_lanczos", "pil_hamming",
@@ -29,23 +32,39 @@ class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
-class Preprocess(Part):
-    """How a picture becomes the network's input: (pixel − mean) / std, on a canvas of `size`."""
+class Fitting(Part):
+    """How a picture is scaled, and then padded or cropped to `size`."""
 
-    size: Size
+    size: Size | None = None  # None leaves the picture as large as it was scaled
     fit: Literal["stretch", "pad", "crop"] = "stretch"
+    # Limits on a picture that keeps its proportions.
     short_side: PositiveInt | None = None
     long_side: PositiveInt | None = None
+    within: Size | None = None
+    only: Literal["shrink", "enlarge"] | None = None
+    rounding: Literal["nearest", "down", "short_down"] = "nearest"
+    # Each scaled side is then stretched to a multiple of this.
+    multiple: PositiveInt = 1
+    to_multiple: Literal["up", "nearest"] = "up"
+    tiny_side: PositiveInt | None = None
     crop_from: Size | None = None
     interpolation: Interpolation = "linear"
     resize_by_factors: bool = False
     resize_floats: bool = False
-    colour: Literal["RGB", "BGR", "GREY"] = "RGB"
+    # In grey levels, in the network's channel order.
+    pad_value: list[float] = [0.0, 0.0, 0.0]
+
+
+class Preprocess(Fitting):
+    """How a picture becomes the network's input: (pixel − mean) / std, on a canvas of `size`."""
+
+    size: Size
+    earlier: list[Fitting] = []  # for a config that resizes or pads more than once
+    colour: Colour = "RGB"
     layout: Literal["NCHW", "NHWC"] = "NCHW"
     # In grey levels, in the network's channel order.
     mean: list[float] = [0.0, 0.0, 0.0]
     std: list[float] = [1.0, 1.0, 1.0]
-    pad_value: list[float] = [0.0, 0.0, 0.0]
 
 
 class Native(Part):
@@ -115,9 +134,15 @@ class Readout(Part):
     values: Values
     classes: int | None = None
     class_axis: int = 1
+    threshold: float | None = None  # the config's, which a user's replaces
+    # Classification only: the answer is one class, and this one if the threshold is not reached.
+    fallback_class: int | None = None
     # Detection only.
     boxes_in: Literal["picture", "canvas", "fractions"] = "picture"
     first_class: int = 0
+    background_is_last: bool = False
+    # The graph multiplies shares of the whole canvas by a size that it is told, as YOLO does.
+    spans_canvas: bool = False
 
 
 class Card(Part):
@@ -151,10 +176,18 @@ def parse(text: str, origin: object) -> Card:
                 f"{origin} has a card of version {fields['version']}, newer than the version "
                 f"{VERSION} that this release reads. Upgrade openvino-deploy, or export again."
             )
-        return Card.model_validate(fields)
+        return Card.model_validate(_from_version_1(fields) if fields["version"] == 1 else fields)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else error
         raise ModelError(f"{origin} has a damaged card ({cause}). Export it again.") from error
+
+
+def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
+    if "readout" in fields:
+        fields["readout"]["spans_canvas"] = any(
+            "heads" in s and s["heads"] for s in fields["stages"]
+        )
+    return fields | {"version": 2}
 
 
 def first_problem(error: ValidationError) -> str:

@@ -13,8 +13,16 @@ class UnsupportedError(ModelError):
     """A model uses something that no size or option would make convertible."""
 
 
+class ConverterError(UnsupportedError):
+    """The converter failed in a way that no size or option explains."""
+
+
 class ConfigError(DeployError):
     """A config, a label file or an option is wrong."""
+
+
+class NotUnderstoodError(ConfigError):
+    """A toolkit's config asks for what is not implemented. Its graph can still convert."""
 
 
 class InputError(DeployError):
@@ -35,5 +43,10 @@ def unsupported(what: str) -> UnsupportedError:
 
 def placed(error: Exception, place: str, advice: str = "") -> ModelError:
     """A model's error, of the same kind, with where it arose."""
+    if isinstance(error, AttributeError | TypeError):
+        return ConverterError(
+            f"{place}: the converter failed ({type(error).__name__}: {error}). Unless the model's "
+            "file is damaged, this is a bug in openvino-deploy: please report it."
+        )
     kind = type(error) if isinstance(error, ModelError) else ModelError
     return kind(f"{place}: {error}{advice}")

@@ -82,7 +82,7 @@ def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, mon
         file.card = card = card.model_copy(update={"preprocess": steps})
     detector = deploy.Detector(file, "CPU", 0, "f32", tune=False)
     found = detector.predict(photo)
-    inputs, placement = graph_inputs(photo, card.preprocess, card.inputs)
+    inputs, placement = graph_inputs(photo, card)
     rows = onnxruntime.InferenceSession(file.path).run(None, inputs)[0]
     assert len(found) > 20
     assert_same_rows(rows_of(found), rows_of(detections_from(rows, card, placement, 0)))

@@ -19,8 +19,18 @@ def read_detections(
     g: Graph, roles: dict[str, Role], batch: int, suppression: Suppression | None, has_priors: bool
 ) -> tuple[list[Tensor], Readout]:
     """The rows and counts that a predictor reads. Adds or shortens the graph's NMS composite."""
-    rows = next((x for x in g.outputs if x.is_float and x.shape in ((None, 6), (None, None))), None)
-    nms = next((part for part in g.composites if part.op == "nms"), None)
+    lists = [x for x in g.outputs if x.is_float and x.shape in ((None, 6), (None, None))]
+    rows = lists[0] if lists else None
+    suppressions = [part for part in g.composites if part.op == "nms"]
+    nms = suppressions[0] if len(suppressions) == 1 else None
+    if len(suppressions) > 1:
+        # A threshold could not be applied before each of them, so they run as the file has them.
+        g.composites = [part for part in g.composites if part.op != "nms"]
+        if len(lists) > 1 or batch > 1:
+            raise ModelError(
+                f"it runs NMS {len(suppressions)} times, which a predictor reads only as one list "
+                "of boxes at a batch of 1. Run the file with OpenVINO directly."
+            )
     if nms is None and rows is None:
         nms = _added_nms(g, batch, suppression or _USUAL_SUPPRESSION)
         rows = nms.outputs[0]
@@ -34,21 +44,27 @@ def read_detections(
             raise ModelError("its rows do not say which picture they belong to. Use --batch 1.")
         targets.append(counts[0])
 
-    classes, first_class = None, 0
+    classes, first_class, background_is_last = None, 0, False
     if nms:
         scores = nms.inputs[1]
         if scores.rank == 3 and scores.shape[0] != batch:
             raise ModelError("its heads are built for another picture size or batch")
-        first_class = int(nms.attrs["suppression"].background_label == 0)
-        classes = (scores.shape[1] or 0) - first_class
-        classes -= nms.attrs["suppression"].background_label == (scores.shape[1] or 0) - 1 > 0
-    boxes_in = _frame(g, [rows, *(nms.inputs if nms else [])], roles, has_priors)
+        background, columns = nms.attrs["suppression"].background_label, scores.shape[1] or 0
+        first_class, background_is_last = int(background == 0), background == columns - 1 > 0
+        classes = columns - first_class - background_is_last
+    ends = [rows, *(nms.inputs if nms else [])]
+    boxes_in, spans_canvas = _frame(g, ends, roles, has_priors), _spans_canvas(ends, roles)
     if nms:
         _start_at_yolo_heads(g, nms, roles)
     readout = Readout(
-        tensors=[x.name for x in targets], values="rows", classes=classes, boxes_in=boxes_in,
+        tensors=[x.name for x in targets],
+        values="rows",
+        classes=classes,
+        boxes_in=boxes_in,
         first_class=first_class,
-    )  # fmt: skip
+        background_is_last=background_is_last,
+        spans_canvas=spans_canvas,
+    )
     return targets, readout
 
 
@@ -81,6 +97,19 @@ def _frame(
     if any(role not in ("pixels", "resized_size") for name, role in roles.items() if name in read):
         return "picture"
     return "fractions" if has_priors and "resized_size" not in map(roles.get, read) else "canvas"
+
+
+def _spans_canvas(tensors: list[Tensor], roles: dict[str, Role]) -> bool:
+    """Whether something read from the pixels is multiplied by a size that the graph is told."""
+    sources: dict[str, set[Role]] = {name: {role} for name, role in roles.items()}
+    for node in ancestors(tensors, lambda x: x.producer):
+        read = [sources.get(x.name, set()) for x in node.inputs]
+        has_size = any("pixels" not in x and x & {"resized_size", "picture_size"} for x in read)
+        if node.op == "Mul" and has_size and any("pixels" in x for x in read):
+            return True
+        passed: set[Role] = set() if node.op == "Shape" else set().union(*read)
+        sources |= {x.name: passed for x in node.outputs}
+    return False
 
 
 def _start_at_yolo_heads(g: Graph, nms: Composite, roles: dict[str, Role]) -> None:

@@ -4,24 +4,28 @@ import gc
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from deploy.card import Card, Size, Subgraph
-from deploy.converter import inputs, onnx_import, serialise
+from deploy.converter import again, onnx_import, serialise
 from deploy.converter.describe import Context, make_card
-from deploy.converter.graph import Graph
+from deploy.converter.inputs import Inputs
 from deploy.converter.lower import check_operators, lower
 from deploy.converter.passes import optimise
+from deploy.converter.roles import roles_of
 from deploy.converter.sizing import Build, build_at
-from deploy.errors import ConfigError, ModelError
+from deploy.errors import ConfigError, ModelError, NotUnderstoodError
 from deploy.files import PathLike, replacing
 from deploy.paddle import configs, folder
+from deploy.paddle.configs import canvas
+from deploy.paddle.configs.fields import Pair
 from deploy.paddle.configs.labels import read_labels
-from deploy.paddle.configs.recipe import Pair
-from deploy.paddle.program import Declared
+from deploy.paddle.configs.recipe import Recipe
+from deploy.paddle.program import Declared, Program
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +36,11 @@ class _Source:
 
     inputs: dict[str, Declared]
     build: Build
+    program: Program | None = None
     config: Path | None = None
-    has_priors: bool = False
-    original: onnx.ModelProto | None = None  # set where the nodes are kept as they are
+    proto: onnx.ModelProto | None = None
+    keeps_nodes: bool = False
+    card: Card | None = None  # if it is a file of our own
 
 
 def export(
@@ -80,22 +86,19 @@ def export(
 def _read(model: PathLike, keep_opset: bool) -> _Source:
     if Path(model).suffix.lower() == ".onnx":
         proto = onnx_import.load(Path(model))
+        card = again.card_in(proto, model)
+        if not (keep_opset or card):
+            onnx_import.check_operators(proto)
+        build = partial(onnx_import.view if keep_opset else onnx_import.rebuild, proto)
         declared = onnx_import.inputs_of(proto)
-        if keep_opset:
-            return _Source(declared, lambda shapes: onnx_import.view(proto, shapes), original=proto)
-        onnx_import.check_operators(proto)
-        return _Source(declared, lambda shapes: onnx_import.rebuild(proto, shapes))
+        return _Source(declared, build, proto=proto, keeps_nodes=keep_opset, card=card)
     if keep_opset:
         raise ConfigError("--keep-opset is for ONNX input; a Paddle model has no opset to keep")
     files = folder.locate(model)
     program = folder.read_model(files)
     check_operators(program)
-    return _Source(
-        program.inputs,
-        lambda shapes: lower(program, shapes),
-        config=configs.config_beside(files.folder),
-        has_priors=any(op.type == "prior_box" for op in program.body.walk()),
-    )
+    config = configs.config_beside(files.folder)
+    return _Source(program.inputs, partial(lower, program), program, config)
 
 
 def _convert(
@@ -106,38 +109,95 @@ def _convert(
     labels: PathLike | Sequence[str] | None,
     network_only: bool,
 ) -> onnx.ModelProto:
-    config_file = configs.find_config(config) if config else source.config
-    recipe = configs.read_config(config_file) if config_file else None
-    names = labels if isinstance(labels, Sequence) and not isinstance(labels, str) else None
-    if labels and names is None:
-        names = read_labels(Path(str(labels)))
-
-    g = build_at(
-        source.build, source.inputs, inputs.choose_size(source.inputs, size, recipe), batch
+    recipe, problem = _read_config(config, source.config)
+    roles = roles_of(source.inputs, source.program, recipe)
+    if source.card:
+        roles |= source.card.inputs | (recipe.roles if recipe else {})
+    inputs, ops = (
+        Inputs(source.inputs, roles, recipe),
+        source.program and source.program.body.walk(),
     )
-    if source.original is None:
-        optimise(g)
-        serialise.finish(g)
-    roles = inputs.roles_of(source.inputs)
-    card = make_card(g, Context(roles, recipe, list(map(str, names or [])), source.has_priors))
+    context = Context(
+        roles,
+        None if problem else recipe,
+        _names(labels),
+        has_priors=any(op.type == "prior_box" for op in ops or ()),
+        config_problem=problem,
+        config_was_named=bool(config),
+    )
+    keeps_shapes = size in (None, inputs.own_size) and batch in (None, inputs.own_batch)
+    if source.proto and source.card and keeps_shapes:
+        proto, card = source.proto, again.rewritten(source.proto, source.card, context)
+        if network_only:
+            proto = again.cut(proto, card.stages[0].inputs, card.stages[0].outputs)
+    elif source.card and source.card.task == "detection":
+        raise ConfigError(
+            "an exported detector has its size and batch built in. For others, export the model "
+            "that it came from."
+        )
+    else:
+        proto, card = _build(source, inputs, context, size, batch, network_only)
+
     if network_only:
-        card = _keep_network(g, card)
+        card = _of_network_alone(card, proto)
     if card.cannot_predict:
         log.warning("`deploy predict` cannot use this file: %s", card.cannot_predict)
-    proto = source.original or serialise.to_proto(g)
+    elif notice := canvas.notice(context.recipe, card.preprocess):
+        log.warning("%s", notice)
     serialise.attach(proto, card)
     return proto
 
 
-def _keep_network(g: Graph, card: Card) -> Card:
-    """End the graph where its first stage does."""
-    network = card.stages[0]
-    tensors = {x.name: x for node in g.nodes() for x in node.outputs}
-    if not isinstance(network, Subgraph) or not all(tensors[x].is_static for x in network.outputs):
-        raise ModelError("the model does not start with a static network")
-    g.inputs = [x for x in g.inputs if x.name in network.inputs]
-    g.outputs = [tensors[name] for name in network.outputs]
-    kept = {x.name for node in g.nodes() for x in node.outputs}
+def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | None, str | None]:
+    """The recipe as far as it could be read, and what in the config is not understood."""
+    path = configs.find_config(named) if named else beside
+    try:
+        recipe = configs.read_config(path) if path else None
+    except NotUnderstoodError as error:
+        if named:
+            raise
+        return None, str(error).replace(str(path), path.name if path else "")
+    return recipe, "; ".join(recipe.problems) if recipe and recipe.problems else None
+
+
+def _names(labels: PathLike | Sequence[str] | None) -> list[str]:
+    if isinstance(labels, Sequence) and not isinstance(labels, str):
+        return list(map(str, labels))
+    return read_labels(Path(labels)) if labels else []
+
+
+def _build(
+    source: _Source,
+    inputs: Inputs,
+    context: Context,
+    size: Size | None,
+    batch: int | None,
+    network_only: bool,
+) -> tuple[onnx.ModelProto, Card]:
+    size = inputs.choose_size(size)
+    if size is None and inputs.picture and context.config_problem:
+        log.warning("The config is not understood: %s.", context.config_problem)
+    g = build_at(source.build, inputs, size, batch)
+    if source.proto and source.keeps_nodes:
+        return source.proto, make_card(g, context)
+    optimise(g)
+    serialise.finish(g)
+    card = make_card(g, context)
+    if network_only:
+        network = card.stages[0]
+        tensors = {x.name: x for node in g.nodes() for x in node.outputs}
+        if not (
+            isinstance(network, Subgraph) and all(tensors[x].is_static for x in network.outputs)
+        ):
+            raise ModelError("the model does not start with a static network")
+        g.inputs = [x for x in g.inputs if x.name in network.inputs]
+        g.outputs = [tensors[name] for name in network.outputs]
+    return serialise.to_proto(g), card
+
+
+def _of_network_alone(card: Card, network: onnx.ModelProto) -> Card:
+    """The card of a file that ends where its first stage does."""
+    kept = {name for node in network.graph.node for name in node.output}
     problem = card.cannot_predict
     if any(isinstance(stage, Subgraph) for stage in card.stages[1:]):
         problem = (

@@ -142,7 +142,7 @@ class _Interpreter:
                     if_false, if_true = operands[0]
                     return (self.select(operands[1], if_true, if_false),)
         except MALFORMED as error:
-            raise ModelError(f"{op.type} is malformed: {error}") from error
+            raise placed(error, f"{op.type} is malformed") from error
 
     def loop(self, body: Block, condition: Any, carried: list[Any]) -> tuple[Any, ...]:
         while (goes_on := _known(condition)) is not False:

@@ -3,30 +3,28 @@
 from collections.abc import Callable
 
 from deploy.card import Size
-from deploy.converter import inputs
 from deploy.converter.graph import Graph
+from deploy.converter.inputs import Inputs
 from deploy.converter.tensor import Shape
 from deploy.errors import ModelError, UnsupportedError
-from deploy.paddle.program import Declared
 
 Build = Callable[[dict[str, Shape]], Graph]
 
 
-def build_at(
-    build: Build, declared: dict[str, Declared], size: Size | None, batch: int | None
-) -> Graph:
-    shapes, picture = inputs.fixed_shapes(declared, size, batch), inputs.picture_input(declared)
-    if size is None or picture is None:
-        return build(shapes)
-    own_size, own_batch = inputs.declared_size(declared), declared[picture].shape[0] or 1
+def build_at(build: Build, inputs: Inputs, size: Size | None, batch: int | None) -> Graph:
+    shapes, own_size, own_batch = (
+        inputs.fixed_shapes(size, batch),
+        inputs.own_size,
+        inputs.own_batch,
+    )
     batch = batch or own_batch
-    if (size, batch) == (own_size, own_batch):
+    if size is None or inputs.picture is None or (size, batch) == (own_size, own_batch):
         return build(shapes)
     try:
         # A constant grid or reshape also fits another size of the same area, and a reshape can
         # spill into the batch. Trying a second size shows both.
         is_resized = own_size not in (None, size)
-        taller = inputs.fixed_shapes(declared, (2 * size[0], size[1]), batch)
+        taller = inputs.fixed_shapes((2 * size[0], size[1]), batch)
         spilled = _rows(build(taller)) if is_resized else None
         g = build(shapes)
         if (is_resized and spilled != _rows(g)) or _rows(g) == own_batch != batch:

@@ -1,5 +1,6 @@
 """Find a Paddle inference model's files, whatever their prefix, and read them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -134,7 +135,7 @@ def _models_in(folder: Path) -> list[ModelFiles]:
     models = []
     for path in _entries(folder):
         if path.suffix == ".json":
-            is_graph = path.with_suffix(".pdiparams").is_file()
+            is_graph = path.with_suffix(".pdiparams").is_file() or _starts_as_program(path)
         elif path.suffix == ".pdmodel":
             # Paddle 3 can write both graph formats for one weight file.
             is_twin = all(path.with_suffix(end).is_file() for end in (".json", ".pdiparams"))
@@ -148,6 +149,13 @@ def _models_in(folder: Path) -> list[ModelFiles]:
     if not models and (folder / "model").is_file() and (folder / "params").is_file():
         models.append(ModelFiles(folder / "model", folder / "params"))
     return models
+
+
+def _starts_as_program(path: Path) -> bool:
+    """Tells a graph with no weights beside it from the other JSON files that folders hold."""
+    with suppress(OSError), path.open("rb") as file:
+        return b'"magic":"pir"' in b"".join(file.read(200).split())
+    return False
 
 
 def _weights_of(graph: Path) -> Path | None:

@@ -3,21 +3,26 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deploy.errors import ConfigError
 from deploy.files import PathLike
+from deploy.geometry.placement import Placement
 from deploy.results import Classes, names_of
 from deploy.runtime.activations import sigmoid, softmax
 from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.predictor import Predictor
-from deploy.runtime.preprocess import Placement
 
 
 class Classifier(Predictor[Classes]):
-    """Gives every class with its probability, unless `threshold` or `top_k` cuts the list."""
+    """Gives every class with its probability, unless `threshold` or `top_k` cuts the list.
+
+    A model whose config decides by a threshold gives that one class; `threshold=0` gives them all.
+    """
 
     task = "classification"
+    _usual_threshold = 0.0
 
     def __init__(
         self,
@@ -31,7 +36,7 @@ class Classifier(Predictor[Classes]):
     ) -> None:
         if top_k is not None and top_k < 1:
             raise ConfigError(f"top_k must be at least 1, not {top_k}")
-        super().__init__(path, device, threshold or 0.0, precision, **options)
+        super().__init__(path, device, threshold, precision, **options)
         self.top_k = top_k
 
     def _read(
@@ -42,6 +47,21 @@ class Classifier(Predictor[Classes]):
             scores = softmax(scores)
         elif self._readout.values == "independent_logits":
             scores = sigmoid(scores)
-        best = np.argsort(-scores, kind="stable")[: self.top_k]
-        best = best[scores[best] >= threshold]
-        return Classes(best, scores[best], names_of(self.labels, best))
+        if threshold and self._readout.fallback_class is not None:
+            best, confidence = _decided(scores, threshold, self._readout.fallback_class)
+        else:
+            best = np.argsort(-scores, kind="stable")[: self.top_k]
+            best = best[scores[best] >= threshold]
+            confidence = scores[best]
+        return Classes(best, confidence, names_of(self.labels, best))
+
+
+def _decided(
+    scores: NDArray[Any], threshold: float, fallback: int
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """PaddleClas's ThreshOutput: of two classes it tests the second, and of more, the best."""
+    if len(scores) == 2:
+        is_present = scores[1] >= threshold
+        return np.array([int(is_present)]), scores[1:].copy() if is_present else 1 - scores[1:]
+    best = np.array([scores.argmax() if scores.max() > threshold else fallback])
+    return best, scores[best]

@@ -6,13 +6,14 @@ import numpy as np
 
 from deploy.card import Card
 from deploy.files import PathLike
+from deploy.geometry.placement import Placement
 from deploy.media.pictures import Pixels
 from deploy.results import Detections, names_of
 from deploy.runtime import tiling
 from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
-from deploy.runtime.predictor import Predictor
-from deploy.runtime.preprocess import Placement
+from deploy.runtime.predictor import USUAL_THRESHOLD, Predictor
+from deploy.runtime.preprocess import as_told
 
 
 class Detector(Predictor[Detections]):
@@ -27,7 +28,7 @@ class Detector(Predictor[Detections]):
         self,
         path: PathLike | ModelFile,
         device: str = "AUTO",
-        threshold: float | None = 0.5,
+        threshold: float | None = USUAL_THRESHOLD,
         precision: str | None = None,
         *,
         tile: bool = False,
@@ -57,15 +58,19 @@ class Detector(Predictor[Detections]):
 
 def detections_from(rows: Any, card: Card, placement: Placement, threshold: float) -> Detections:
     """Read a graph's rows of (class, score, x1, y1, x2, y2)."""
-    assert card.readout and card.preprocess
+    assert card.readout
     rows = rows if rows.shape[1:] == (6,) else np.empty((0, 6), np.float32)
     class_id, score = rows[:, 0].astype(np.int64) - card.readout.first_class, rows[:, 1]
     # R-CNN marks dummy and empty boxes with class −1 or score 0.
     kept = ((class_id >= 0) & (score >= threshold if threshold else score > 0)).nonzero()[0]
     kept = kept[(-score[kept]).argsort(kind="stable")]
-    boxes, class_id = rows[kept, 2:], class_id[kept]
-    if card.readout.boxes_in != "picture":
-        unit = card.preprocess.size[::-1] if card.readout.boxes_in == "fractions" else (1, 1)
-        corners = (boxes.reshape(-1, 2) * unit + placement.offset[::-1]) / placement.scale[::-1]
-        boxes = corners.reshape(-1, 4).astype(np.float32)
-    return Detections(boxes, score[kept], class_id, names_of(card.labels, class_id))
+    boxes, is_retold = rows[kept, 2:], as_told(placement, card) is not placement
+    if card.readout.boxes_in == "fractions":
+        boxes = boxes * np.tile(placement.canvas[::-1], 2)
+    if card.readout.boxes_in != "picture" or is_retold:
+        boxes = placement.to_picture(boxes)
+    if is_retold:  # the graph took the padding for a part of the picture
+        corner = np.array(placement.picture[::-1], np.float32)
+        is_inside = (boxes[:, :2] < corner).all(1)
+        boxes, kept = np.minimum(boxes[is_inside], np.tile(corner, 2)), kept[is_inside]
+    return Detections(boxes, score[kept], class_id[kept], names_of(card.labels, class_id[kept]))

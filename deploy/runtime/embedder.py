@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from deploy.geometry.placement import Placement
 from deploy.results import Embedding
 from deploy.runtime.engine import Tensors
 from deploy.runtime.predictor import Predictor
-from deploy.runtime.preprocess import Placement
 
 
 class Embedder(Predictor[Embedding]):

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from deploy.card import Card, Nms, Subgraph
 from deploy.errors import DeviceError
+from deploy.geometry.placement import Placement
 from deploy.runtime.compiler import Compiled
 from deploy.runtime.decode.detections import picture_rows, score_floor
 from deploy.runtime.openvino_api import cause_of, ov
 from deploy.runtime.plan import FLOOR, SIZES, Decoding
-from deploy.runtime.preprocess import Placement, side_input
+from deploy.runtime.preprocess import as_told, side_input
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -22,7 +23,7 @@ class Session:
     """One inference request for each stage. What it returns is valid until its next run."""
 
     def __init__(self, card: Card, compiled: Compiled) -> None:
-        self._batch, self._stages, self._device = card.batch, compiled.plan, compiled.device
+        self._card, self._stages, self._device = card, compiled.plan, compiled.device
         self._requests = {i: stage.create_infer_request() for i, stage in compiled.stages.items()}
         # These inputs are written in place: pictures are resized straight into theirs.
         self._own: Tensors = {
@@ -39,7 +40,8 @@ class Session:
 
     def run_network(self, placements: list[Placement], threshold: float) -> Tensors:
         """The first stage. A batch that is not full repeats its last picture's sizes."""
-        full = placements + placements[-1:] * (self._batch - len(placements))
+        full = [as_told(placement, self._card) for placement in placements]
+        full += full[-1:] * (self._card.batch - len(full))
         tensors = {name: side_input(role, full) for name, role in self._side_inputs.items()}
         if self._yolo:
             self._own[SIZES][:] = [p.picture[::-1] * 2 for p in full]

@@ -16,13 +16,14 @@ import numpy as np
 from deploy.card import Task
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.files import PathLike
+from deploy.geometry.placement import Placement
 from deploy.media.pictures import Picture, Pixels, decode
 from deploy.results import Result
 from deploy.runtime.compiler import compile_model
 from deploy.runtime.engine import Engine, Tensors
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.overlap import overlapped
-from deploy.runtime.preprocess import Placement, place
+from deploy.runtime.preprocess import place
 from deploy.runtime.settings import Settings
 
 if TYPE_CHECKING:
@@ -36,16 +37,24 @@ _CLASS_NAMES = {
 }  # fmt: skip
 
 
+class _Usual(float):
+    """A default, told apart from the same number typed, since a model's config may have its own."""
+
+
+USUAL_THRESHOLD = _Usual(0.5)
+
+
 class Predictor(Generic[R]):
     """A compiled model with its pre- and post-processing. Any number of threads may share one."""
 
     task: ClassVar[Task]
+    _usual_threshold: ClassVar[float] = 0.5
 
     def __init__(
         self,
         path: PathLike | ModelFile,
         device: str = "AUTO",
-        threshold: float | None = 0.5,
+        threshold: float | None = USUAL_THRESHOLD,
         precision: str | None = None,
         *,
         hint: str = "latency",
@@ -53,7 +62,6 @@ class Predictor(Generic[R]):
         tune: bool = True,
     ) -> None:
         settings = Settings(device, precision, hint, threads, tune)
-        self.threshold = _checked(threshold, 0.5)
         file = path if isinstance(path, ModelFile) else ModelFile(path)
         self.card = card = file.usable_card()
         assert card.task and card.preprocess and card.readout
@@ -63,6 +71,8 @@ class Predictor(Generic[R]):
                 f"Open it with deploy.{_CLASS_NAMES[card.task]} or deploy.load."
             )
         self.labels, self._steps, self._readout = card.labels, card.preprocess, card.readout
+        usual = self._usual_threshold if card.readout.threshold is None else card.readout.threshold
+        self.threshold = _checked(None if threshold is USUAL_THRESHOLD else threshold, usual)
 
         compiled = compile_model(file, settings)
         self.device, self.device_reason = compiled.device, compiled.reason

@@ -1,6 +1,5 @@
 """Put a picture on the network's canvas, as its toolkit does. Normalising is the graph's job."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -8,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from deploy.card import Preprocess, Role, Size
+from deploy.card import Card, Fitting, Preprocess, Role
+from deploy.geometry.fitting import for_tiny_picture
+from deploy.geometry.placement import Placement
 from deploy.media.pictures import Pixels
 
 _OPENCV = {
@@ -20,18 +21,8 @@ _PILLOW = {
     "pil_cubic": Image.Resampling.BICUBIC, "pil_box": Image.Resampling.BOX,
     "pil_lanczos": Image.Resampling.LANCZOS, "pil_hamming": Image.Resampling.HAMMING,
 }  # fmt: skip
-# A longer strip is trimmed before it is scaled for a centre crop, or it could take gigabytes.
-_MOST_ELONGATED = 16
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where a picture lies on the canvas. Pairs are height first."""
-
-    picture: Size
-    resized: Size
-    scale: tuple[float, float]
-    offset: tuple[int, int] = (0, 0)  # of a crop, within the resized picture
+# A strip that would be scaled to more is trimmed before its crop, or it could take gigabytes.
+_MOST_SCALED_PIXELS = 2**24
 
 
 def pixel_type(steps: Preprocess) -> type[np.generic]:
@@ -39,79 +30,102 @@ def pixel_type(steps: Preprocess) -> type[np.generic]:
     pads_exactly = steps.fit != "pad" or all(
         v == round(v) and 0 <= v <= 255 for v in steps.pad_value
     )
-    return np.uint8 if pads_exactly and not steps.resize_floats else np.float32
-
-
-def placement_of(picture: Size, steps: Preprocess) -> Placement:
-    (height, width), (rows, columns) = picture, steps.size
-    if steps.fit == "stretch" or steps.crop_from:
-        resized = steps.crop_from or steps.size
-        scale = resized[0] / height, resized[1] / width
-    else:
-        bounds = [(steps.short_side, min(picture)), (steps.long_side, max(picture))]
-        bounds += [(rows, height), (columns, width)] if steps.fit == "pad" else []
-        factor = min(limit / side for limit, side in bounds if limit)
-        resized = max(1, round(height * factor)), max(1, round(width * factor))
-        scale = (factor, factor)
-        if not (steps.resize_by_factors or steps.resize_floats):
-            scale = resized[0] / height, resized[1] / width
-    if steps.fit != "crop":
-        return Placement(picture, resized, scale)
-    return Placement(
-        picture, resized, scale, ((resized[0] - rows) // 2, (resized[1] - columns) // 2)
-    )
+    were_floats = any(f.resize_floats or (f.fit == "pad" and f.size) for f in steps.earlier)
+    return np.uint8 if pads_exactly and not (steps.resize_floats or were_floats) else np.float32
 
 
 def place(picture: Pixels, canvas: NDArray[Any], steps: Preprocess) -> Placement:
     """Fill a [height, width, channels] canvas from a BGR picture."""
-    placement = placement_of((picture.shape[0], picture.shape[1]), steps)
     if steps.colour == "GREY":
-        picture, canvas = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), canvas[..., 0]
+        picture = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+        if canvas.shape[2] == 1:
+            canvas = canvas[..., 0]
+        else:
+            picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+    is_swapped = steps.colour == "RGB"
+    *margin, _ = for_tiny_picture(_size(picture), steps)
+    if not (steps.earlier or margin):
+        return _fill(picture, canvas, steps, is_swapped)
 
-    if steps.fit == "crop":
-        picture = _trimmed(picture) if steps.crop_from is None else picture
-        cut = placement_of((picture.shape[0], picture.shape[1]), steps)
-        (top, left), (rows, columns) = cut.offset, steps.size
-        resized = _resized(picture, cut, steps, None)[top : top + rows, left : left + columns]
+    current: NDArray[Any] = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB) if is_swapped else picture
+    whole = Placement.unscaled(_size(picture), _size(picture))
+    for fitting in (*margin, *steps.earlier):
+        size = (placement := Placement.of(_size(current), fitting)).canvas
+        # The toolkits' padding steps give floats.
+        pads = fitting.fit == "pad" and size != placement.resized and fitting not in margin
+        kind = np.float32 if pads or fitting.resize_floats else current.dtype
+        between = np.empty((*size, *current.shape[2:]), kind)
+        whole, current = whole.then(_fill(current, between, fitting, False)), between
+    return whole.then(_fill(current, canvas, steps, False))
+
+
+def _size(picture: NDArray[Any]) -> tuple[int, int]:
+    return picture.shape[0], picture.shape[1]
+
+
+def _fill(
+    picture: NDArray[Any], canvas: NDArray[Any], fitting: Fitting, is_swapped: bool
+) -> Placement:
+    placement = Placement.of(_size(picture), fitting)
+    if fitting.fit == "crop":
+        resized = _cropped(picture, placement, fitting)
     else:
-        is_direct = steps.fit == "stretch" and steps.colour != "RGB"
-        resized = _resized(picture, placement, steps, canvas if is_direct else None)
+        is_direct = fitting.fit == "stretch" and not is_swapped
+        resized = _resized(picture, placement, fitting, canvas if is_direct else None)
 
-    rows, columns = resized.shape[:2]
-    if steps.colour == "RGB" and resized.dtype == canvas.dtype:
+    rows, columns = _size(resized)
+    if is_swapped and resized.dtype == canvas.dtype:
         cv2.cvtColor(resized, cv2.COLOR_BGR2RGB, canvas[:rows, :columns])
     elif resized is not canvas:
         canvas[:rows, :columns] = (
-            cv2.cvtColor(resized, cv2.COLOR_BGR2RGB) if steps.colour == "RGB" else resized
+            cv2.cvtColor(resized, cv2.COLOR_BGR2RGB) if is_swapped else resized
         )
-    if steps.fit == "pad":
-        canvas[rows:], canvas[:rows, columns:] = steps.pad_value, steps.pad_value
+    if fitting.fit == "pad":
+        value = fitting.pad_value if canvas.ndim == 3 else fitting.pad_value[0]
+        canvas[rows:], canvas[:rows, columns:] = value, value
     return placement
 
 
-def _trimmed(picture: Pixels) -> Pixels:
-    height, width = picture.shape[:2]
-    top, left = (
-        max(0, a - b * _MOST_ELONGATED) // 2 for a, b in ((height, width), (width, height))
-    )
-    return picture[top : height - top, left : width - left]
+def _cropped(picture: NDArray[Any], placement: Placement, fitting: Fitting) -> NDArray[Any]:
+    excess = placement.resized[0] * placement.resized[1] / _MOST_SCALED_PIXELS
+    if excess > 1 and fitting.crop_from is None:
+        short, long = sorted(placement.picture)
+        cut = (long - max(round(long / excess), min(long, 4 * short))) // 2
+        picture = (
+            picture[cut : long - cut] if len(picture) == long else picture[:, cut : long - cut]
+        )
+        placement = Placement.of(_size(picture), fitting)
+    (top, left), (rows, columns) = map(int, placement.offset), placement.canvas
+    return _resized(picture, placement, fitting, None)[top : top + rows, left : left + columns]
 
 
 def _resized(
-    picture: NDArray[Any], placement: Placement, steps: Preprocess, into: NDArray[Any] | None
+    picture: NDArray[Any], placement: Placement, fitting: Fitting, into: NDArray[Any] | None
 ) -> NDArray[Any]:
     (rows, columns), (fy, fx) = placement.resized, placement.scale
-    if picture.shape[:2] == (rows, columns) and fy == fx == 1:
+    if _size(picture) == (rows, columns):
         return picture
-    if steps.interpolation in _PILLOW:
+    if fitting.interpolation in _PILLOW:
         return np.asarray(
-            Image.fromarray(picture).resize((columns, rows), _PILLOW[steps.interpolation])
+            Image.fromarray(picture).resize((columns, rows), _PILLOW[fitting.interpolation])
         )
-    source = picture.astype(np.float32) if steps.resize_floats else picture
+    source = picture.astype(np.float32) if fitting.resize_floats else picture
     # By factors, OpenCV samples a little differently, and refuses a side that rounds to nothing.
-    by_factors = steps.resize_by_factors and min(picture.shape[0] * fy, picture.shape[1] * fx) >= 1
+    by_factors = fitting.resize_by_factors and min(len(picture) * fy, picture.shape[1] * fx) > 0.5
     size = None if by_factors else (columns, rows)
-    return cv2.resize(source, size, into, fx, fy, _OPENCV[steps.interpolation])
+    return cv2.resize(source, size, into, fx, fy, _OPENCV[fitting.interpolation])
+
+
+def as_told(placement: Placement, card: Card) -> Placement:
+    """What a detector is told of its picture.
+
+    One that would put its boxes in the wrong place, since it knows of no crop or no padding, is
+    told that the canvas is the picture. Its boxes are then on the canvas.
+    """
+    spans_canvas = card.readout is not None and card.readout.spans_canvas
+    if placement.fills_canvas or not (spans_canvas or placement.is_cropped):
+        return placement
+    return Placement.unscaled(placement.canvas, placement.canvas)
 
 
 def side_input(role: Role, placements: list[Placement]) -> NDArray[Any]:
@@ -125,24 +139,26 @@ def side_input(role: Role, placements: list[Placement]) -> NDArray[Any]:
         case "scale":
             rows = [p.scale for p in placements]
         case "resized_info":
-            rows = [(*p.resized, p.scale[0]) for p in placements]
+            rows = [(*p.resized, p.factor) for p in placements]
+        case "padded_info":
+            rows = [(*p.canvas, p.factor) for p in placements]
         case _:
             rows = [(*p.picture, 1) for p in placements]
     return np.array(rows, np.float32)
 
 
-def graph_inputs(
-    picture: Pixels, steps: Preprocess, roles: dict[str, Role], batch: int = 1
-) -> tuple[dict[str, NDArray[Any]], Placement]:
+def graph_inputs(picture: Pixels, card: Card) -> tuple[dict[str, NDArray[Any]], Placement]:
     """What the file itself takes, for running it without a predictor."""
+    steps = card.preprocess
+    assert steps
     canvas = np.zeros((*steps.size, len(steps.mean)), pixel_type(steps))
     placement = place(picture, canvas, steps)
     pixels = ((canvas - np.array(steps.mean)) / steps.std).astype(np.float32)
-    pixels = np.stack([pixels.transpose(2, 0, 1) if steps.layout == "NCHW" else pixels] * batch)
+    pixels = pixels.transpose(2, 0, 1) if steps.layout == "NCHW" else pixels
     inputs = {
-        name: np.ascontiguousarray(pixels)
+        name: np.ascontiguousarray(np.stack([pixels] * card.batch))
         if role == "pixels"
-        else side_input(role, [placement] * batch)
-        for name, role in roles.items()
+        else side_input(role, [as_told(placement, card)] * card.batch)
+        for name, role in card.inputs.items()
     }
     return inputs, placement

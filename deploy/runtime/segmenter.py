@@ -1,13 +1,12 @@
 """Semantic segmentation."""
 
-import cv2
 import numpy as np
 
+from deploy.geometry.placement import Placement
 from deploy.results import Mask
 from deploy.runtime.activations import sigmoid
 from deploy.runtime.engine import Tensors
 from deploy.runtime.predictor import Predictor
-from deploy.runtime.preprocess import Placement
 
 
 class Segmenter(Predictor[Mask]):
@@ -31,18 +30,4 @@ class Segmenter(Predictor[Mask]):
             labels = (labels > threshold).view(np.uint8)
         elif labels.dtype != np.uint8:
             labels = labels.astype(np.int32)
-
-        # The part that the resized picture covers. The map may be coarser than the canvas.
-        zoom = np.divide(labels.shape, self._steps.size)
-        rows, columns = np.maximum(1, (placement.resized * zoom).round().astype(int)).tolist()
-        if self._steps.fit == "crop":  # what the crop left out is class 0
-            top, left = (placement.offset * zoom).astype(int)
-            margins = (
-                (top, max(0, rows - top - len(labels))),
-                (left, max(0, columns - left - labels.shape[1])),
-            )
-            labels = np.pad(labels, margins)
-        size = placement.picture[::-1]
-        return Mask(
-            cv2.resize(labels[:rows, :columns], size, interpolation=cv2.INTER_NEAREST), self.labels
-        )
+        return Mask(placement.map_to_picture(labels), self.labels)

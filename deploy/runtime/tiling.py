@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deploy.card import Size
+from deploy.geometry.placement import Placement
 from deploy.media.pictures import Pixels
 from deploy.results import Detections
 
@@ -33,7 +34,7 @@ def detect(picture: Pixels, tile: Size, predict: Callable[[Pixels], Detections])
     for top, left in product(_starts(height, rows), _starts(width, columns)):
         found = predict(picture[top : top + rows, left : left + columns])
         start, end = np.array([left, top]), np.array([left + columns, top + rows])
-        found.xyxy += np.tile(start, 2)
+        found.xyxy = Placement.unscaled((height, width), tile, (top, left)).to_picture(found.xyxy)
         at_start = (found.xyxy[:, :2] < start + margin) & (start > 0)
         at_end = (found.xyxy[:, 2:] > end - margin) & (end < (width, height))
         parts.append(found)

@@ -1,16 +1,17 @@
 """What a Paddle folder or an exported file holds, and what of it would not convert."""
 
 import json
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from deploy import card
-from deploy.converter import lower, onnx_import
+from deploy.converter import again, lower, onnx_import
 from deploy.converter.graph import shape_of
 from deploy.converter.tensor import describe
-from deploy.errors import ConfigError
+from deploy.errors import ConfigError, ModelError
 from deploy.paddle import configs, folder
+from deploy.paddle.configs.canvas import default_size
 
 
 def inspect(model: str) -> dict[str, Any]:
@@ -20,7 +21,7 @@ def inspect(model: str) -> dict[str, Any]:
 
 def _paddle(model: str) -> dict[str, Any]:
     files = folder.locate(model)
-    program = folder.read_model(files)
+    program = folder.read_graph(files)
     config: dict[str, Any] | None = None
     if path := configs.config_beside(files.folder):
         try:
@@ -28,9 +29,11 @@ def _paddle(model: str) -> dict[str, Any]:
             config = {
                 "file": str(path),
                 "task": recipe.task,
-                "size": recipe.default_size(),
+                "size": default_size(recipe),
                 "labels": recipe.labels,
             }
+            if recipe.problems:
+                config["problem"] = "; ".join(recipe.problems)
         except ConfigError as error:
             config = {"file": str(path), "problem": str(error)}
     return {
@@ -38,16 +41,26 @@ def _paddle(model: str) -> dict[str, Any]:
         "file": str(files.graph),
         "inputs": {name: f"{x.dtype} {describe(x.shape)}" for name, x in program.inputs.items()},
         "outputs": program.output_names,
-        "parameters": sum(weight.size for weight in program.weights.values()),
+        "parameters": sum(math.prod(s or 1 for s in x.shape) for x in program.parameters.values()),
+        "weights": _state_of_weights(files),
         "config": config,
         "operators": _counted(op.type.removeprefix("legacy:") for op in program.body.walk()),
         "unsupported": dict(lower.unsupported_operators(program)),
     }
 
 
+def _state_of_weights(files: folder.ModelFiles) -> str:
+    """A graph tells what would convert even where its weights are missing."""
+    try:
+        folder.read_model(files)
+    except ModelError as error:
+        return str(error)
+    return str(files.weights or "one file a parameter")
+
+
 def _onnx(model: str) -> dict[str, Any]:
     proto = onnx_import.load(Path(model))
-    text = next((entry.value for entry in proto.metadata_props if entry.key == card.KEY), None)
+    card = again.card_in(proto, model)
     opsets = ", ".join(f"{entry.domain} {entry.version}".strip() for entry in proto.opset_import)
     return {
         "format": f"ONNX, opset {opsets}",
@@ -56,9 +69,9 @@ def _onnx(model: str) -> dict[str, Any]:
             n: f"{x.dtype} {describe(x.shape)}" for n, x in onnx_import.inputs_of(proto).items()
         },
         "outputs": {x.name: describe(shape_of(x.type)) for x in proto.graph.output},
-        "card": text and json.loads(card.parse(text, model).dump()),
+        "card": card and json.loads(card.dump()),
         "operators": _counted(node.op_type for node in proto.graph.node),
-        "unsupported": {} if text else dict(onnx_import.unsupported_operators(proto)),
+        "unsupported": {} if card else dict(onnx_import.unsupported_operators(proto)),
     }
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deploy import ConfigError, limits
-from deploy.paddle.configs import config_beside, find_config, preset_names, read_config
+from deploy.paddle.configs import canvas, config_beside, find_config, preset_names, read_config
 
 IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}
 HALVES = {"mean": [127.5] * 3, "std": [127.5] * 3}
@@ -140,7 +140,7 @@ def read(folder, content):
 
 
 def outcome(recipe):
-    return vars(recipe) | recipe.preprocess(recipe.default_size(), "NCHW", 3).model_dump()
+    return vars(recipe) | canvas.preprocess(recipe, canvas.default_size(recipe)).model_dump()
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -148,6 +148,7 @@ def test_layout(tmp_path, layout):
     text, expected = LAYOUTS[layout]
     (tmp_path / "ids.txt").write_text("0 beside\n")
     found = outcome(read(tmp_path, text))
+    assert not found["problems"]
     for key, value in expected.items():
         is_measure = key in ("mean", "std", "pad_value")
         assert found[key] == (pytest.approx(value) if is_measure else value), key
@@ -155,7 +156,7 @@ def test_layout(tmp_path, layout):
 
 @pytest.mark.parametrize("name", preset_names())
 def test_a_preset_is_found_by_name(name):
-    assert read_config(find_config(name)).size_is_a_guess
+    assert read_config(find_config(name)).is_preset
 
 
 def test_an_unknown_preset_is_refused_with_the_known_ones():
@@ -193,14 +194,11 @@ def test_a_damaged_config_is_read_or_explained(tmp_path_factory, data):
     except ConfigError as error:
         assert "config.yml" in str(error)
     else:
-        assert recipe.preprocess((32, 32), "NCHW", 3).size == (32, 32)
+        assert canvas.preprocess(recipe, (32, 32)).size == (32, 32)
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
 REFUSALS = {
-    "step WarpAffine is not supported": "Preprocess: [{type: WarpAffine}]",
-    "Resize: colour": "Preprocess: [{type: Resize, target_size: 9, colour: red}]",
-    "Resize: target_size": "Preprocess: [{type: Resize, target_size: [0, 9]}]",
     "deviation or a range of 0": "{task: embedding, std: 0}",
     "one for each of three": "{task: embedding, mean: [1, 2]}",
     "scale": "{task: embedding, scale: __import__('os').getpid()}",
@@ -220,6 +218,22 @@ REFUSALS = {
 def test_refusal(tmp_path, cause):
     with pytest.raises(ConfigError, match=cause):
         read(tmp_path, REFUSALS[cause])
+
+
+PROBLEMS = {
+    "step WarpAffine is not supported": "Preprocess: [{type: WarpAffine}]",
+    "Resize: colour": "Preprocess: [{type: Resize, target_size: 9, colour: red}]",
+    "Resize: target_size": "Preprocess: [{type: Resize, target_size: [0, 9]}]",
+    "layout_nms": "{Global: {model_name: a}, Preprocess: [], layout_nms: true}",
+    "step Binarize": "{PreProcess: {transform_ops: []}, PostProcess: {Binarize: {}}}",
+    "step CTCLabelDecode": "{PreProcess: {transform_ops: []}, PostProcess: {name: CTCLabelDecode}}",
+}
+
+
+@pytest.mark.parametrize("cause", PROBLEMS)
+def test_a_step_that_cannot_be_followed_is_named(tmp_path, cause):
+    (problem,) = read(tmp_path, PROBLEMS[cause]).problems
+    assert cause in problem
 
 
 def test_anchors_and_merged_keys_are_followed(tmp_path):

@@ -10,6 +10,7 @@ from deploy.paddle.configs.labels import read_labels
 NAMES = st.lists(
     st.sampled_from(["cat", "traffic light", "猫", "tench, Tinca tinca", "0_degree", "no", "é"]),
     min_size=1,
+    unique=True,
 )
 
 
@@ -41,6 +42,9 @@ def test_every_spelling_gives_the_names(
     ("text", "names"),
     [
         ("1 dog\n0 cat\n", ["cat", "dog"]),
+        ("2 yuan\n1 yuan\n", ["2 yuan", "1 yuan"]),
+        ("1 yuan\n5 yuan\n1 jiao\n5 jiao\n", ["1 yuan", "5 yuan", "1 jiao", "5 jiao"]),
+        ("0 crane\n1 cat\n2 dog\n3 crane\n4 owl\n", ["crane", "cat", "dog", "crane", "owl"]),
         ("0\n180\n", ["0", "180"]),
         ("stop\n30 km/h\n50 km/h\n", ["stop", "30 km/h", "50 km/h"]),
         ("0 30 km/h\n1 50 km/h\n", ["30 km/h", "50 km/h"]),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from deploy.card import Preprocess
+from deploy.card import Card, Preprocess
 from deploy.runtime.preprocess import graph_inputs
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (75, 131, 3), np.uint8)
@@ -50,12 +50,14 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_pixels(name):
     settings, expected = CASES[name]
-    inputs, _ = graph_inputs(PICTURE, Preprocess(size=(64, 64), **settings), ROLES)
+    inputs, _ = graph_inputs(
+        PICTURE, Card(inputs=ROLES, preprocess=Preprocess(size=(64, 64), **settings))
+    )
     np.testing.assert_allclose(inputs["x"][0].transpose(1, 2, 0), expected, atol=1e-3)
 
 
 def test_sizes_are_those_before_padding():
     steps = Preprocess(size=(64, 64), **CASES["PaddleDetection, keep_ratio"][0])
-    inputs, _ = graph_inputs(PICTURE, steps, ROLES)
+    inputs, _ = graph_inputs(PICTURE, Card(inputs=ROLES, preprocess=steps))
     assert inputs["shape"].tolist() == [[32, 56]]
     np.testing.assert_allclose([*inputs["scale"][0], inputs["info"][0, 2]], 32 / 75)

@@ -11,7 +11,7 @@ UNCHANGED = frozenset({
     "AveragePool", "Ceil", "Conv", "ConvTranspose", "Cos", "Cosh", "Elu", "Erf", "Exp", "Floor",
     "GlobalAveragePool", "GlobalMaxPool", "Greater", "HardSigmoid", "InstanceNormalization",
     "IsInf", "IsNaN", "LRN", "LeakyRelu", "Less", "Log", "MatMul", "MaxPool", "Neg",
-    "Not", "Or", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sign", "Sin",
+    "Not", "Or", "Reciprocal", "Relu", "Scatter", "Selu", "Sigmoid", "Sign", "Sin",
     "Sinh", "Softplus", "Softsign", "SpaceToDepth", "Sqrt", "Tan", "Tanh", "ThresholdedRelu",
     "Transpose", "Xor",
 })  # fmt: skip

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from deploy.card import first_problem
-from deploy.errors import ConfigError
+from deploy.errors import ConfigError, NotUnderstoodError
 from deploy.files import PathLike
-from deploy.paddle.configs import own, paddleclas, paddledet, paddleseg, paddlex
+from deploy.paddle.configs import own, paddleclas, paddledet, paddleocr, paddleseg, paddlex
 from deploy.paddle.configs.recipe import Recipe
 from deploy.paddle.configs.yaml_file import read_yaml
 
@@ -47,18 +47,20 @@ def find_config(config: PathLike) -> Path:
 
 
 def read_config(path: Path) -> Recipe:
+    """A toolkit's step that cannot be followed is no error: the recipe lists it as a problem."""
     fields = read_yaml(path)
     layout = next((key for key in _READERS if isinstance(fields, dict) and key in fields), None)
     if layout is None:
-        raise ConfigError(
-            f"{path} is not a model config: it has none of the keys {', '.join(_READERS)}. "
-            "Give another with --config."
+        raise NotUnderstoodError(
+            f"{path} is not a model config: it has none of the keys {', '.join(_READERS)}"
         )
+    is_ocr = layout == "PreProcess" and paddleocr.is_own_layout(fields)
+    failure = ConfigError if layout == "task" else NotUnderstoodError
     try:
-        recipe = _READERS[layout](fields, path.parent)
+        recipe = (paddleocr.read if is_ocr else _READERS[layout])(fields, path.parent)
     except ValidationError as error:
-        raise ConfigError(f"{path}: {first_problem(error)}") from error
+        raise failure(f"{path}: {first_problem(error)}") from error
     except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from error
-    recipe.size_is_a_guess = path.parent.resolve() == PRESETS.resolve()
+        raise failure(f"{path}: {error}") from error
+    recipe.is_preset = path.parent.resolve() == PRESETS.resolve()
     return recipe

@@ -5,23 +5,23 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from deploy.card import Interpolation, Suppression
-from deploy.paddle.configs.recipe import (
+from deploy.card import Suppression
+from deploy.paddle.configs.fields import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     OPENCV_CODES,
+    PILLOW_CODES,
     Channels,
     Pair,
-    Recipe,
-    Step,
-    apply_typed,
-    no_effect,
+    Share,
+    paddlex_name,
 )
+from deploy.paddle.configs.recipe import Recipe
+from deploy.paddle.configs.steps import Step, apply_typed, no_effect
 
-_PIL_CODES: list[Interpolation] = [
-    "pil_nearest", "pil_lanczos", "pil_linear", "pil_cubic", "pil_box"
-]  # fmt: skip
-_KEEP_RATIO_BEFORE_2 = ("RCNN", "RetinaNet", "FCOS")
+_KEEP_RATIO_BEFORE_2 = ("RCNN", "RetinaNet", "FCOS", "SOLOv2")
+# With these, PaddleX merges or widens the boxes after the graph.
+_LAYOUT_SETTINGS = ("layout_nms", "layout_unclip_ratio", "layout_merge_bboxes_mode")
 Code = Annotated[int, Field(ge=0, le=4)]
 
 
@@ -37,31 +37,55 @@ class _File(BaseModel):
     arch: str = ""
     label_list: list[str] | None = None
     NMS: _Nms = _Nms()
-    Global: Any = None  # only PaddleX 3 has it
+    draw_threshold: Share | None = None
+    Global: Any = None
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
     file = _File.model_validate(fields)
-    is_paddlex = file.Global is not None
+    is_paddlex = paddlex_name(file.Global) is not None
+    is_before_2 = any("max_size" in step for step in file.Preprocess)
     recipe = Recipe("detection", file.label_list or [], resize_by_factors=not is_paddlex)
     recipe.suppression = Suppression(**file.NMS.model_dump())
+    if is_paddlex:  # PaddleDetection's own script takes its threshold from a flag
+        recipe.threshold = file.draw_threshold
+        for key in _LAYOUT_SETTINGS:
+            if str(fields.get(key)).lower() not in ("none", "false"):
+                recipe.refuse(f"the setting {key} is not supported")
 
     def resize(
         recipe: Recipe,
         target_size: Pair,
-        keep_ratio: bool | None = None,
+        keep_ratio: bool = not is_paddlex,
         interp: Code = 2 if is_paddlex else 1,
-        max_size: NonNegativeInt | None = None,
+    ) -> None:
+        if keep_ratio:
+            short, long = sorted(target_size)
+            recipe.keep_ratio(OPENCV_CODES[interp], short_side=short, long_side=long)
+        else:
+            recipe.stretch(target_size, OPENCV_CODES[interp])
+
+    def resize_before_2(
+        recipe: Recipe,
+        target_size: Pair,
+        max_size: NonNegativeInt,
+        interp: Code = 1,
         use_cv2: bool = True,
         image_shape: Any = None,
+        resize_box: Any = None,  # of the training labels
     ) -> None:
-        interpolation = (OPENCV_CODES if use_cv2 else _PIL_CODES)[interp]
+        interpolation = (OPENCV_CODES if use_cv2 else PILLOW_CODES)[interp]
         if max_size and file.arch in _KEEP_RATIO_BEFORE_2:
-            recipe.keep_ratio(target_size[0], max_size, interpolation)
-        elif keep_ratio or (keep_ratio is None and max_size is None and not is_paddlex):
-            recipe.keep_ratio(min(target_size), max(target_size), interpolation)
+            recipe.keep_ratio(interpolation, short_side=target_size[0], long_side=max_size)
         else:
             recipe.stretch(target_size, interpolation)
+        if max_size and image_shape:
+            recipe.pad([0.0], (max_size, max_size))
+
+    def pad_stride(recipe: Recipe, stride: int = 32 if is_paddlex else 0) -> None:
+        if stride > 0:
+            recipe.pad([0.0], stride=stride)
+            recipe.tells_padded_size = is_before_2
 
     def normalize(
         recipe: Recipe,
@@ -71,8 +95,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         norm_type: Literal["mean_std", "none"] | None = "mean_std",
         is_channel_first: bool = False,
     ) -> None:
-        if is_scale:
-            recipe.normalise([0.0], [255.0])
+        recipe.normalise([0.0], [255.0 if is_scale else 1.0])
         if norm_type == "mean_std" or is_paddlex:
             recipe.normalise(mean, std)
 
@@ -80,11 +103,11 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         recipe.pad(fill_value or [127.5 if is_paddlex else 114.0], size)
 
     steps: dict[str, Step] = {
-        "Resize": resize,
+        "Resize": resize_before_2 if is_before_2 else resize,
         "NormalizeImage": normalize,
         "Normalize": normalize,
         "Permute": _permute,
-        "PadStride": _pad_stride,
+        "PadStride": pad_stride,
         "Pad": pad,
         "Decode": no_effect,
     }
@@ -95,7 +118,3 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
 def _permute(recipe: Recipe, to_bgr: bool = False, channel_first: bool = True) -> None:
     if to_bgr:
         recipe.swap_red_and_blue()
-
-
-def _pad_stride(recipe: Recipe, stride: int = 0) -> None:
-    recipe.pad([0.0], stride=stride)

@@ -1,11 +1,14 @@
 """PaddleSeg's `deploy.yaml`, and PaddleX 3's segmentation layout."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, PositiveInt
 
-from deploy.paddle.configs.recipe import Channels, Pair, Recipe, Resampling, Step, apply_typed
+from deploy.geometry.fitting import rounded_up
+from deploy.paddle.configs.fields import Channels, Number, Pair, Resampling, paddlex_name
+from deploy.paddle.configs.recipe import Recipe
+from deploy.paddle.configs.steps import Step, apply_typed
 
 
 class _Deploy(BaseModel):
@@ -15,16 +18,22 @@ class _Deploy(BaseModel):
 
 class _File(BaseModel):
     Deploy: _Deploy
-    Global: Any = None  # only PaddleX 3 has it
+    Global: Any = None
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
     file = _File.model_validate(fields)
-    recipe = Recipe("segmentation", resize_floats=file.Global is None)
-    apply_typed(recipe, _STEPS, file.Deploy.transforms)
+    if paddlex_name(file.Global):
+        recipe = Recipe("segmentation")
+        # PaddleX resizes first, wherever the step stands.
+        ordered = sorted(file.Deploy.transforms, key=lambda step: step.get("type") != "Resize")
+        apply_typed(recipe, _STEPS | {"Resize": _paddlex_resize}, ordered)
+    else:
+        recipe = Recipe("segmentation", reads_floats=True)
+        apply_typed(recipe, _STEPS, file.Deploy.transforms)
     match file.Deploy.input_shape:
         case [*_, int(height), int(width)] if height > 0 and width > 0 and recipe.size is None:
-            recipe.size = height, width
+            recipe.canvas = height, width
     return recipe
 
 
@@ -35,21 +44,44 @@ def _resize(
     size_divisor: PositiveInt | None = None,
     interp: Resampling = "linear",
 ) -> None:
-    recipe.stride = size_divisor or 1
     if keep_ratio:
-        recipe.keep_ratio(min(target_size), max(target_size), interp)
+        short, long = sorted(target_size)
+        recipe.keep_ratio(interp, short_side=short, long_side=long, multiple=size_divisor or 1)
+        recipe.long_side_is_a_cap = True
     else:
-        recipe.stretch((target_size[1], target_size[0]), interp)
+        recipe.stretch(rounded_up((target_size[1], target_size[0]), size_divisor or 1), interp)
+
+
+def _paddlex_resize(
+    recipe: Recipe,
+    target_size: Pair | Literal["-1"] = "-1",
+    keep_ratio: bool = True,
+    size_divisor: PositiveInt | None = 32,
+    interp: Resampling = "linear",
+) -> None:
+    if target_size != "-1":
+        _resize(recipe, target_size, keep_ratio, size_divisor, interp)
 
 
 def _resize_by_long(recipe: Recipe, long_size: PositiveInt) -> None:
-    recipe.keep_ratio(None, long_size, "linear")
+    recipe.keep_ratio("linear", long_side=long_size)
 
 
 def _resize_by_short(
-    recipe: Recipe, short_size: PositiveInt, max_size: PositiveInt | None = None
+    recipe: Recipe, short_size: PositiveInt, max_size: Number | None = None
 ) -> None:
-    recipe.keep_ratio(short_size, max_size, "linear")
+    cap = None if max_size is None else int(max_size)
+    recipe.keep_ratio("linear", short_side=short_size, long_side=cap, rounding="short_down")
+    recipe.long_side_is_a_cap = True
+
+
+def _limit_long(
+    recipe: Recipe, max_long: PositiveInt | None = None, min_long: PositiveInt | None = None
+) -> None:
+    if min_long:
+        recipe.keep_ratio("linear", long_side=min_long, only="enlarge")
+    if max_long:
+        recipe.keep_ratio("linear", long_side=max_long, only="shrink")
 
 
 def _padding(
@@ -70,6 +102,7 @@ _STEPS: dict[str, Step] = {
     "Resize": _resize,
     "ResizeByLong": _resize_by_long,
     "ResizeByShort": _resize_by_short,
+    "LimitLong": _limit_long,
     "Padding": _padding,
     "Normalize": _normalize,
 }

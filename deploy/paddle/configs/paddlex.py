@@ -7,17 +7,9 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from deploy.card import Size, Task
 from deploy.errors import ConfigError
-from deploy.paddle.configs.recipe import (
-    IMAGENET_MEAN,
-    IMAGENET_STD,
-    Channels,
-    Pair,
-    Recipe,
-    Resampling,
-    Step,
-    apply_named,
-    no_effect,
-)
+from deploy.paddle.configs.fields import IMAGENET_MEAN, IMAGENET_STD, Channels, Pair, Resampling
+from deploy.paddle.configs.recipe import Recipe
+from deploy.paddle.configs.steps import Step, apply_named, no_effect
 
 _TASKS: dict[str, Task] = {
     "detector": "detection", "classifier": "classification", "segmenter": "segmentation"
@@ -30,11 +22,16 @@ class _Attributes(BaseModel):
     fixed_input_shape: list[int | None] | None = None
 
 
+class _Settings(BaseModel):
+    with_fpn: bool = True
+
+
 class _File(BaseModel):
     Model: str = ""
     Transforms: list[dict[str, Any]]
     TransformsMode: Literal["RGB", "BGR"] = "RGB"
     attributes: _Attributes = Field(alias="_Attributes")
+    settings: _Settings = Field(_Settings(), alias="_init_params")
     version: str = "1"
 
 
@@ -45,24 +42,29 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         _TASKS[file.attributes.kind],
         file.attributes.labels or [],
         colour=file.TransformsMode,
-        resize_floats=is_v1,
+        reads_floats=is_v1,
     )
-    apply_named(recipe, _steps(is_v1, recipe.task == "segmentation"), file.Transforms)
-    if "RCNN" in file.Model and not is_v1 and recipe.size is None:
-        recipe.stride = 32  # 2.x pads its batches in code, not in a step
-
+    steps, size = _steps(is_v1, recipe.task), None
     match file.attributes.fixed_input_shape:
         case [*_, int(a), int(b)] if a > 0 and b > 0:
             size = (b, a) if is_v1 else (a, b)
-            if is_v1 and recipe.task == "segmentation" and recipe.fit is None:
-                recipe.keep_ratio(min(size), max(size), "nearest")
-            if recipe.fit != "crop" and size != recipe.size:
-                recipe.size, recipe.short_side, recipe.long_side = size, None, None
+    apply_named(recipe, steps, file.Transforms)
+
+    if not is_v1 and ("PicoDet" in file.Model or ("RCNN" in file.Model and file.settings.with_fpn)):
+        apply_named(recipe, steps, [{"Padding": {"im_padding_value": 0}}])  # 2.x does it in code
+    if size and size != recipe.size:
+        if is_v1 and recipe.task == "segmentation":  # what 1.x adds when it loads such a model
+            resize = {"ResizeByShort": {"short_size": min(size), "max_size": max(size)}}
+            padding = {"Padding": {"target_size": size[::-1], "im_padding_value": 0}}
+            apply_named(recipe, steps, [resize, padding])
+        if recipe.size is None or recipe.fittings[-1].fit != "crop":
+            recipe.canvas = size
     return recipe
 
 
-def _steps(is_v1: bool, is_segmenter: bool) -> dict[str, Step]:
-    old_segmenter = is_v1 and is_segmenter
+def _steps(is_v1: bool, task: Task) -> dict[str, Step]:
+    is_segmenter = task == "segmentation"
+    old_segmenter, caps_long_side = is_v1 and is_segmenter, is_v1 and task != "classification"
 
     def height_first(pair: Size) -> Size:
         return (pair[1], pair[0]) if is_v1 else pair
@@ -70,24 +72,26 @@ def _steps(is_v1: bool, is_segmenter: bool) -> dict[str, Step]:
     def resize(
         recipe: Recipe, target_size: Pair, interp: Resampling = "linear", keep_ratio: bool = False
     ) -> None:
+        recipe.resize_by_factors = old_segmenter
         if keep_ratio:
-            recipe.keep_ratio(None, max(target_size), interp)
-            recipe.size = target_size
+            recipe.keep_ratio(interp, within=target_size)
         else:
             recipe.stretch(height_first(target_size), interp)
+        recipe.resize_by_factors = False
 
     def resize_by_short(
         recipe: Recipe,
-        short_size: PositiveInt = 256,
-        max_size: int = -1,
+        short_size: PositiveInt = 800 if caps_long_side else 256,
+        max_size: int = 1333 if caps_long_side else -1,
         interp: Resampling = "nearest" if old_segmenter else "linear",
     ) -> None:
-        recipe.keep_ratio(short_size, max_size if max_size > 0 else None, interp)
+        cap = max_size if max_size > 0 else None
+        recipe.keep_ratio(interp, short_side=short_size, long_side=cap)
 
     def resize_by_long(
-        recipe: Recipe, long_size: PositiveInt, interp: Resampling = "linear"
+        recipe: Recipe, long_size: PositiveInt = 256, interp: Resampling = "linear"
     ) -> None:
-        recipe.keep_ratio(None, long_size, interp)
+        recipe.keep_ratio(interp, long_side=long_size)
 
     def centre_crop(recipe: Recipe, crop_size: Pair = (224, 224)) -> None:
         recipe.crop(crop_size)
@@ -103,12 +107,12 @@ def _steps(is_v1: bool, is_segmenter: bool) -> dict[str, Step]:
         label_padding_value: Any = None,
     ) -> None:
         if pad_mode != 0:
-            raise ConfigError(f"the step Padding with pad_mode {pad_mode} is not supported")
+            raise ConfigError(f"pad_mode {pad_mode} is not supported")
         value = im_padding_value or [0.0 if is_v1 and not is_segmenter else 127.5]
         if target_size:
             recipe.pad(value, height_first(target_size))
-        else:
-            recipe.pad(value, stride=max(coarsest_stride, size_divisor))
+        elif (stride := max(coarsest_stride, size_divisor)) > 1:
+            recipe.pad(value, stride=stride)
 
     def normalize(
         recipe: Recipe,
@@ -129,5 +133,8 @@ def _steps(is_v1: bool, is_segmenter: bool) -> dict[str, Step]:
         "CenterCrop": centre_crop,
         "Padding": padding,
         "Normalize": normalize,
-        **{f"Arrange{kind}": no_effect for kind in ("Classifier", "Segmenter", "YOLOv3")},
+        **{
+            f"Arrange{kind}": no_effect
+            for kind in ("Classifier", "Segmenter", "YOLOv3", "FasterRCNN")
+        },
     }

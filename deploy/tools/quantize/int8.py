@@ -32,9 +32,7 @@ class Quantiser:
         fold_constants(self.network)
 
     def feed(self, picture: Path) -> list[Any]:
-        card = self._file.card
-        assert card.preprocess
-        inputs, _ = graph_inputs(decode(picture), card.preprocess, card.inputs, card.batch)
+        inputs, _ = graph_inputs(decode(picture), self._file.card)
         return [inputs[name] for name in self._stage.inputs]
 
     def write(self, path: Path, float_layers: list[str]) -> None:

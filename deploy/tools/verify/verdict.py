@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from deploy.card import Card, Nms, Preprocess
 from deploy.demo import SCENE
 from deploy.errors import ModelError
+from deploy.geometry.placement import Placement
 from deploy.loading import exported, predictor_for
 from deploy.media.pictures import Pixels, decode
 from deploy.media.sources import pictures_in
@@ -22,7 +23,7 @@ from deploy.runtime.decode.nms import suppress
 from deploy.runtime.detector import Detector, detections_from
 from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
-from deploy.runtime.preprocess import Placement, graph_inputs
+from deploy.runtime.preprocess import graph_inputs
 from deploy.runtime.probe import tensor_error
 from deploy.runtime.surgery import is_quantised
 from deploy.tools.progress import progress
@@ -95,7 +96,9 @@ class _Trial:
     def add(self, path: Path) -> Tensors:
         """Compare on one picture, and give the graph's inputs for it."""
         card, predictor, picture = self.card, self._predictor, decode(path)
-        inputs, placement = graph_inputs(picture, self._steps, card.inputs, card.batch)
+        inputs, placement = graph_inputs(
+            picture, card.model_copy(update={"preprocess": self._steps})
+        )
         _keep_the_true_size(inputs, card, placement)
         theirs, ours = self._oracle(inputs), self._plain(inputs)
         read = partial(detections_from, card=card, placement=placement, threshold=0)

@@ -1,0 +1,1 @@
+"""Where things are on a picture, and how they overlap."""

@@ -1,0 +1,67 @@
+"""The size to which each toolkit scales a picture, to the pixel. Pairs are height first."""
+
+import math
+
+from deploy.card import Fitting, Size
+
+
+def scaled(picture: Size, fitting: Fitting) -> tuple[Size, float | None]:
+    """The size before padding or cropping, and the factor if one serves for both sides."""
+    canvas = fitting.size
+    if canvas and (fitting.fit == "stretch" or fitting.crop_from):
+        return fitting.crop_from or canvas, None
+    factor = _own_factor(picture, fitting)
+    if canvas is None:
+        return _sides(picture, factor or 1, fitting), factor or 1
+
+    to_canvas = canvas[0] / picture[0], canvas[1] / picture[1]
+    if fitting.fit == "crop":
+        factor = max(factor or 0, *to_canvas)
+        return _sides(picture, factor, fitting), factor
+    if factor:
+        rows, columns = _sides(picture, factor, fitting)
+        if rows <= canvas[0] and columns <= canvas[1]:
+            return (rows, columns), factor
+    factor = min(factor or math.inf, *to_canvas)
+    rows, columns = _sides(picture, factor, fitting)
+    return (min(rows, canvas[0]), min(columns, canvas[1])), factor
+
+
+def _own_factor(picture: Size, fitting: Fitting) -> float | None:
+    """What the toolkit would scale by, if there were no canvas to fit. None: it has no rule."""
+    short, long = sorted(picture)
+    factor = fitting.short_side / short if fitting.short_side else None
+    if fitting.long_side and fitting.rounding == "short_down":
+        if factor is None or factor * long > fitting.long_side:
+            factor = max(1, int(fitting.long_side / long * short)) / short
+    elif fitting.long_side and (factor is None or round(factor * long) > fitting.long_side):
+        factor = fitting.long_side / long
+    if fitting.within:
+        factor = min(fitting.within[0] / picture[0], fitting.within[1] / picture[1])
+    if fitting.only:
+        return (min if fitting.only == "shrink" else max)(factor or 1, 1)
+    return factor
+
+
+def _sides(picture: Size, factor: float, fitting: Fitting) -> Size:
+    whole = int if fitting.rounding == "down" else round
+    steps = math.ceil if fitting.to_multiple == "up" else round
+    rows, columns = (
+        max(1, steps(whole(side * factor) / fitting.multiple)) * fitting.multiple
+        for side in picture
+    )
+    return rows, columns
+
+
+def rounded_up(size: Size, multiple: int) -> Size:
+    rows, columns = (math.ceil(side / multiple) * multiple for side in size)
+    return rows, columns
+
+
+def for_tiny_picture(picture: Size, fitting: Fitting) -> list[Fitting]:
+    """The fitting, after the black margin that PaddleOCR gives a picture of a few pixels."""
+    least = fitting.tiny_side
+    if least is None or sum(picture) >= 2 * least:
+        return [fitting]
+    size = max(picture[0], least), max(picture[1], least)
+    return [Fitting(size=size, fit="pad", only="shrink"), fitting]

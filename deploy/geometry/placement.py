@@ -1,0 +1,87 @@
+"""Where a picture lies on a canvas, and the one way back from the canvas to the picture."""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from deploy.card import Fitting, Size
+from deploy.geometry.fitting import scaled
+
+
+class Placement(NamedTuple):
+    """A point of the picture lies at point × scale − offset. Pairs are height first."""
+
+    picture: Size
+    canvas: Size
+    resized: Size  # after the last resizing, and before any padding or cropping
+    scale: tuple[float, float]
+    offset: tuple[float, float] = (0, 0)
+    factor: float = 1  # the toolkit's own, which rounding the sides did not change
+
+    @classmethod
+    def of(cls, picture: Size, fitting: Fitting) -> "Placement":
+        resized, factor = scaled(picture, fitting)
+        canvas = fitting.size or resized
+        scale = resized[0] / picture[0], resized[1] / picture[1]
+        if factor and fitting.resize_by_factors and fitting.multiple == 1:
+            scale = factor, factor
+        offset = 0, 0
+        if fitting.fit == "crop":
+            offset = (resized[0] - canvas[0]) // 2, (resized[1] - canvas[1]) // 2
+        return cls(picture, canvas, resized, scale, offset, factor or scale[0])
+
+    @classmethod
+    def unscaled(cls, picture: Size, canvas: Size, corner: Size = (0, 0)) -> "Placement":
+        """A window of the picture, such as a tile."""
+        return cls(picture, canvas, picture, (1, 1), corner)
+
+    def then(self, later: "Placement") -> "Placement":
+        """Where the picture lies once this canvas is itself placed on another."""
+        (y, x), (top, left) = later.scale, later.offset
+        return Placement(
+            self.picture,
+            later.canvas,
+            self.resized if later.scale == (1, 1) else later.resized,
+            (self.scale[0] * y, self.scale[1] * x),
+            (self.offset[0] * y + top, self.offset[1] * x + left),
+            self.factor * later.factor,
+        )
+
+    @property
+    def extent(self) -> Size:
+        """The whole picture's size, in the canvas's pixels."""
+        rows, columns = self.picture
+        return max(1, round(rows * self.scale[0])), max(1, round(columns * self.scale[1]))
+
+    @property
+    def is_cropped(self) -> bool:
+        rows, columns = self.extent
+        return rows > self.canvas[0] or columns > self.canvas[1] or any(self.offset)
+
+    @property
+    def fills_canvas(self) -> bool:
+        return self.extent == self.canvas and not any(self.offset)
+
+    def to_picture(self, points: NDArray[Any]) -> NDArray[np.float32]:
+        """Points or boxes: the last axis holds x, y, x, y, …"""
+        pairs = (points.reshape(-1, 2) + self.offset[::-1]) / self.scale[::-1]
+        return pairs.reshape(points.shape).astype(np.float32)
+
+    def map_to_picture(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A map of the canvas, which may be coarser. What a crop left out becomes 0."""
+        if self.fills_canvas:
+            return _nearest(values, self.picture)
+        values, extent = _nearest(values, self.canvas), self.extent
+        if not self.is_cropped:
+            return _nearest(values[: extent[0], : extent[1]], self.picture)
+        for axis, side in enumerate(self.picture):
+            at = np.arange(side) * extent[axis] // side - round(self.offset[axis])
+            margins = [(1, 1) if each == axis else (0, 0) for each in range(2)]
+            values = np.pad(values, margins).take(at + 1, axis, mode="clip")
+        return values
+
+
+def _nearest(values: NDArray[Any], size: Size) -> NDArray[Any]:
+    return cv2.resize(values, size[::-1], interpolation=cv2.INTER_NEAREST)
