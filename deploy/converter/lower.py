@@ -5,6 +5,7 @@ from typing import Any
 
 from deploy import limits
 from deploy.converter import compose
+from deploy.converter.attributes import paddle_idle
 from deploy.converter.graph import Graph
 from deploy.converter.ops import LOWERINGS
 from deploy.converter.registry import call
@@ -110,7 +111,13 @@ class _Interpreter:
             raise unsupported("writing to a tensor array under a computed condition")
         attrs = {name: self.read(value) for name, value in op.attrs.items()}
         try:
-            result = call(LOWERINGS[op.type], self.g, self.read(op.operands), attrs)
+            result = call(
+                LOWERINGS[op.type],
+                self.g,
+                self.read(op.operands),
+                attrs,
+                paddle_idle(op.type, attrs),
+            )
         except (ModelError, *MALFORMED) as error:
             raise placed(error, f"{op.type} (giving {next(op.writes(), '')})") from error
         return result if isinstance(result, tuple) else (result,)

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from deploy.converter.attributes import Idle, without_idle
 from deploy.converter.graph import Graph
 from deploy.converter.tensor import Tensor
 from deploy.errors import ModelError, unsupported
@@ -13,22 +14,6 @@ Sizes = list[int | Tensor]  # a shape, some of whose sides may depend on the dat
 F = TypeVar("F", bound=Lowering)
 
 LOWERINGS: dict[str, Lowering] = {}
-
-# Attributes that choose a kernel, serve training, or only annotate.
-_HARMLESS = frozenset({
-    "name", "struct_name", "place", "place_type", "persistable", "stop_gradient", "is_test",
-    "op_role", "op_role_var", "op_namescope", "op_callstack", "op_device", "op_dist_attr",
-    "origin_id", "chunk_id", "force_cpu", "force_backward", "is_distributed", "is_parameter",
-    "use_cudnn", "use_gpudnn", "use_mkldnn", "use_onednn", "use_addto", "use_quantizer",
-    "mkldnn_data_type", "onednn_data_type", "workspace_size_MB", "exhaustive_search",
-    "force_fp32_output", "x_data_format", "y_data_format", "in_dtype", "im2col_step",
-    "momentum", "moving_rate", "window_size", "seed", "fix_seed", "overwrite", "infer_flags",
-    "with_quant_attr", "quantization_type", "skip_quant", "enable_int8", "activation_bits",
-    "weight_bits", "bit_length", "Input_scale", "X_scale", "weight_scale",
-    "scale_x", "scale_y", "scale_out", "head_number", "inplace", "append", "target_lod",
-})  # fmt: skip
-_HARMLESS_PREFIXES = ("Scale_", "@", "__")
-_HARMLESS_SUFFIXES = ("_threshold",)  # ranges that quantisation tools note on every operator
 
 
 def lowers(*names: str) -> Callable[[F], F]:
@@ -42,13 +27,15 @@ def lowers(*names: str) -> Callable[[F], F]:
     return register
 
 
-def call(lowering: Lowering, g: Graph, operands: list[Any], attrs: dict[str, Any]) -> Any:
+def call(
+    lowering: Lowering, g: Graph, operands: list[Any], attrs: dict[str, Any], idle: Idle
+) -> Any:
     """Call a lowering with each argument in the form that its annotation asks for."""
     parameters = list(inspect.signature(lowering).parameters.values())[1:]
     if parameters[0].kind is parameters[0].VAR_POSITIONAL:
-        return lowering(
-            g, *operands, **{p.name: attrs[p.name] for p in parameters if p.name in attrs}
-        )
+        named = {p.name: attrs[p.name] for p in parameters if p.name in attrs}
+        refuse_unread({k: v for k, v in attrs.items() if k not in named}, idle)
+        return lowering(g, *operands, **named)
     positional = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
     if any(operand is not None for operand in operands[len(positional) :]):
         raise unsupported(f"an operand past the first {len(positional)}")
@@ -60,12 +47,14 @@ def call(lowering: Lowering, g: Graph, operands: list[Any], attrs: dict[str, Any
             arguments[parameter.name] = _FORMS.get(parameter.annotation, _as_is)(g, value)
         elif parameter.default is parameter.empty:
             raise ModelError(f"it lacks its {parameter.name}")
-    for name, value in given.items():
-        is_off = not isinstance(value, Tensor) and value in (None, False, "", [])
-        is_note = name.startswith(_HARMLESS_PREFIXES) or name.endswith(_HARMLESS_SUFFIXES)
-        if not (is_off or is_note or name in _HARMLESS):
-            raise unsupported(f"the attribute {name}={value}")
+    refuse_unread(given, idle)
     return lowering(g, **arguments)
+
+
+def refuse_unread(attrs: dict[str, Any], idle: Idle) -> None:
+    for name, value in without_idle(attrs, idle).items():
+        if value is not None:
+            raise unsupported(f"the attribute {name}={value}")
 
 
 def _as_is(g: Graph, value: Any) -> Any:

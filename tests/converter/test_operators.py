@@ -86,6 +86,7 @@ def test_a_retired_operator_matches_its_successor(tmp_path, name):
         if attr.name in attrs:
             attr.ints[:] = attrs[attr.name]
     if name == "pad2d":  # it needs no third axis around it
+        next(attr for attr in operator.attrs if attr.name == "value").name = "pad_value"
         for op in operators:
             if op.type in ("squeeze2", "unsqueeze2"):
                 op.type = "assign"
@@ -153,6 +154,42 @@ def test_what_cannot_be_exact_is_refused_by_name(tmp_path, cause):
         graph.write_text(graph.read_text().replace('true},"N":"is_test"', 'false},"N":"is_test"'))
     with pytest.raises(deploy.ModelError, match=cause):
         deploy.export(graph_in(tmp_path), tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_refused"),
+    [
+        ("new_switch", 0, True),
+        ("cut_threshold", 3, True),
+        ("decimals", 0, True),  # it is idle, but for another operator
+        ("out_threshold", 3, False),
+        ("X0_threshold", 3, False),
+    ],
+)
+def test_an_unknown_attribute_is_refused_whatever_its_value(tmp_path, name, value, is_refused):
+    feeds = save_program(lambda b: [b.normal(3).tanh()], tmp_path, "pdmodel")
+    program = parse(graph_in(tmp_path))
+    next(op for op in program.blocks[0].ops if op.type == "tanh").attrs.add(
+        name=name, type=0, i=value
+    )
+    graph_in(tmp_path).write_bytes(program.SerializeToString())
+    if is_refused:
+        with pytest.raises(deploy.ModelError, match=f"tanh .* the attribute {name}={value}"):
+            assert_matches_paddle(tmp_path, feeds)
+    else:
+        assert_matches_paddle(tmp_path, feeds)
+
+
+@pytest.mark.parametrize("bug", [AttributeError, TypeError])
+def test_a_bug_in_a_lowering_is_not_blamed_on_the_size(tmp_path, monkeypatch, bug):
+    def faulty(g, x):
+        raise bug("a slip")
+
+    save_program(lambda b: [b.normal(1, 3, 8, 8).tanh()], tmp_path, "json")
+    monkeypatch.setitem(LOWERINGS, "tanh", faulty)
+    with pytest.raises(deploy.ModelError, match=r"a slip.*bug in openvino-deploy") as raised:
+        deploy.export(graph_in(tmp_path), tmp_path / "model.onnx", 16)
+    assert "--size" not in str(raised.value)
 
 
 def test_a_pyramid_whose_top_is_below_its_bottom_is_refused(tmp_path):

@@ -14,7 +14,8 @@ from deploy import limits
 from deploy.converter.graph import OPSET, Graph, shape_of
 from deploy.converter.lower import MALFORMED, add_output, listing
 from deploy.converter.onnx_import.adapters import UNCHANGED, adapter_for
-from deploy.converter.registry import call
+from deploy.converter.onnx_import.table import IDLE
+from deploy.converter.registry import call, refuse_unread
 from deploy.converter.tensor import Node, Shape, Tensor
 from deploy.errors import ModelError, placed, unsupported
 from deploy.files import check_model_file
@@ -106,19 +107,21 @@ def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
 
 
 def _convert(g: Graph, node: onnx.NodeProto, operands: list[Any], opset: int) -> list[Tensor]:
-    attrs = _attributes(node)
+    attrs, idle = _attributes(node), IDLE.get(node.op_type, {})
     attrs.pop("consumed_inputs", None)
     if node.op_type == "Split":
         attrs["num_outputs"] = len(node.output)
     if adapter := adapter_for(node.op_type, opset):
-        result = call(adapter, g, operands, attrs)
+        result = call(adapter, g, operands, attrs, idle)
         return list(result) if isinstance(result, list | tuple) else [result]
 
     while operands and operands[-1] is None:
         operands.pop()
     known = onnx.defs.get_schema(node.op_type, OPSET).attributes
-    # Later opsets added attributes whose 0, or all ones, means what opset 10 does anyway.
-    attrs = {k: v for k, v in attrs.items() if k in known or v not in (0, [1], [1, 1], [1, 1, 1])}
+    if node.op_type == "AveragePool":
+        idle = {"dilations": [1] * (operands[0].rank - 2)}
+    refuse_unread({k: v for k, v in attrs.items() if k not in known}, idle)
+    attrs = {k: v for k, v in attrs.items() if k in known}
     if attrs.get("axis", 0) < 0:
         attrs["axis"] += operands[0].rank
     results = g.apply(node.op_type, operands, attrs, len([name for name in node.output if name]))

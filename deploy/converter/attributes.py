@@ -1,0 +1,79 @@
+"""The attributes that a lowering may lack, because they leave its result as it is."""
+
+import re
+from typing import Any
+
+ANY: Any = object()  # every value does; otherwise only the value listed, which means "off"
+Idle = dict[str, Any]
+
+# Paddle and its quantisation tools note these on operators of every kind.
+_EVERYWHERE = frozenset({
+    "name", "struct_name", "place", "persistable", "stop_gradient", "is_test",
+    "op_role", "op_role_var", "op_namescope", "op_callstack", "op_device", "op_dist_attr",
+    "origin_id", "chunk_id", "force_cpu", "force_backward", "is_distributed", "is_parameter",
+    "use_cudnn", "use_gpudnn", "use_mkldnn", "use_onednn", "use_quantizer",
+    "mkldnn_data_type", "onednn_data_type", "force_fp32_output",
+    "with_quant_attr", "quantization_type", "skip_quant", "enable_int8", "activation_bits",
+    "weight_bits", "bit_length", "Input_scale", "X_scale", "weight_scale", "out_threshold",
+})  # fmt: skip
+# Private notes, oneDNN's scales, and the range of one operand, such as Input0_threshold.
+_NOTE = re.compile(r"(@|__|Scale_).*|\w+\d_threshold")
+
+_FUSED: Idle = {"fuse_activation": "", "fuse_alpha": ANY, "fuse_beta": ANY}
+_REDUCTIONS = "sum mean max min prod amax amin any all frobenius_norm"
+_BY_OPERATORS: dict[str, Idle] = {
+    "conv2d depthwise_conv2d conv2d_transpose depthwise_conv2d_transpose": {
+        **_FUSED,
+        **dict.fromkeys(["fuse_relu", "fuse_brelu", "fuse_residual_connection"], False),
+        "fuse_relu_before_depthwise_conv": False,
+        **dict.fromkeys(["workspace_size_MB", "exhaustive_search", "use_addto"], ANY),
+        "fuse_brelu_threshold": ANY,
+    },
+    "add subtract multiply divide maximum minimum floor_divide remainder elementwise_pow": {
+        "x_data_format": ANY,
+        "y_data_format": ANY,
+    },
+    "matmul": {
+        "head_number": 1,
+        **{f"fused_{how}_{what}": [] for how in ("reshape", "transpose") for what in "XY"},
+        "fused_reshape_Out": [],
+        "fused_transpose_Out": [],
+    },
+    "mul": dict.fromkeys(["scale_x", "scale_y", "scale_out"], ANY),
+    f"cast {_REDUCTIONS}": {"in_dtype": ANY},
+    "batch_norm": {"momentum": ANY, "fuse_with_relu": False},
+    "softplus": {"fuse_activation_type": "", "fuse_activation_alpha": ANY,
+                 "fuse_activation_beta": ANY, "fuse_activation_scale": 1},
+    "deformable_conv": {"im2col_step": ANY},
+    "dropout": {"seed": ANY, "fix_seed": ANY},
+    "gather": {"overwrite": ANY},
+    "slice strided_slice": {"infer_flags": ANY},
+    "reshape": {"inplace": ANY},
+    "assign": {"append": ANY, "target_lod": ANY},
+    "full_with_tensor": {"place_type": ANY},
+    "memcpy": {"dst_place_type": ANY},
+    "round": {"decimals": 0},
+    "fake_quantize_range_abs_max": {"window_size": ANY},
+    """fake_quantize_dequantize_moving_average_abs_max fake_quantize_moving_average_abs_max
+    moving_average_abs_max_scale quantize_linear dequantize_linear""": {"moving_rate": ANY},
+}  # fmt: skip
+
+
+def by_operator(groups: dict[str, Idle]) -> dict[str, Idle]:
+    return {name: idle for names, idle in groups.items() for name in names.split()}
+
+
+_OF_PADDLE = by_operator(_BY_OPERATORS)
+
+
+def without_idle(attrs: dict[str, Any], idle: Idle) -> dict[str, Any]:
+    def is_idle(name: str, value: Any) -> bool:
+        is_literal = isinstance(value, int | float | str | list)
+        return name in idle and (idle[name] is ANY or (is_literal and value == idle[name]))
+
+    return {name: value for name, value in attrs.items() if not is_idle(name, value)}
+
+
+def paddle_idle(operator: str, attrs: dict[str, Any]) -> Idle:
+    notes = [name for name in attrs if name in _EVERYWHERE or _NOTE.fullmatch(name)]
+    return dict.fromkeys(notes, ANY) | _OF_PADDLE.get(operator, {})
