@@ -27,7 +27,7 @@ def stage_graph(model: Any, card: Card, stage: Subgraph) -> Any:
     part = extract(model, inputs, ends, stage.rows)
     if isinstance(stage, Decoding) and not is_quantised(part):
         fold_constants(part)
-    parameters, transposed = part.get_parameters(), _passed_channels_last(card, model)
+    parameters, transposed = part.get_parameters(), passed_channels_last(card, model)
     for place, name in enumerate(inputs):
         if card.preprocess and name == card.pixels:
             parameters[place] = _take_pixels(parameters[place], card.preprocess)
@@ -55,7 +55,7 @@ def _decoded(heads: list[Any], parameters: list[Any], stage: Nms, batch: int) ->
     return model_of(outputs, [*parameters, sizes, floor])
 
 
-def _passed_channels_last(card: Card, model: Any) -> set[str]:
+def passed_channels_last(card: Card, model: Any) -> set[str]:
     """Tensors that pass between stages as the CPU holds them anyway.
 
     It puts a YOLO cell's values together, and makes RoIAlign several times as fast.

@@ -48,6 +48,8 @@ class Predictor(Generic[R]):
     """A compiled model with its pre- and post-processing. Any number of threads may share one."""
 
     task: ClassVar[Task]
+    # The threshold that drops no part of a result; None where it decides rather than drops.
+    threshold_for_all: ClassVar[float | None] = 0
     _usual_threshold: ClassVar[float] = 0.5
 
     def __init__(
@@ -168,8 +170,8 @@ class Predictor(Generic[R]):
             return {name: tensor.copy() for name, tensor in tensors.items()}
 
     def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
-        """The first picture's result, in tensors that another runtime computed."""
-        return self._read(tensors, 0, placement, self.threshold)
+        """The first picture's whole result, in tensors that another runtime computed."""
+        return self._read(tensors, 0, placement, _checked(self.threshold_for_all, self.threshold))
 
     def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> R:
         """One picture's result. It must not keep a view of the tensors, which are reused."""

@@ -13,6 +13,7 @@ class Segmenter(Predictor[Mask]):
     """Gives each pixel's class. `threshold` matters only to a model with one output channel."""
 
     task = "segmentation"
+    threshold_for_all = None
 
     def read_outputs(self, tensors: Tensors, placement: Placement) -> Mask:
         name = self._readout.tensors[0]

@@ -18,6 +18,11 @@ class Candidates(NamedTuple):
     boxes: NDArray[Any]  # [n, 4], or [n, classes, 4]
     scores: NDArray[Any]  # [n, classes]
 
+    @classmethod
+    def of(cls, boxes: NDArray[Any], scores: NDArray[Any], picture: int) -> "Candidates":
+        """From the inputs of Paddle's NMS, which hold a batch or else one picture's proposals."""
+        return cls(boxes[picture], scores[picture].T) if scores.ndim == 3 else cls(boxes, scores)
+
 
 @lru_cache(maxsize=64)
 def _just_below(score: float) -> float:
@@ -32,8 +37,7 @@ def score_floor(stage: Nms, threshold: float) -> float:
 def candidates_of(stage: Nms, tensors: dict[str, NDArray[Any]], picture: int) -> Candidates:
     names = decoded_names(picture)[:2] if stage.heads else stage.inputs
     boxes, scores = (tensors[name] for name in names)
-    is_batch = scores.ndim == 3
-    return Candidates(boxes[picture], scores[picture].T) if is_batch else Candidates(boxes, scores)
+    return Candidates.of(boxes, scores, picture)
 
 
 def picture_rows(

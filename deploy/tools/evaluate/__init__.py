@@ -39,5 +39,5 @@ def evaluate(predictor: Predictor[Any], exam: Exam) -> Accuracy:
 
 
 def every_answer(predictor: Predictor[Any], pictures: list[Path]) -> Iterator[Any]:
-    """Results with even the faintest boxes, which AP counts."""
-    return predictor.stream(pictures, threshold=0 if predictor.task == "detection" else None)
+    """Results with even the faintest boxes and classes, which AP and top-5 count."""
+    return predictor.stream(pictures, predictor.threshold_for_all)

@@ -4,10 +4,11 @@ import json
 import os
 import tempfile
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from deploy.errors import ModelError
@@ -16,6 +17,9 @@ from deploy.paddle.folder import ModelFiles
 from deploy.paddle.json_reader import value_name
 from deploy.paddle.program import Program
 from deploy.paddle.schema import ProgramMessage
+
+# Against the input's largest value. The first is far below one grey level, and near rounding error.
+_NOISES = (1e-5, 1e-4, 1e-3)
 
 
 def import_paddle(module: str = "paddle.inference") -> Any:
@@ -31,6 +35,8 @@ class Oracle:
     def __init__(self, files: ModelFiles, program: Program, watched: Collection[str] = ()) -> None:
         inference = import_paddle()
         self.inputs, self.outputs = program.inputs, program.output_names
+        self.is_quantised = any("quantize" in op.type for op in program.body.walk())
+        self.noise = _NOISES[0]  # the most that `with_noise` has added
         written = [name for op in program.body.ops for name in op.writes()]
         self._watched = [
             name for name in dict.fromkeys(written) if name in watched and name not in self.outputs
@@ -73,6 +79,22 @@ class Oracle:
             predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()
         ]
         return dict(zip([*self.outputs, *self._watched], values, strict=True))
+
+    def with_noise(
+        self, inputs: dict[str, NDArray[Any]], name: str, clean: dict[str, NDArray[Any]]
+    ) -> Iterator[dict[str, NDArray[Any]]]:
+        """Endless runs with noise on one input. It grows only if a quantiser rounds it all away."""
+        rng, noises = np.random.default_rng(0), list(_NOISES if self.is_quantised else _NOISES[:1])
+        pixels, reach = inputs[name], np.abs(inputs[name]).max()
+        while True:
+            self.noise = max(self.noise, noises[0])
+            # A batch holds copies of one picture, and must still.
+            noise = rng.uniform(-reach, reach, pixels.shape[1:]) * noises[0]
+            run = self(inputs | {name: pixels + noise})
+            if len(noises) > 1 and all(np.array_equal(run[key], clean[key]) for key in clean):
+                del noises[0]
+            else:
+                yield run
 
 
 def _fetch_in_protobuf(graph: bytes, names: list[str], first_column: int) -> bytes:

@@ -14,7 +14,9 @@ from deploy.runtime.surgery import model_of, outputs_by_name
 class Plain:
     """Gives the graph's outputs by name, and those of the `watched` tensors that it has."""
 
-    def __init__(self, file: ModelFile, graph: Any, watched: Iterable[str]) -> None:
+    def __init__(
+        self, file: ModelFile, graph: Any, watched: Iterable[str], has_int8_kernels: bool
+    ) -> None:
         model = graph.clone()
         tensors = outputs_by_name(model)
         inner = [name for name in watched if name in tensors]
@@ -22,7 +24,7 @@ class Plain:
         ends = [result.input_value(0) for result in model.get_results()]
         self._names = [*outputs, *({name} for name in inner)]
         whole = model_of([*ends, *(tensors[name] for name in inner)], model.get_parameters())
-        config = F32 | {"LP_TRANSFORMS_MODE": file.is_ir}
+        config = F32 | {"LP_TRANSFORMS_MODE": has_int8_kernels}
         try:
             self._compiled = core().compile_model(whole, "CPU", config)
         except RuntimeError as error:

@@ -4,104 +4,91 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deploy.results import Classes, Detections, Embedding, Mask, Result
+from deploy.results import Classes, Detections
 from deploy.runtime.probe import tensor_error
 from deploy.tools.agreement import overlaps
+from deploy.tools.verify.comparisons import (
+    TENSOR_TOLERANCE,
+    BoxComparison,
+    Comparison,
+    top_shortfall,
+    values_of,
+)
+from deploy.tools.verify.trial import Outcome
 
-SCORE_TOLERANCE = 0.002
-CORNER_TOLERANCE = 0.5  # pixels
-TENSOR_TOLERANCE = 0.001  # of a tensor's largest value
-LEAST_PIXELS = 0.999
-# Rounding to INT8 is chaotic: one flipped level moves boxes by pixels, in Paddle too.
-QUANTISED_IOU, QUANTISED_SCORE, QUANTISED_SHARE, QUANTISED_TENSOR = 0.5, 0.3, 0.9, 0.25
-
-
-def unmatched(found: Detections, other: Detections, tolerance: float = SCORE_TOLERANCE) -> int:
-    """How many of `found` have no partner of their own. Ties with the last score may differ."""
-    last = min(found.confidence.min(initial=1), other.confidence[-1]) if len(other) else -np.inf
-    is_free, missed = np.ones(len(other), bool), 0
-    for box, score, class_id in zip(found.xyxy, found.confidence, found.class_id, strict=True):
-        # Far outside the picture, float32 itself is coarser than the tolerance.
-        reach = max(CORNER_TOLERANCE, 1e-4 * np.abs(box).max())
-        gaps = np.maximum(
-            np.abs(other.xyxy - box).max(-1, initial=0) / reach,
-            np.abs(other.confidence - score) / tolerance,
-        )
-        near = np.flatnonzero(is_free & (other.class_id == class_id) & (gaps <= 1))
-        if len(near):
-            is_free[near[gaps[near].argmin()]] = False
-        else:
-            missed += bool(score > last + tolerance)
-    return missed
-
-
-def boxes_missed(ours: Detections, theirs: Detections, tolerance: float = SCORE_TOLERANCE) -> int:
-    return max(unmatched(ours, theirs, tolerance), unmatched(theirs, ours, tolerance))
+_BOXES, _PIXELS, _TOP = "boxes matched", "pixels agree", "top-1 classes agree"
 
 
 class Tally:
-    def __init__(self, is_quantised: bool) -> None:
-        self._is_quantised = is_quantised
+    def __init__(self) -> None:
+        self.passed = True
         self._agreed: Counter[str] = Counter()
         self._total: Counter[str] = Counter()
+        self._excused = 0
         self._largest_error: float | None = None
 
-    def _count(self, what: str, agreed: int, total: int) -> None:
-        self._agreed[what] += agreed
-        self._total[what] += total
+    def add(self, outcome: Outcome) -> None:
+        for each in outcome.counted:
+            self.count(each.ours, each)
+        self.passed = self._still_passes(outcome)
 
-    def add_tensor(self, ours: NDArray[Any], theirs: NDArray[Any]) -> None:
+    def _still_passes(self, outcome: Outcome) -> bool:
+        return self.passed and all(each.passed for each in outcome.all)
+
+    def count(self, answer: Any, comparison: Comparison) -> None:
+        if isinstance(comparison, BoxComparison):
+            return self._count_boxes(answer, comparison)
+        ours, theirs = values_of(answer), values_of(comparison.theirs)
         if theirs.dtype.kind == "f" or ours.size != theirs.size:
             self._largest_error = max(self._largest_error or 0.0, tensor_error(ours, theirs))
         else:
-            self._count("pixels agree", int((ours.ravel() == theirs.ravel()).sum()), theirs.size)
+            self._add(_PIXELS, int((ours.ravel() == theirs.ravel()).sum()), theirs.size)
+        if isinstance(answer, Classes):
+            self._add(_TOP, top_shortfall(answer, comparison.theirs) <= TENSOR_TOLERANCE, 1)
 
-    def add(self, ours: Result, theirs: Result) -> None:
-        match ours, theirs:
-            case Classes(), Classes():
-                scores = [x.confidence[np.argsort(x.class_id)] for x in (ours, theirs)]
-                self.add_tensor(*scores)
-                is_best = scores[1][ours.class_id[0]] >= theirs.confidence[0] * (
-                    1 - TENSOR_TOLERANCE
-                )
-                self._count("top-1 classes agree", int(is_best), 1)
-            case Mask(), Mask():
-                self.add_tensor(ours.mask, theirs.mask)
-            case Embedding(), Embedding():
-                self.add_tensor(ours.vector, theirs.vector)
+    def _count_boxes(self, found: Detections, comparison: BoxComparison) -> None:
+        pairing = comparison.pair(found, comparison.theirs)
+        self._add(_BOXES, pairing.paired, pairing.total)
+        self._excused += pairing.excused
 
-    def add_boxes(
-        self, ours: Detections, theirs: Detections, tolerance: float = SCORE_TOLERANCE
-    ) -> None:
-        if self._is_quantised:
-            iou = overlaps(ours, theirs)
-            sides = (iou.max(1, initial=0), ours), (iou.max(0, initial=0), theirs)
-            sure = [best[found.confidence >= QUANTISED_SCORE] for best, found in sides]
-            missed, total = max(int((x < QUANTISED_IOU).sum()) for x in sure), max(map(len, sure))
-        else:
-            missed = boxes_missed(ours, theirs, tolerance)
-            total = max(len(ours), len(theirs))
-        self._count("boxes matched", total - missed, total)
-
-    @property
-    def passed(self) -> bool:
-        for what, total in self._total.items():
-            least = LEAST_PIXELS if what == "pixels agree" else 1.0
-            if self._agreed[what] < total * (QUANTISED_SHARE if self._is_quantised else least):
-                return False
-        return (self._largest_error or 0) <= (
-            QUANTISED_TENSOR if self._is_quantised else TENSOR_TOLERANCE
-        )
+    def _add(self, what: str, agreed: int, total: int) -> None:
+        self._agreed[what] += agreed
+        self._total[what] += total
 
     def __str__(self) -> str:
-        parts = [
-            f"{self._agreed[what] / total:.3%} of {what}"
-            if what == "pixels agree"
-            else f"{self._agreed[what]} of {total} {what}"
-            for what, total in self._total.items()
-        ]
+        parts = []
+        for what, total in self._total.items():
+            if what == _PIXELS:
+                parts.append(f"{self._agreed[what] / total:.3%} of {what}")
+            elif not total:
+                parts.append("boxes were not compared (neither side has one)")
+            else:
+                parts.append(f"{self._agreed[what]} of {total} {what}")
+            if what == _BOXES and self._excused:
+                parts.append(f"{self._excused} excused as tied at a limit of NMS")
         if self._largest_error is not None:
             parts.append(f"largest error {self._largest_error:.1e} of the range")
         return ", ".join(parts)
+
+
+class RoughTally(Tally):
+    """For an INT8 file of a float model, which is meant to be near it and not the same."""
+
+    IOU, SCORE, SHARE, ERROR = 0.5, 0.3, 0.9, 0.25
+    RULE = (
+        f"The file is INT8 and Paddle's model is not, so it need only be near: {SHARE:.0%} of "
+        f"pixels, of top-1 classes and of boxes from a score of {SCORE} (at IoU {IOU}), and "
+        f"tensors within {ERROR} of their range. `deploy eval` measures what INT8 costs."
+    )
+
+    def _still_passes(self, outcome: Outcome) -> bool:
+        agrees = all(self._agreed[what] >= self.SHARE * n for what, n in self._total.items())
+        return agrees and (self._largest_error or 0) <= self.ERROR
+
+    def _count_boxes(self, found: Detections, comparison: BoxComparison) -> None:
+        iou = overlaps(found, comparison.theirs)
+        sides = (iou.max(1, initial=0), found), (iou.max(0, initial=0), comparison.theirs)
+        sure = [best[each.confidence >= self.SCORE] for best, each in sides]
+        missed, total = max(np.count_nonzero(x < self.IOU) for x in sure), max(map(len, sure))
+        self._add(_BOXES, total - int(missed), total)

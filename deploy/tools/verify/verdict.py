@@ -1,36 +1,28 @@
 """Run Paddle, the file and the fast path on the same pictures."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from deploy.card import Card, Nms, Preprocess
+from deploy.card import Card, Preprocess
 from deploy.demo import SCENE
 from deploy.errors import ModelError
-from deploy.geometry.placement import Placement
 from deploy.loading import exported, predictor_for
-from deploy.media.pictures import Pixels, decode
+from deploy.media.pictures import decode
 from deploy.media.sources import pictures_in
 from deploy.paddle.folder import locate, read_graph
-from deploy.results import Detections
-from deploy.runtime.decode.detections import Candidates, candidates_of
-from deploy.runtime.decode.nms import suppress
-from deploy.runtime.detector import Detector, detections_from
-from deploy.runtime.engine import Tensors
 from deploy.runtime.model_file import ModelFile
-from deploy.runtime.preprocess import graph_inputs
-from deploy.runtime.probe import tensor_error
+from deploy.runtime.predictor import Predictor
 from deploy.runtime.surgery import is_quantised
 from deploy.tools.progress import progress
+from deploy.tools.verify import blame
+from deploy.tools.verify.comparisons import MARGIN, weigh
+from deploy.tools.verify.nms import PaddleNms
 from deploy.tools.verify.oracle import Oracle
 from deploy.tools.verify.plain import Plain
-from deploy.tools.verify.tally import TENSOR_TOLERANCE, Tally, boxes_missed
-from deploy.tools.verify.ties import SAME_INPUT_TOLERANCE, MatrixNms
+from deploy.tools.verify.tally import RoughTally, Tally
+from deploy.tools.verify.trial import Outcome, Trial, adjusted_inputs
 
 
 @dataclass
@@ -43,126 +35,143 @@ def verify(
     model: str | Path, against: str | Path, images: Path | None = None, most: int = 16
 ) -> Verdict:
     pictures = pictures_in(images)[:most] if images else [SCENE]
-    trial, failure = _Trial(model, against), None
+    verifier = _Verifier(model, against)
     for path in progress(pictures, len(pictures), "Verifying"):
-        inputs = trial.add(path)
-        if failure is None and not (trial.of_file.passed and trial.of_predictor.passed):
-            failure = path, inputs
-
-    unusable = trial.card.cannot_predict
-    lines = [
-        f"The file:      {trial.of_file}",
-        f"The fast path: {f'not run: {unusable}' if unusable else trial.of_predictor}",
-    ]
-    if trial.tied:
-        lines.append(
-            f"On {_count(len(trial.tied))}, equal scores leave Paddle's own boxes to chance. "
-            "There, the candidates and the NMS were each compared with Paddle's."
+        verifier.add(path)
+    lines = verifier.report()
+    if failed := next((route for route in verifier.routes if route.fails_on), None):
+        place = verifier.blame(failed)
+        return Verdict(
+            False, [*lines, f"MISMATCH with Paddle, first on {failed.fails_on}. {place}"]
         )
-    if failure is None:
-        return Verdict(True, [*lines, f"Same as Paddle on {_count(len(pictures))}."])
-    place = trial.first_divergence(failure[1])
-    return Verdict(False, [*lines, f"MISMATCH with Paddle, first on {failure[0]}. {place}"])
+    relation = "Near" if verifier.is_rough else "Same as"
+    return Verdict(True, [*lines, f"{relation} Paddle on {_count(len(pictures))}."])
 
 
 def _count(pictures: int) -> str:
     return f"{pictures} picture{'s' * (pictures > 1)}"
 
 
-class _Trial:
-    """The three ways of running a model, and how far the two agree with Paddle so far."""
+@dataclass
+class _Route:
+    """One way of running the model, and how far it agrees with Paddle so far."""
 
+    name: str
+    run: Callable[[Trial], Outcome]
+    tally: Tally = field(default_factory=Tally)
+    predictor: Predictor[Any] | None = None
+    is_judged: bool = True
+    fails_on: Path | None = None
+
+
+class _Verifier:
     def __init__(self, model: str | Path, against: str | Path) -> None:
         self._file, self._files = ModelFile(exported(model)), locate(against)
-        self.card, self._graph = self._file.card, self._file.read()
+        self._card, self._graph = self._file.card, self._file.read()
         self._program = read_graph(self._files)
-        self._nms = MatrixNms(self._program)
-        # The network's own outputs show a fault even on a picture in which nothing is found.
-        watched = [*self.card.stages[0].outputs, *self._nms.inputs]
-        self._oracle = Oracle(self._files, self._program, watched)
-        self._plain = Plain(self._file, self._graph, watched)
-        if unknown := sorted(set(self._oracle.inputs) ^ set(self.card.inputs)):
+        if unknown := sorted(set(self._program.inputs) ^ set(self._card.inputs)):
             raise ModelError(
                 f"{model} and {against} are not one model, or it takes more than pictures: "
                 f"see the input '{unknown[0]}'."
             )
-        can_predict = not self.card.cannot_predict
-        self._predictor = predictor_for(self._file, "CPU", precision="f32") if can_predict else None
-        self._steps = self.card.preprocess or _plain_steps(self._graph, self.card)
-        quantised = is_quantised(self._graph)
-        self.of_file, self.of_predictor = Tally(quantised), Tally(quantised)
-        self.tied: set[Path] = set()
+        self._steps = self._card.preprocess or _plain_steps(self._graph, self._card)
+        self._nms = PaddleNms(self._program, self._card)
+        # The network's own outputs show a fault even on a picture in which nothing is found.
+        self._watched = [*self._card.stages[0].outputs, *self._nms.inputs]
+        self._oracle = Oracle(self._files, self._program, self._watched)
+        self.is_rough = is_quantised(self._graph) and not self._oracle.is_quantised
 
-    def add(self, path: Path) -> Tensors:
-        """Compare on one picture, and give the graph's inputs for it."""
-        card, predictor, picture = self.card, self._predictor, decode(path)
-        inputs, placement = graph_inputs(
-            picture, card.model_copy(update={"preprocess": self._steps})
-        )
-        _keep_the_true_size(inputs, card, placement)
-        theirs, ours = self._oracle(inputs), self._plain(inputs)
-        read = partial(detections_from, card=card, placement=placement, threshold=0)
+        self.routes = [self._file_route("The file", self._file.is_ir)]
+        if not self._card.cannot_predict:
+            self.routes.append(self._predictor_route("The fast path", "f32"))
+        if is_quantised(self._graph) and not self._file.is_ir:
+            self.routes.append(self._int8_route())
+        self._paddle, self._halved, self._unsteady = Tally(), 0, 0
 
-        def add_boxes(
-            tally: Tally, found: Detections, rows: Any, behind: Callable[[], Candidates | None]
-        ) -> None:
-            expected, paddles = read(rows), self._nms.candidates(theirs)
-            if paddles and self._nms.has_ties(paddles) and boxes_missed(found, expected):
-                own = behind()
-                ordered = self._nms.in_order(own, paddles, read) if own else None
-                if ordered is not None:
-                    self.tied.add(path)
-                    return tally.add_boxes(found, ordered, SAME_INPUT_TOLERANCE)
-            return tally.add_boxes(found, expected)
+    def _file_route(self, name: str, has_int8_kernels: bool) -> _Route:
+        plain = Plain(self._file, self._graph, self._watched, has_int8_kernels)
+        return _Route(name, lambda trial: trial.of_file(plain(trial.inputs)), self._tally())
 
-        rows_name = card.readout.tensors[0] if card.readout and card.task == "detection" else None
-        for name in self._shared_names(ours, theirs):
-            if name == rows_name:
-                own = partial(self._nms.candidates, ours)
-                add_boxes(self.of_file, read(ours[name]), theirs[name], own)
-            elif not rows_name or name in card.stages[0].outputs:
-                self.of_file.add_tensor(ours[name], theirs[name])
+    def _predictor_route(self, name: str, precision: str | None) -> _Route:
+        predictor = predictor_for(self._file, "CPU", precision=precision)
+        return _Route(name, lambda trial: trial.of_predictor(predictor), self._tally(), predictor)
 
-        if isinstance(predictor, Detector):
-            rows = _rows(card, [theirs[name] for name in self._oracle.outputs], theirs)
-            own = partial(_fast_candidates, predictor, picture)
-            add_boxes(self.of_predictor, predictor.predict(picture, 0), rows, own)
-        elif predictor:
-            expected = predictor.read_outputs(theirs, placement)
-            self.of_predictor.add(predictor.predict(picture), expected)
-        return inputs
+    def _int8_route(self) -> _Route:
+        """In f32, a quantised ONNX file only rounds as INT8 would."""
+        if not self._card.cannot_predict:
+            route = self._predictor_route("INT8 kernels", None)
+            if route.predictor and route.predictor.precision.startswith("int8"):
+                return route
+        route = self._file_route("INT8 kernels", True)
+        route.is_judged = bool(self._card.cannot_predict)
+        return route
 
-    def _shared_names(self, ours: Tensors, theirs: Tensors) -> list[str]:
-        names = dict.fromkeys([*self._oracle.outputs, *self.card.stages[0].outputs])
-        if shared := [name for name in names if name in ours and name in theirs]:
-            return shared
-        raise ModelError(
-            "the export and the Paddle model have no output in common: they are not one model"
-        )
+    def _tally(self) -> Tally:
+        return RoughTally() if self.is_rough else Tally()
 
-    def first_divergence(self, inputs: Tensors) -> str:
-        static = {
-            name: node.get_type_name()
-            for node in self._graph.get_ordered_ops()
-            if node.get_type_name() not in ("Constant", "Parameter", "Result")
-            for output in node.outputs()
-            if output.partial_shape.is_static
-            for name in output.names
-        }
-        theirs = Oracle(self._files, self._program, static)(inputs)
-        ours = Plain(self._file, self._graph, theirs)(inputs)
-        for name in filter(theirs.__contains__, static):
-            if (error := tensor_error(ours[name], theirs[name])) > TENSOR_TOLERANCE:
-                return (
-                    f"The first tensor that diverges is {name} ({static[name]}), "
-                    f"by {error:.1e} of its range."
-                )
-        return "Every tensor of fixed shape agrees, so they part in decoding or NMS."
+    def add(self, path: Path) -> None:
+        trial = Trial(decode(path), self._card, self._steps, self._oracle, self._nms)
+        outcomes = [(route, route.run(trial)) for route in self.routes]
+        judged = [each for route, outcome in outcomes if route.is_judged for each in outcome.all]
+        if not self.is_rough:
+            is_open = not any(route.fails_on for route in self.routes)
+            weigh([*judged, *trial.of_paddle], trial.noisy_runs(), is_thorough=is_open)
+            for each in trial.of_paddle:
+                self._paddle.count(each.furthest, each)
+            self._halved += any(outcome.candidates for _, outcome in outcomes)
+            self._unsteady += any(x.passed and not x.is_within_tolerance for x in judged)
+        for route, outcome in outcomes:
+            route.tally.add(outcome)
+            if route.is_judged:
+                route.fails_on = None if route.tally.passed else route.fails_on or path
 
+    def report(self) -> list[str]:
+        rows = {route.name: str(route.tally) for route in self.routes}
+        if self._card.cannot_predict:
+            rows["The fast path"] = f"not run: {self._card.cannot_predict}"
+        if not self.is_rough:
+            rows["Paddle itself"] = f"{self._paddle}, with input noise of {self._oracle.noise:.0e}"
+        return [*(f"{name + ':':15}{text}" for name, text in rows.items()), *self._excuses()]
 
-def _fast_candidates(detector: Detector, picture: Pixels) -> Candidates | None:
-    stage = next((stage for stage in detector.card.stages if isinstance(stage, Nms)), None)
-    return candidates_of(stage, detector.tensors_for(picture), 0) if stage else None
+    def _excuses(self) -> list[str]:
+        lines = [RoughTally.RULE] if self.is_rough else []
+        if self._unsteady:
+            lines.append(
+                f"On {_count(self._unsteady)}, an answer is outside the tolerances and is excused: "
+                f"it is at most {MARGIN} times as far from Paddle as Paddle is from itself."
+            )
+        if self._halved:
+            lines.append(
+                f"On {_count(self._halved)}, equal scores leave Paddle's own boxes to chance. "
+                "There, the candidates and the NMS were each compared with Paddle's."
+            )
+        if not all(route.is_judged for route in self.routes):
+            lines.append(
+                "The INT8 kernels do not count: they are inexact for this model on this CPU, so "
+                "predictors run it in f32 here."
+            )
+        lines += [
+            f"The input {name} was adjusted, for Paddle and the file, so that YOLO's rounding down "
+            "takes no pixel off the picture's size. The fast path uses the true size."
+            for name in adjusted_inputs(self._card)
+        ]
+        return lines
+
+    def blame(self, route: _Route) -> str:
+        if route.name == "INT8 kernels":
+            return "Only the INT8 kernels differ. Use --precision f32 for this model."
+        if route.predictor:
+            trial = self._trial_watching(blame.stage_tensors(self._card), route)
+            return blame.blame_predictor(trial, route.predictor, self._file)
+        operators = blame.static_tensors(self._graph)
+        trial = self._trial_watching(operators, route)
+        plain = Plain(self._file, self._graph, trial.run, self._file.is_ir)
+        return blame.blame_file(trial, plain(trial.inputs), operators)
+
+    def _trial_watching(self, names: Collection[str], route: _Route) -> Trial:
+        assert route.fails_on
+        oracle = Oracle(self._files, self._program, {*names, *self._watched})
+        return Trial(decode(route.fails_on), self._card, self._steps, oracle, self._nms)
 
 
 def _plain_steps(graph: Any, card: Card) -> Preprocess:
@@ -179,21 +188,3 @@ def _plain_steps(graph: Any, card: Card) -> Preprocess:
         mean=[127.5] * channels,
         std=[127.5] * channels,
     )
-
-
-def _keep_the_true_size(inputs: Tensors, card: Card, placement: Placement) -> None:
-    """YOLO truncates im_shape / scale_factor, which can lose a pixel. Aim at the middle of one."""
-    if any(isinstance(stage, Nms) and stage.heads for stage in card.stages):
-        for name in (name for name, role in card.inputs.items() if role == "scale"):
-            inputs[name][:] = np.divide(placement.resized, np.add(placement.picture, 0.5))
-
-
-def _rows(card: Card, outputs: list[NDArray[Any]], by_name: Tensors) -> NDArray[Any]:
-    """Paddle's rows for one picture. A graph that ends before NMS gets the predictor's."""
-    assert card.readout
-    name, last = card.readout.tensors[0], card.stages[-1]
-    if name not in by_name and isinstance(last, Nms):
-        boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] != 4)
-        return suppress(boxes[0], scores[0].T, last.suppression, last.suppression.score_threshold)
-    rows = by_name.get(name, outputs[0])
-    return rows[: len(rows) // card.batch]  # the batch holds copies of the picture

@@ -1,0 +1,123 @@
+"""One picture, as Paddle, the file and a predictor each answer it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deploy.card import Card, Nms, Preprocess
+from deploy.errors import ModelError
+from deploy.media.pictures import Pixels
+from deploy.results import Detections
+from deploy.runtime.decode.detections import Candidates, candidates_of
+from deploy.runtime.decode.nms import suppress
+from deploy.runtime.detector import detections_from
+from deploy.runtime.engine import Tensors
+from deploy.runtime.predictor import Predictor
+from deploy.runtime.preprocess import as_told, graph_inputs
+from deploy.tools.verify.comparisons import BoxComparison, Comparison
+from deploy.tools.verify.nms import PaddleNms
+from deploy.tools.verify.oracle import Oracle
+
+
+@dataclass
+class Outcome:
+    """What one way of running the model gave."""
+
+    counted: list[Comparison] = field(default_factory=list)
+    # Where equal scores had the boxes compared in two halves, the first half.
+    candidates: Comparison | None = None
+
+    @property
+    def all(self) -> list[Comparison]:
+        return [*self.counted, self.candidates] if self.candidates else self.counted
+
+
+def adjusted_inputs(card: Card) -> list[str]:
+    """YOLO truncates im_shape / scale_factor, which can lose a pixel of the picture's size."""
+    is_yolo = any(isinstance(stage, Nms) and stage.heads for stage in card.stages)
+    return [name for name, role in card.inputs.items() if role == "scale" and is_yolo]
+
+
+class Trial:
+    def __init__(
+        self, picture: Pixels, card: Card, steps: Preprocess, oracle: Oracle, nms: PaddleNms
+    ) -> None:
+        self.picture, self.card, self.nms, self._oracle = picture, card, nms, oracle
+        self.inputs, self._placement = graph_inputs(
+            picture, card.model_copy(update={"preprocess": steps})
+        )
+        self.told = told = as_told(self._placement, card)
+        for name in adjusted_inputs(card):  # aim at the middle of the pixel
+            self.inputs[name][:] = np.divide(told.resized, np.add(told.picture, 0.5))
+        self.run = oracle(self.inputs)
+        self.read = partial(detections_from, card=card, placement=self._placement, threshold=0)
+
+    def noisy_runs(self) -> Iterator[Tensors]:
+        return self._oracle.with_noise(self.inputs, self.card.pixels, self.run)
+
+    @cached_property
+    def of_paddle(self) -> list[Comparison]:
+        """Paddle beside itself."""
+        return self.of_file(self.run).counted
+
+    def of_file(self, ours: Tensors) -> Outcome:
+        card, outcome = self.card, Outcome()
+        names = dict.fromkeys([*self._oracle.outputs, *card.stages[0].outputs])
+        if not (shared := [name for name in names if name in ours and name in self.run]):
+            raise ModelError(
+                "the export and the Paddle model have no output in common: they are not one model"
+            )
+        rows_name = card.readout.tensors[0] if card.readout and card.task == "detection" else None
+        for name in shared:
+            if name == rows_name:
+                found = self.read(self._first_picture(ours[name]))
+                self._add_boxes(outcome, found, partial(self.nms.candidates, ours))
+            elif not rows_name or name in card.stages[0].outputs:
+                outcome.counted.append(Comparison(ours[name], itemgetter(name), self.run))
+        return outcome
+
+    def of_predictor(self, predictor: Predictor[Any]) -> Outcome:
+        outcome, result = Outcome(), predictor.predict(self.picture, predictor.threshold_for_all)
+        if isinstance(result, Detections):
+            behind = partial(predictor.tensors_for, self.picture)
+            self._add_boxes(outcome, result, lambda: self.fast_candidates(behind()))
+        else:
+            read = partial(predictor.read_outputs, placement=self._placement)
+            outcome.counted.append(Comparison(result, read, self.run))
+        return outcome
+
+    def fast_candidates(self, tensors: Tensors) -> Candidates | None:
+        stage = next((stage for stage in self.card.stages if isinstance(stage, Nms)), None)
+        return candidates_of(stage, tensors, 0) if stage else None
+
+    def boxes_in(self, run: Tensors) -> Detections:
+        """Paddle's boxes. A graph that ends before NMS gets the predictor's."""
+        assert self.card.readout
+        name, last = self.card.readout.tensors[0], self.card.stages[-1]
+        outputs = [run[name] for name in self._oracle.outputs]
+        if name not in run and isinstance(last, Nms):
+            boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] != 4)
+            rule = last.suppression
+            return self.read(suppress(boxes[0], scores[0].T, rule, rule.score_threshold))
+        return self.read(self._first_picture(run.get(name, outputs[0])))
+
+    def compare_boxes(self, found: Detections) -> Comparison:
+        return BoxComparison(found, self.boxes_in, self.run, self.nms.limits)
+
+    def _first_picture(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return rows[: len(rows) // self.card.batch]  # the batch holds copies of the picture
+
+    def _add_boxes(
+        self, outcome: Outcome, found: Detections, behind: Callable[[], Candidates | None]
+    ) -> None:
+        whole = self.compare_boxes(found)
+        if not whole.is_within_tolerance and self.nms.leaves_order_to_chance(self.run):
+            ours = behind()
+            if halves := ours and self.nms.compare_halves(found, ours, self.run, self.read):
+                outcome.candidates, whole = halves
+        outcome.counted.append(whole)
