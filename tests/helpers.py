@@ -8,13 +8,14 @@ import numpy as np
 
 
 def assert_same_rows(found, expected, score=0.002, corner=0.5):
-    """Rows of (class, score, box) pair up. Those that tie with the last kept score may differ."""
+    """Rows of (class, score, box) pair up, one to one."""
     assert found.shape == expected.shape
-    for ours, theirs in ((found, expected), (expected, found)):
-        gaps = np.abs(ours[:, None] - theirs)
-        is_pair = (gaps[..., 0] == 0) & (gaps[..., 1] <= score) & (gaps[..., 2:].max(-1) <= corner)
-        ties = ours[:, 1] <= theirs[:, 1].min(initial=1) + 1e-6
-        assert (is_pair.any(1) | ties).all(), ours[~is_pair.any(1)]
+    is_free = np.ones(len(expected), bool)
+    for row in found:
+        gaps = (np.abs(expected - row) / [1e-6, score, *[corner] * 4]).max(1)
+        nearest = np.where(is_free, gaps, np.inf).argmin()
+        assert is_free[nearest] and gaps[nearest] <= 1, f"{row} has no partner"
+        is_free[nearest] = False
 
 
 def rows_of(found):

@@ -14,7 +14,7 @@ from routes import ROUTES, Job
 
 from deploy.results import Detections
 from deploy.tools.agreement import overlaps
-from deploy.tools.verify.tally import unmatched
+from deploy.tools.verify.pairing import Limits, pair
 
 # Many short turns: a shared machine's speed drifts within seconds.
 LEAST_ROUNDS, LEAST_SECONDS = 16, 60
@@ -43,8 +43,10 @@ def race(job: Job, names: list[str]) -> dict[str, float]:
 
     medians = {name: float(np.median(each)) for name, each in times.items()}
     expected = np.array(answers[next(iter(ROUTES))])
+    limits = Limits.of(s["suppression"] for s in job["card"]["stages"] if s["kind"] == "nms")
     for name, seconds in medians.items():
-        check = "" if answers[name] is None else _compared(np.array(answers[name]), expected)
+        answer = answers[name]
+        check = "" if answer is None else _compared(np.array(answer), expected, limits)
         print(f"  {name:27}{seconds * 1000:9.2f} ms {seconds / medians['deploy']:6.2f}×  {check}")
     for name, failure in failures.items():
         print(f"  {name:27}does not run: {failure}")
@@ -78,14 +80,16 @@ def _timed(worker: Any, count: int) -> list[float]:
     return json.loads(worker.stdout.readline())
 
 
-def _compared(found: Any, expected: Any) -> str:
+def _compared(found: Any, expected: Any, limits: Limits) -> str:
     if expected.size == 0:
         return f"{len(found)} boxes, and none expected"
     if expected.ndim == 1 or expected.dtype.kind != "f":
         return f"{np.mean(found == expected):.2%} agree"
     ours, theirs = _detections(expected), _detections(found.reshape(-1, 6))
     near = (overlaps(ours, theirs).max(1, initial=0) > 0.9).sum()
-    return f"{len(ours) - unmatched(ours, theirs)} of {len(ours)} boxes match, {near} at IoU 0.9"
+    boxes = pair(ours, theirs, limits)
+    ties = f", {boxes.excused} tie at a limit" if boxes.excused else ""
+    return f"{boxes.paired} of {boxes.total} boxes match{ties}, {near} at IoU 0.9"
 
 
 def _detections(rows: Any) -> Detections:

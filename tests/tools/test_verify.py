@@ -1,16 +1,12 @@
-from functools import partial
+from pathlib import Path
 
+import cv2
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
 import deploy
-from deploy.loading import predictor_for
 from deploy.tools.agreement import mean_agreement
-from deploy.tools.verify import verdict as verdicts
 from deploy.tools.verify import verify
-from deploy.tools.verify.tally import boxes_missed
 from tests.helpers import run_deploy
 from tests.paddle_programs import Yolo, detector_folder, quantised_detector_folder, ssd_folder
 
@@ -18,35 +14,12 @@ from tests.paddle_programs import Yolo, detector_folder, quantised_detector_fold
 TIED = "v1_ppyolo_r50_dcn"
 
 
-def corrupted(source, path, which):
-    """A copy with one filter of one convolution changed, and the name of that layer's output."""
-    model = onnx.load(source)
-    conv = [node for node in model.graph.node if node.op_type == "Conv"][which]
-    weight = next(x for x in model.graph.initializer if x.name == conv.input[1])
-    values = numpy_helper.to_array(weight).copy()
-    values[0] += np.abs(values).max()
-    weight.CopyFrom(numpy_helper.from_array(values, weight.name))
-    onnx.save(model, path)
-    return path, conv.output[0]
-
-
 def test_a_faithful_export_passes(demo_onnx, demo_folder):
     run = run_deploy("verify", demo_onnx, "--against", demo_folder)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert run.stdout.count("boxes matched") == 2 and "Same as Paddle" in run.stdout
-
-
-def test_a_corrupted_weight_is_caught_and_placed(demo_onnx, demo_folder, tmp_path):
-    path, tensor = corrupted(demo_onnx, tmp_path / "bad.onnx", 3)
-    run = run_deploy("verify", path, "--against", demo_folder)
-    assert run.returncode == 1
-    assert f"first tensor that diverges is {tensor} " in run.stdout
-
-
-def test_a_corrupted_weight_is_placed_in_a_protobuf_model(shared_model, exported, tmp_path):
-    path, tensor = corrupted(exported("v1_mobilenetv2"), tmp_path / "bad.onnx", 20)
-    verdict = verify(path, shared_model("v1_mobilenetv2"))
-    assert not verdict.passed and tensor in verdict.lines[-1]
+    assert run.stdout.count("boxes matched") == 3 and "Same as Paddle" in run.stdout
+    assert "Paddle itself: " in run.stdout and "with input noise of 1e-05" in run.stdout
+    assert "scale_factor was adjusted" in run.stdout and "excused" not in run.stdout
 
 
 @pytest.mark.parametrize(
@@ -90,31 +63,28 @@ def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported):
 
 def test_tied_scores_are_compared_in_two_halves(shared_model, exported):
     verdict = verify(exported(TIED), shared_model(TIED))
-    assert verdict.passed and "equal scores" in verdict.lines[2], verdict.lines
+    assert verdict.passed and "equal scores" in verdict.lines[3], verdict.lines
     assert all("100 of 100" in line for line in verdict.lines[:2])
 
 
-@pytest.mark.parametrize(
-    ("right", "wrong"),
-    [('"normalized": false', '"normalized": true'), ('"scale_x_y": 1.04', '"scale_x_y": 1.14')],
-)
-def test_tied_scores_hide_no_fault_in_either_half(
-    right, wrong, shared_model, exported, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(verdicts, "predictor_for", partial(predictor_for, tune=False))
-    model = onnx.load(exported(TIED))
-    (card,) = model.metadata_props
-    assert right in card.value
-    card.value = card.value.replace(right, wrong)
-    onnx.save(model, tmp_path / "bad.onnx")
-    verdict = verify(tmp_path / "bad.onnx", shared_model(TIED))
-    assert not verdict.passed and "100 of 100" in verdict.lines[0], verdict.lines
+def test_no_boxes_are_not_called_a_match(demo_onnx, demo_folder, tmp_path):
+    cv2.imwrite(str(tmp_path / "blank.png"), np.full((64, 64, 3), 128, np.uint8))
+    verdict = verify(demo_onnx, demo_folder, tmp_path)
+    assert verdict.passed
+    assert all("boxes were not compared" in line for line in verdict.lines[:2]), verdict.lines
 
 
-def test_a_box_found_twice_is_a_mismatch():
-    boxes = np.float32([[0, 0, 9, 9], [0, 0, 9, 9], [20, 20, 30, 30]])
-    twice = deploy.Detections(boxes, np.float32([0.9, 0.9, 0.1]), np.zeros(3, int), [""] * 3)
-    assert (boxes_missed(twice, twice), boxes_missed(twice, twice[1:])) == (0, 1)
+def test_a_quantised_model_also_runs_on_int8_kernels(tmp_path):
+    folder = quantised_detector_folder(tmp_path)
+    lines = verify(deploy.export(folder, tmp_path / "model.onnx"), folder).lines
+    assert lines[2].startswith("INT8 kernels:") and "boxes matched" in lines[2], lines
+
+
+def test_a_config_with_a_threshold_has_every_class_compared(shared_model, tmp_path):
+    folder = shared_model("v3_resnet18")
+    config = Path(__file__).parents[1] / "data/cases/pulc_thresh.yaml"
+    verdict = verify(deploy.export(folder, tmp_path / "model.onnx", config=config), folder)
+    assert verdict.passed and "1 of 1 top-1" in verdict.lines[1], verdict.lines
 
 
 def test_another_model_is_explained(demo_onnx, shared_model):

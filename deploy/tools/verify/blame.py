@@ -1,6 +1,7 @@
 """Find where the file, or the fast path, parts from Paddle."""
 
 from collections.abc import Collection
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -71,7 +72,8 @@ def blame_predictor(trial: Trial, predictor: Predictor[Any], file: ModelFile) ->
                     candidates, trial.run, trial.read, found
                 )
         if stage is card.stages[-1]:
-            suspects["NMS"] = trial.compare_boxes(trial.read(ours[stage.outputs[0]]))
+            rows = trial.read(ours[stage.outputs[0]])
+            suspects["NMS"] = trial.compare_boxes(rows, partial(trial.fast_candidates, ours))[1]
     part = _first_to_fail(trial, suspects) or "reading the result from the last stage"
     return f"The file agrees. The fast path parts from Paddle in {part}."
 

@@ -76,20 +76,32 @@ class Trial:
         for name in shared:
             if name == rows_name:
                 found = self.read(self._first_picture(ours[name]))
-                self._add_boxes(outcome, found, partial(self.nms.candidates, ours))
+                behind = partial(self.nms.candidates, ours)
+                outcome.candidates, boxes = self.compare_boxes(found, behind)
+                outcome.counted.append(boxes)
             elif not rows_name or name in card.stages[0].outputs:
                 outcome.counted.append(Comparison(ours[name], itemgetter(name), self.run))
         return outcome
 
     def of_predictor(self, predictor: Predictor[Any]) -> Outcome:
-        outcome, result = Outcome(), predictor.predict(self.picture, predictor.threshold_for_all)
+        result = predictor.predict(self.picture, predictor.threshold_for_all)
         if isinstance(result, Detections):
-            behind = partial(predictor.tensors_for, self.picture)
-            self._add_boxes(outcome, result, lambda: self.fast_candidates(behind()))
-        else:
-            read = partial(predictor.read_outputs, placement=self._placement)
-            outcome.counted.append(Comparison(result, read, self.run))
-        return outcome
+            candidates, boxes = self.compare_boxes(
+                result, lambda: self.fast_candidates(predictor.tensors_for(self.picture))
+            )
+            return Outcome([boxes], candidates)
+        read = partial(predictor.read_outputs, placement=self._placement)
+        return Outcome([Comparison(result, read, self.run)])
+
+    def compare_boxes(
+        self, found: Detections, behind: Callable[[], Candidates | None]
+    ) -> tuple[Comparison | None, Comparison]:
+        """The candidates `behind` the boxes, if equal scores call for that, and the boxes."""
+        whole = BoxComparison(found, self.boxes_in, self.run, self.nms.limits)
+        if whole.is_within_tolerance or not self.nms.leaves_order_to_chance(self.run):
+            return None, whole
+        ours = behind()
+        return (ours and self.nms.compare_halves(found, ours, self.run, self.read)) or (None, whole)
 
     def fast_candidates(self, tensors: Tensors) -> Candidates | None:
         stage = next((stage for stage in self.card.stages if isinstance(stage, Nms)), None)
@@ -106,18 +118,5 @@ class Trial:
             return self.read(suppress(boxes[0], scores[0].T, rule, rule.score_threshold))
         return self.read(self._first_picture(run.get(name, outputs[0])))
 
-    def compare_boxes(self, found: Detections) -> Comparison:
-        return BoxComparison(found, self.boxes_in, self.run, self.nms.limits)
-
     def _first_picture(self, rows: NDArray[Any]) -> NDArray[Any]:
         return rows[: len(rows) // self.card.batch]  # the batch holds copies of the picture
-
-    def _add_boxes(
-        self, outcome: Outcome, found: Detections, behind: Callable[[], Candidates | None]
-    ) -> None:
-        whole = self.compare_boxes(found)
-        if not whole.is_within_tolerance and self.nms.leaves_order_to_chance(self.run):
-            ours = behind()
-            if halves := ours and self.nms.compare_halves(found, ours, self.run, self.read):
-                outcome.candidates, whole = halves
-        outcome.counted.append(whole)
