@@ -14,6 +14,7 @@ from deploy.runtime.decode.yolo import decode_heads
 from deploy.runtime.openvino_api import core, ops
 from deploy.runtime.settings import F32
 from deploy.runtime.surgery import model_of
+from tests.helpers import assert_same_rows
 
 
 def iou(a, b, offset):
@@ -27,9 +28,8 @@ def iou(a, b, offset):
 def plain_nms(boxes, scores, rule):
     rows, offset = [], int(not rule.normalized)
     for label in set(range(scores.shape[1])) - {rule.background_label}:
-        order = [
-            i for i in np.argsort(-scores[:, label]) if scores[i, label] > rule.score_threshold
-        ]
+        ranked = np.argsort(-scores[:, label], kind="stable")
+        order = [i for i in ranked if scores[i, label] > rule.score_threshold]
         seen = []
         for i in order[: rule.nms_top_k if rule.nms_top_k >= 0 else None]:
             box, score = boxes[i] if boxes.ndim == 2 else boxes[i, label], scores[i, label]
@@ -93,6 +93,19 @@ def rows_either_way(boxes, scores, rule):
     (quick,) = run([native_nms.quick_rows(*inputs, rule, floor)], inputs, boxes, scores)
     usable = native_nms.are_usable(quick, boxes, rule)
     return suppress(boxes, scores, rule, floor[0]), quick if usable else None
+
+
+@pytest.mark.parametrize("levels", [[1], [1, 0.99999994], [0.9, 0.5]])
+@pytest.mark.parametrize("most", [10, -1])
+def test_equal_scores_are_kept_in_paddles_order(levels, most):
+    rng = np.random.default_rng(0)
+    corner = rng.uniform(0, 200, (60, 2))
+    boxes = np.hstack([corner, corner + 30]).astype("f")
+    scores = rng.choice([0, *levels], (60, 4)).astype("f")
+    rule = Suppression(score_threshold=0.1, nms_top_k=20, keep_top_k=most, nms_threshold=0.3)
+    for rows in rows_either_way(boxes, scores, rule):
+        if rows is not None:
+            assert_same_rows(rows, plain_nms(boxes, scores, rule))
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -39,7 +39,10 @@ def are_usable(rows: NDArray[Any], boxes: NDArray[Any], rule: Suppression) -> bo
     """OpenVINO measures the overlap of boxes with no area otherwise than Paddle does.
 
     With `normalized` off, it also sees boxes under a pixel apart as touching, which can tip only
-    very thin ones over the threshold.
+    very thin ones over the threshold. And it takes scores within 1e-6 for equal, which matters
+    where `keep_top_k` cuts among them.
     """
+    if len(rows) == rule.keep_top_k > 1 and rows[-2, 1] - rows[-1, 1] <= 1e-6:
+        return False
     least = 0 if rule.normalized else 1 / just_above(rule.nms_threshold) - 1
     return len(rows) > 0 and (boxes[:, 2:] - boxes[:, :2]).min() > least

@@ -69,7 +69,7 @@ def _best_first(boxes: Array, scores: Array, rule: Suppression, floor: float) ->
             is_next = score >= np.partition(score, -wanted)[-wanted]
             cells, score, waiting = cells[is_next], score[is_next], cells[~is_next]
         label, number = locate(cells)
-        order = (-score).argsort(kind="stable")
+        order = np.lexsort((label, -score))  # of equal scores, Paddle keeps the lower classes
         if room is not None:
             taken = np.bincount(label, minlength=classes)
             order = order[_place_in_class(label[order], taken) < room[label[order]]]

@@ -19,7 +19,7 @@ from deploy.tools.agreement import overlaps
 from deploy.tools.verify.pairing import SCORE_TOLERANCE, Limits, Pairing, pair
 
 TENSOR_TOLERANCE = 0.001  # of a tensor's largest value, or of a mask's pixels
-MARGIN = 2
+MARGIN, _REACH = 2, 10
 # Runs with noise: always, for an answer outside the tolerance, and where Paddle proves unsteady.
 _FIRST_RUNS, _MORE_RUNS, _MOST_RUNS = 1, 8, 24
 
@@ -29,8 +29,6 @@ Reader = Callable[[Tensors], Any]  # finds one answer in a run of Paddle
 
 class Comparison:
     """One of our answers, beside the same answer from each of Paddle's runs."""
-
-    tolerance = TENSOR_TOLERANCE
 
     def __init__(self, ours: Any, read: Reader, run: Tensors) -> None:
         self.ours, self.theirs, self._read = ours, read(run), read
@@ -51,11 +49,12 @@ class Comparison:
 
     @property
     def is_within_tolerance(self) -> bool:
-        return bool(self.distance() <= self.tolerance)
+        return bool(self.distance() <= TENSOR_TOLERANCE)
 
     @property
-    def is_unsteady(self) -> bool:
-        return bool(np.any(self.spread() > self.tolerance))
+    def is_within_reach(self) -> bool:
+        """Whether Paddle is so unsteady that more runs could excuse this answer."""
+        return bool(np.all(self.distance() <= _REACH * self.spread()))
 
     @property
     def passed(self) -> bool:
@@ -64,8 +63,6 @@ class Comparison:
 
 class BoxComparison(Comparison):
     """A distance here is two numbers: how many boxes are amiss, and by how much."""
-
-    tolerance = 0
 
     def __init__(
         self,
@@ -158,6 +155,6 @@ def weigh(comparisons: Sequence[Comparison], runs: Iterator[Tensors], is_thoroug
             for comparison in comparisons:
                 comparison.add_run(run)
         done, failing = count, [each for each in comparisons if not each.passed]
-        is_settled = count >= _MORE_RUNS and not all(each.is_unsteady for each in failing)
+        is_settled = count >= _MORE_RUNS and not all(each.is_within_reach for each in failing)
         if not failing or is_settled or not is_thorough:
             return

@@ -98,7 +98,8 @@ class Trial:
     ) -> tuple[Comparison | None, Comparison]:
         """The candidates `behind` the boxes, if equal scores call for that, and the boxes."""
         whole = BoxComparison(found, self.boxes_in, self.run, self.nms.limits)
-        if whole.is_within_tolerance or not self.nms.leaves_order_to_chance(self.run):
+        pairing = whole.pair(found, whole.theirs)
+        if pairing.paired == pairing.total or not self.nms.leaves_order_to_chance(self.run):
             return None, whole
         ours = behind()
         return (ours and self.nms.compare_halves(found, ours, self.run, self.read)) or (None, whole)
