@@ -70,9 +70,9 @@ def test_a_weight_of_a_protobuf_model(shared_model, exported, tmp_path):
 
 def test_a_weight_of_a_quantised_model(tmp_path):
     folder = quantised_detector_folder(tmp_path)
-    path, tensor = corrupted(deploy.export(folder, tmp_path / "m.onnx"), tmp_path / "bad.onnx", 1)
+    path, _ = corrupted(deploy.export(folder, tmp_path / "m.onnx"), tmp_path / "bad.onnx", 1)
     verdict = verify(path, folder)
-    assert not verdict.passed and tensor in verdict.lines[-1], verdict.lines
+    assert not verdict.passed and ".quantized.dequantized" in verdict.lines[-1], verdict.lines
 
 
 def test_a_higher_score_threshold(shared, shared_model, tmp_path):

@@ -22,15 +22,16 @@ from deploy.tools.verify.trial import Trial
 
 
 def static_tensors(graph: Any) -> dict[str, str]:
-    """Each with its operator, in the order in which they are computed."""
-    return {
-        name: node.get_type_name()
-        for node in graph.get_ordered_ops()
-        if node.get_type_name() not in ("Constant", "Parameter", "Result")
-        for output in node.outputs()
-        if output.partial_shape.is_static
-        for name in output.names
-    }
+    """Those that come before any choice of boxes, each with its operator, in order."""
+    operators, chosen = {}, set()
+    for node in graph.get_ordered_ops():
+        is_static = all(output.partial_shape.is_static for output in node.outputs())
+        if not is_static or any(x.get_node().get_name() in chosen for x in node.input_values()):
+            chosen.add(node.get_name())
+        elif node.get_type_name() not in ("Constant", "Parameter", "Result"):
+            names = (name for output in node.outputs() for name in output.names)
+            operators |= dict.fromkeys(names, node.get_type_name())
+    return operators
 
 
 def stage_tensors(card: Card) -> Collection[str]:
@@ -73,7 +74,8 @@ def blame_predictor(trial: Trial, predictor: Predictor[Any], file: ModelFile) ->
                 )
         if stage is card.stages[-1]:
             rows = trial.read(ours[stage.outputs[0]])
-            suspects["NMS"] = trial.compare_boxes(rows, partial(trial.fast_candidates, ours))[1]
+            boxes = trial.of_boxes(rows, partial(trial.fast_candidates, ours))
+            suspects["NMS"] = boxes.all[-1 if boxes.is_halved else 0]
     part = _first_to_fail(trial, suspects) or "reading the result from the last stage"
     return f"The file agrees. The fast path parts from Paddle in {part}."
 

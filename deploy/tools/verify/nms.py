@@ -1,8 +1,6 @@
-"""The NMS of Paddle's program: its limits, what it chooses from, and how it takes equal scores.
+"""The NMS of Paddle's program: its limits, its candidates, and what it makes of ours.
 
-Matrix NMS takes equal scores in whatever order its sort leaves them. Paddle's boxes then differ
-from run to run by more than a fault would move them, so the two halves are compared apart: the
-candidates with Paddle's, and the boxes with what Paddle's NMS makes of those candidates in order.
+However chaotic a network is, its boxes follow exactly from its candidates.
 """
 
 from collections.abc import Callable
@@ -23,9 +21,11 @@ from deploy.tools.verify.pairing import SCORE_TOLERANCE, Limits
 RowReader = Callable[[NDArray[Any]], Detections]
 
 _OPERATORS = ("multiclass_nms", "multiclass_nms3", "matrix_nms")
-# Two NMSs of the same candidates differ by rounding alone.
-_SAME_INPUT_TOLERANCE = 1e-5
 _MOST_CANDIDATES = 4000  # each is compared with all the others
+_HARD_SETTINGS = (
+    "score_threshold", "nms_top_k", "keep_top_k", "nms_threshold", "normalized", "nms_eta",
+    "background_label",
+)  # fmt: skip
 _MATRIX_SETTINGS = (
     "score_threshold", "post_threshold", "nms_top_k", "keep_top_k", "use_gaussian",
     "gaussian_sigma", "background_label", "normalized",
@@ -68,26 +68,24 @@ class PaddleNms:
         return BoxComparison(above(ours), lambda run: above(self.candidates(run)), run, limits)
 
     def leaves_order_to_chance(self, run: Tensors) -> bool:
+        """Matrix NMS takes equal scores in whatever order its sort leaves them."""
         if not (self._op and self._op.type == "matrix_nms" and (theirs := self.candidates(run))):
             return False
         ranked = np.sort(theirs.scores, axis=0)
         is_tied = (ranked[1:] == ranked[:-1]) & (ranked[1:] > self._op.attrs["score_threshold"])
         return bool(is_tied.any())
 
-    def compare_halves(
-        self, found: Detections, ours: Candidates, run: Tensors, read: RowReader
-    ) -> tuple[Comparison, Comparison] | None:
-        """The candidates, and the boxes."""
-        expected = read(self._in_order(ours))
-        first = self.compare_candidates(ours, run, read, expected)
-        second = BoxComparison(found, lambda _: expected, run, self.limits, _SAME_INPUT_TOLERANCE)
-        return (first, second) if first else None
-
-    def _in_order(self, candidates: Candidates) -> NDArray[Any]:
-        assert self._op
-        paddle, (boxes, scores) = import_paddle("paddle"), candidates
+    def repeat(self, candidates: Candidates) -> NDArray[Any] | None:
+        """The rows that Paddle chooses from these, unless they are a two-stage model's."""
+        if not self._op or candidates.boxes.ndim != 2:
+            return None
+        paddle, (boxes, scores), attrs = import_paddle("paddle"), candidates, self._op.attrs
+        if self._op.type != "matrix_nms":
+            inputs = (paddle.to_tensor(np.ascontiguousarray(x[None])) for x in (boxes, scores.T))
+            settings = (({"nms_eta": 1.0, "normalized": True} | attrs)[x] for x in _HARD_SETTINGS)
+            return np.asarray(paddle._C_ops.multiclass_nms3(*inputs, None, *settings)[0])
         # Steps too small for float32 put the earlier of two equal boxes first, and change no more.
         ordered = scores.T * (1 - np.arange(len(boxes)) * 1e-14)
         inputs = (paddle.to_tensor(x[None], "float64") for x in (boxes, ordered))
-        settings = {name: self._op.attrs[name] for name in _MATRIX_SETTINGS}
-        return np.asarray(paddle.vision.ops.matrix_nms(*inputs, **settings)[0], np.float32)
+        rows = paddle.vision.ops.matrix_nms(*inputs, **{x: attrs[x] for x in _MATRIX_SETTINGS})[0]
+        return np.asarray(rows, np.float32)

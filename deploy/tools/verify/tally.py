@@ -29,7 +29,7 @@ class Tally:
         self._largest_error: float | None = None
 
     def add(self, outcome: Outcome) -> None:
-        for each in outcome.counted:
+        for each in outcome.reported:
             self.count(each.ours, each)
         self.passed = self._still_passes(outcome)
 

@@ -23,18 +23,21 @@ from deploy.tools.verify.comparisons import BoxComparison, Comparison
 from deploy.tools.verify.nms import PaddleNms
 from deploy.tools.verify.oracle import Oracle
 
+# Two NMSs of the same candidates differ by rounding alone.
+_SAME_INPUT_TOLERANCE = 1e-5
+
 
 @dataclass
 class Outcome:
-    """What one way of running the model gave."""
+    """What one way of running the model gave. All comparisons must pass; some are reported."""
 
-    counted: list[Comparison] = field(default_factory=list)
-    # Where equal scores had the boxes compared in two halves, the first half.
-    candidates: Comparison | None = None
+    reported: list[Comparison] = field(default_factory=list)
+    unreported: list[Comparison] = field(default_factory=list)
+    is_halved: bool = False  # the boxes were compared only through their candidates
 
     @property
     def all(self) -> list[Comparison]:
-        return [*self.counted, self.candidates] if self.candidates else self.counted
+        return self.unreported + self.reported
 
 
 def adjusted_inputs(card: Card) -> list[str]:
@@ -63,7 +66,7 @@ class Trial:
     @cached_property
     def of_paddle(self) -> list[Comparison]:
         """Paddle beside itself."""
-        return self.of_file(self.run).counted
+        return self.of_file(self.run).reported
 
     def of_file(self, ours: Tensors) -> Outcome:
         card, outcome = self.card, Outcome()
@@ -72,37 +75,45 @@ class Trial:
             raise ModelError(
                 "the export and the Paddle model have no output in common: they are not one model"
             )
-        rows_name = card.readout.tensors[0] if card.readout and card.task == "detection" else None
-        for name in shared:
-            if name == rows_name:
-                found = self.read(self._first_picture(ours[name]))
-                behind = partial(self.nms.candidates, ours)
-                outcome.candidates, boxes = self.compare_boxes(found, behind)
-                outcome.counted.append(boxes)
-            elif not rows_name or name in card.stages[0].outputs:
-                outcome.counted.append(Comparison(ours[name], itemgetter(name), self.run))
+        if card.readout and card.task == "detection":
+            if (rows := card.readout.tensors[0]) in shared:
+                found = self.read(self._first_picture(ours[rows]))
+                outcome = self.of_boxes(found, partial(self.nms.candidates, ours))
+            shared = [name for name in shared if name in card.stages[0].outputs and name != rows]
+        outcome.reported += [Comparison(ours[name], itemgetter(name), self.run) for name in shared]
         return outcome
 
     def of_predictor(self, predictor: Predictor[Any]) -> Outcome:
         result = predictor.predict(self.picture, predictor.threshold_for_all)
         if isinstance(result, Detections):
-            candidates, boxes = self.compare_boxes(
-                result, lambda: self.fast_candidates(predictor.tensors_for(self.picture))
-            )
-            return Outcome([boxes], candidates)
+            behind = partial(predictor.tensors_for, self.picture)
+            return self.of_boxes(result, lambda: self.fast_candidates(behind()))
         read = partial(predictor.read_outputs, placement=self._placement)
         return Outcome([Comparison(result, read, self.run)])
 
-    def compare_boxes(
-        self, found: Detections, behind: Callable[[], Candidates | None]
-    ) -> tuple[Comparison | None, Comparison]:
-        """The candidates `behind` the boxes, if equal scores call for that, and the boxes."""
-        whole = BoxComparison(found, self.boxes_in, self.run, self.nms.limits)
+    def of_boxes(self, found: Detections, behind: Callable[[], Candidates | None]) -> Outcome:
+        """Boxes that are not Paddle's must at least be its choice from the candidates `behind`."""
+        nms, whole = self.nms, BoxComparison(found, self.boxes_in, self.run, self.nms.limits)
         pairing = whole.pair(found, whole.theirs)
-        if pairing.paired == pairing.total or not self.nms.leaves_order_to_chance(self.run):
-            return None, whole
-        ours = behind()
-        return (ours and self.nms.compare_halves(found, ours, self.run, self.read)) or (None, whole)
+        if pairing.paired == pairing.total or not (ours := behind()):
+            return Outcome([whole])
+        if not (choice := self._beside_choice_from(ours, found)):
+            return Outcome([whole])
+        if nms.leaves_order_to_chance(self.run):
+            # Paddle then differs from itself by more than a fault would, which excuses too much.
+            candidates = nms.compare_candidates(ours, self.run, self.read, choice.theirs)
+            return Outcome([choice], [candidates], True) if candidates else Outcome([whole])
+        # Some graphs work on the rows after NMS.
+        own = self._beside_choice_from(nms.candidates(self.run), whole.theirs)
+        return Outcome([whole], [choice] if own and own.is_within_tolerance else [])
+
+    def _beside_choice_from(
+        self, candidates: Candidates | None, found: Detections
+    ) -> Comparison | None:
+        if not candidates or (rows := self.nms.repeat(candidates)) is None:
+            return None
+        chosen, limits = self.read(rows), self.nms.limits
+        return BoxComparison(found, lambda _: chosen, self.run, limits, _SAME_INPUT_TOLERANCE)
 
     def fast_candidates(self, tensors: Tensors) -> Candidates | None:
         stage = next((stage for stage in self.card.stages if isinstance(stage, Nms)), None)

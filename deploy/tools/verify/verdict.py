@@ -118,7 +118,7 @@ class _Verifier:
             weigh([*judged, *trial.of_paddle], trial.noisy_runs(), is_thorough=is_open)
             for each in trial.of_paddle:
                 self._paddle.count(each.furthest, each)
-            self._halved += any(outcome.candidates for _, outcome in outcomes)
+            self._halved += any(outcome.is_halved for _, outcome in outcomes)
             self._unsteady += any(x.passed and not x.is_within_tolerance for x in judged)
         for route, outcome in outcomes:
             route.tally.add(outcome)
