@@ -67,9 +67,9 @@ def test_tied_scores_are_compared_in_two_halves(shared_model, exported):
     assert all("100 of 100" in line for line in verdict.lines[:2])
 
 
-def test_no_boxes_are_not_called_a_match(demo_onnx, demo_folder, tmp_path):
+def test_no_boxes_are_not_called_a_match(shared_model, exported, tmp_path):
     cv2.imwrite(str(tmp_path / "blank.png"), np.full((64, 64, 3), 128, np.uint8))
-    verdict = verify(demo_onnx, demo_folder, tmp_path)
+    verdict = verify(exported("trained_yolov3_coco"), shared_model("trained_yolov3_coco"), tmp_path)
     assert verdict.passed
     assert all("boxes were not compared" in line for line in verdict.lines[:2]), verdict.lines
 

@@ -23,7 +23,8 @@ from deploy.tools.verify.trial import Trial
 
 def static_tensors(graph: Any) -> dict[str, str]:
     """Those that come before any choice of boxes, each with its operator, in order."""
-    operators, chosen = {}, set()
+    operators: dict[str, str] = {}
+    chosen = set()
     for node in graph.get_ordered_ops():
         is_static = all(output.partial_shape.is_static for output in node.outputs())
         if not is_static or any(x.get_node().get_name() in chosen for x in node.input_values()):

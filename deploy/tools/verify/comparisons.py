@@ -108,12 +108,21 @@ class BoxComparison(Comparison):
         """For each box of each list: 0 with a partner, up to its score with nothing like it."""
         sides = self.pair(ours, theirs)
         a, b = ours[sides.ours.is_missed], theirs[sides.theirs.is_missed]
-        likeness = overlaps(a, b) * (1 - np.abs(a.confidence[:, None] - b.confidence))
         gaps = [np.zeros(len(ours)), np.zeros(len(theirs))]
-        for gap, side, missed, axis in zip(gaps, sides, (a, b), (1, 0), strict=True):
-            unlikeness = 1 - likeness.max(axis, initial=0)
+        for gap, side, missed, others in zip(gaps, sides, (a, b), (b, a), strict=True):
+            unlikeness = 1 - _best_likeness(missed, others)
             gap[side.is_missed] = np.maximum(missed.confidence * unlikeness, 1e-9)
         return gaps
+
+
+def _best_likeness(found: Detections, others: Detections) -> NDArray[Any]:
+    best = np.zeros(len(found))
+    for class_id in np.unique(found.class_id):  # all classes at once could take gigabytes
+        is_own = found.class_id == class_id
+        a, b = found[is_own], others[others.class_id == class_id]
+        likeness = overlaps(a, b) * (1 - np.abs(a.confidence[:, None] - b.confidence))
+        best[is_own] = likeness.max(1, initial=0)
+    return best
 
 
 def values_of(answer: Answer) -> NDArray[Any]:

@@ -16,19 +16,19 @@ from deploy.runtime.decode.detections import Candidates
 from deploy.runtime.engine import Tensors
 from deploy.tools.verify.comparisons import BoxComparison, Comparison
 from deploy.tools.verify.oracle import import_paddle
-from deploy.tools.verify.pairing import SCORE_TOLERANCE, Limits
+from deploy.tools.verify.pairing import SAME_SCORE, SCORE_TOLERANCE, Limits, pair
 
 RowReader = Callable[[NDArray[Any]], Detections]
 
 _OPERATORS = ("multiclass_nms", "multiclass_nms3", "matrix_nms")
-_MOST_CANDIDATES = 4000  # each is compared with all the others
+_MOST_CANDIDATES = 50_000
 _HARD_SETTINGS = (
     "score_threshold", "nms_top_k", "keep_top_k", "nms_threshold", "normalized", "nms_eta",
     "background_label",
 )  # fmt: skip
 _MATRIX_SETTINGS = (
-    "score_threshold", "post_threshold", "nms_top_k", "keep_top_k", "use_gaussian",
-    "gaussian_sigma", "background_label", "normalized",
+    "score_threshold", "post_threshold", "nms_top_k", "use_gaussian", "gaussian_sigma",
+    "background_label", "normalized",
 )  # fmt: skip
 
 
@@ -75,17 +75,35 @@ class PaddleNms:
         is_tied = (ranked[1:] == ranked[:-1]) & (ranked[1:] > self._op.attrs["score_threshold"])
         return bool(is_tied.any())
 
-    def repeat(self, candidates: Candidates) -> NDArray[Any] | None:
-        """The rows that Paddle chooses from these, unless they are a two-stage model's."""
+    def choice(
+        self, candidates: Candidates, read: RowReader, like: Detections
+    ) -> Detections | None:
+        """Paddle's boxes for these, unless they are a two-stage model's.
+
+        Where chance decides which of equal scores make `keep_top_k`, those `like` ours do.
+        """
         if not self._op or candidates.boxes.ndim != 2:
             return None
         paddle, (boxes, scores), attrs = import_paddle("paddle"), candidates, self._op.attrs
         if self._op.type != "matrix_nms":
             inputs = (paddle.to_tensor(np.ascontiguousarray(x[None])) for x in (boxes, scores.T))
-            settings = (({"nms_eta": 1.0, "normalized": True} | attrs)[x] for x in _HARD_SETTINGS)
-            return np.asarray(paddle._C_ops.multiclass_nms3(*inputs, None, *settings)[0])
+            given = {"nms_eta": 1.0, "normalized": True} | attrs
+            rows = paddle._C_ops.multiclass_nms3(*inputs, None, *map(given.get, _HARD_SETTINGS))[0]
+            return read(np.asarray(rows))
         # Steps too small for float32 put the earlier of two equal boxes first, and change no more.
         ordered = scores.T * (1 - np.arange(len(boxes)) * 1e-14)
         inputs = (paddle.to_tensor(x[None], "float64") for x in (boxes, ordered))
-        rows = paddle.vision.ops.matrix_nms(*inputs, **{x: attrs[x] for x in _MATRIX_SETTINGS})[0]
-        return np.asarray(rows, np.float32)
+        settings = {name: attrs[name] for name in _MATRIX_SETTINGS}
+        rows = paddle.vision.ops.matrix_nms(*inputs, keep_top_k=-1, **settings)[0]
+        return _cut(np.asarray(rows, np.float32), attrs["keep_top_k"], read, like)
+
+
+def _cut(rows: NDArray[Any], most: int, read: RowReader, like: Detections) -> Detections:
+    if not 0 < most < len(rows):
+        return read(rows)
+    rows = rows[np.argsort(-rows[:, 1], kind="stable")]
+    last = rows[most - 1, 1]
+    found = read(rows[rows[:, 1] >= last - SAME_SCORE])
+    is_sure = found.confidence > last + SAME_SCORE
+    is_ours = pair(like, found, Limits()).theirs.is_paired
+    return found[np.sort(np.lexsort((~is_ours, ~is_sure))[: len(read(rows[:most]))])]

@@ -11,7 +11,7 @@ from deploy.results import Detections
 
 SCORE_TOLERANCE = 0.002
 CORNER_TOLERANCE = 0.5  # pixels
-_SAME_SCORE = 1e-6
+SAME_SCORE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def pair(
     is_paired, is_taken = partner >= 0, np.isin(np.arange(len(theirs)), partner)
     # How far rounding moves a score, the pairs show.
     gaps = np.abs(ours.confidence[is_paired] - theirs.confidence[partner[is_paired]])
-    width = max(2 * float(gaps.max(initial=0)), _SAME_SCORE)
+    width = max(2 * float(gaps.max(initial=0)), SAME_SCORE)
 
     cuts = list(limits.scores)
     # Where most scores are the last one, as when they saturate, any boxes would pass for ties.

@@ -110,9 +110,9 @@ class Trial:
     def _beside_choice_from(
         self, candidates: Candidates | None, found: Detections
     ) -> Comparison | None:
-        if not candidates or (rows := self.nms.repeat(candidates)) is None:
+        if not candidates or (chosen := self.nms.choice(candidates, self.read, found)) is None:
             return None
-        chosen, limits = self.read(rows), self.nms.limits
+        limits = self.nms.limits
         return BoxComparison(found, lambda _: chosen, self.run, limits, _SAME_INPUT_TOLERANCE)
 
     def fast_candidates(self, tensors: Tensors) -> Candidates | None:
