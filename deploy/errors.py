@@ -33,6 +33,10 @@ class TooLargeError(InputError):
     """A picture is past the pixel limit."""
 
 
+class BadIndexError(InputError, TypeError):
+    """A result is indexed with what selects nothing in particular."""
+
+
 class DeviceError(DeployError):
     """A device is missing, or gives wrong answers."""
 

@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from deploy.drafts import draft_folder
 from deploy.errors import ConfigError, DeployError, ModelError
 
 PathLike = str | os.PathLike[str]
@@ -42,15 +41,12 @@ def replacing(path: Path) -> Iterator[Path]:
     """Give a draft to write, which takes the path's place only once it is whole."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        drafts = tempfile.mkdtemp(prefix=".draft-", dir=path.parent)
-        try:
-            draft = Path(drafts, path.name)
+        with draft_folder(path.parent) as folder:
+            draft = folder / path.name
             yield draft
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
             draft.replace(path)
-        finally:
-            shutil.rmtree(drafts, ignore_errors=True)
     except OSError as error:
         raise DeployError(f"cannot write {path}: {error.strerror or error}") from error
 

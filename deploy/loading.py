@@ -8,7 +8,7 @@ from typing import Any
 
 from deploy.errors import ConfigError, DeployError
 from deploy.files import PathLike, cache_folder, digest, replacing
-from deploy.runtime.cache import code_version
+from deploy.runtime.cache import code_version, mark_used
 from deploy.runtime.classifier import Classifier
 from deploy.runtime.detector import Detector
 from deploy.runtime.embedder import Embedder
@@ -35,7 +35,8 @@ def load(
 ) -> Predictor[Any]:
     """Open an exported file, a Paddle folder or hf://owner/name as the predictor its card names.
 
-    `options` are `hint`, `threads` and `tune`. `top_k` is for classifiers and `tile` for detectors.
+    `options` are `hint`, `threads`, `tune` and `bits`. `top_k` is for classifiers and `tile` for
+    detectors.
     """
     file = ModelFile(exported(model))
     return predictor_for(file, device, threshold, precision, tile=tile, top_k=top_k, **options)
@@ -93,6 +94,7 @@ def exported(model: PathLike) -> Path:
 def _export_once(graph: Path, path: Path) -> Path:
     seal = path.with_suffix(".sum")
     if path.is_file() and seal.is_file() and seal.read_bytes() == digest([path]).encode():
+        mark_used(path, seal)
         return path
     from deploy.converter.export import export
 

@@ -2,19 +2,22 @@
 
 import json
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from deploy.errors import InputError
+from deploy.errors import BadIndexError, InputError
 from deploy.files import PathLike, replacing
 from deploy.media.pictures import Picture, Pixels, decode
 
 Record = dict[str, Any]
+Listed = TypeVar("Listed", bound="_Listed")
 
 
 def names_of(labels: Sequence[str], class_ids: NDArray[Any]) -> list[str]:
@@ -34,6 +37,8 @@ def _drawing() -> Any:
 
 
 class Result:
+    bits: int | None = None  # the predictor's, so that `draw` reads a picture as it did
+
     def to_list(self) -> list[Record]:
         """Plain data: the entries of "results" on the command line."""
         raise NotImplementedError
@@ -45,23 +50,49 @@ class Result:
         """A BGR copy of the picture, with the result on it."""
         raise NotImplementedError
 
+    def _pixels(self, img: Picture) -> Pixels:
+        return decode(img, bits=self.bits)
 
-@dataclass(eq=False)
-class Detections(Result):
-    """Parallel arrays, best first. Index it as you would one of them."""
 
-    xyxy: NDArray[np.float32]
-    confidence: NDArray[np.float32]
+class _Listed(Result):
+    """Parallel arrays, with a class for each row."""
+
     class_id: NDArray[np.int64]
     names: list[str]
 
     def __len__(self) -> int:
         return len(self.class_id)
 
-    def __getitem__(self, index: Any) -> "Detections":
+    def __getitem__(self: Listed, index: Any) -> Listed:
+        if isinstance(index, bool | np.bool_ | str):
+            raise BadIndexError(
+                f"{index!r} is no index. `names` is a list, and comparing it gives one truth "
+                'value: to choose by name, use found.only("person").'
+            )
         rows = np.atleast_1d(np.arange(len(self))[index])
-        names = [self.names[row] for row in rows]
-        return Detections(self.xyxy[rows], self.confidence[rows], self.class_id[rows], names)
+        part = copy(self)
+        for name, column in vars(self).items():
+            if isinstance(column, np.ndarray):
+                setattr(part, name, column[rows])
+        part.names = [self.names[row] for row in rows]
+        return part
+
+    def only(self: Listed, *classes: str | int) -> Listed:
+        """The rows of these classes, each given by its name or its id."""
+        if odd := [each for each in classes if not isinstance(each, str | Integral)]:
+            raise BadIndexError(f'give classes one by one, as in only("a", "b"), not {odd[0]!r}')
+        rows = zip(self.names, self.class_id.tolist(), strict=True)
+        return self[np.array([name in classes or i in classes for name, i in rows], bool)]
+
+
+@dataclass(eq=False)
+class Detections(_Listed):
+    """Parallel arrays, best first. Index it as you would one of them."""
+
+    xyxy: NDArray[np.float32]
+    confidence: NDArray[np.float32]
+    class_id: NDArray[np.int64]
+    names: list[str]
 
     def to_list(self) -> list[Record]:
         columns = (
@@ -75,26 +106,17 @@ class Detections(Result):
 
     def draw(self, img: Picture) -> Pixels:
         return _drawing().draw_boxes(
-            decode(img), self.xyxy, self.class_id, self.names, self.confidence
+            self._pixels(img), self.xyxy, self.class_id, self.names, self.confidence
         )
 
 
 @dataclass(eq=False)
-class Classes(Result):
+class Classes(_Listed):
     """Parallel arrays, best first. Index it as you would one of them."""
 
     class_id: NDArray[np.int64]
     confidence: NDArray[np.float32]
     names: list[str]
-
-    def __len__(self) -> int:
-        return len(self.class_id)
-
-    def __getitem__(self, index: Any) -> "Classes":
-        rows = np.atleast_1d(np.arange(len(self))[index])
-        return Classes(
-            self.class_id[rows], self.confidence[rows], [self.names[row] for row in rows]
-        )
 
     def to_list(self) -> list[Record]:
         rows = zip(self.names, self.class_id.tolist(), _rounded(self.confidence, 6), strict=True)
@@ -104,7 +126,7 @@ class Classes(Result):
         best = [
             (row["class_id"], row["label"], f"{row['score']:.2f}") for row in self[:5].to_list()
         ]
-        return _drawing().draw_legend(decode(img), best)
+        return _drawing().draw_legend(self._pixels(img), best)
 
 
 @dataclass(eq=False)
@@ -127,7 +149,7 @@ class Mask(Result):
         return [{"label": name, "class_id": i, "share": share} for name, i, share in rows]
 
     def draw(self, img: Picture) -> Pixels:
-        pixels = decode(img)
+        pixels = self._pixels(img)
         if pixels.shape[:2] != self.mask.shape:
             raise InputError(
                 f"the mask is {self.mask.shape}, but this picture is {pixels.shape[:2]}"
@@ -156,4 +178,4 @@ class Embedding(Result):
 
     def draw(self, img: Picture) -> Pixels:
         """A vector has nothing to show, so this is the picture itself."""
-        return decode(img).copy()
+        return self._pixels(img).copy()

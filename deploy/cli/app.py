@@ -1,7 +1,6 @@
 """The commands, and what happens when one fails."""
 
 import gc
-import logging
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -21,6 +20,7 @@ from deploy.cli import (
     serve,
     verify,
 )
+from deploy.cli.streams import checked_stdout, log_to_stderr
 from deploy.errors import DeployError
 
 app = typer.Typer(
@@ -72,13 +72,9 @@ for _name, _command in COMMANDS.items():
 def main() -> None:
     # Start-up makes many objects and no garbage, so the usual frequent collections only delay it.
     gc.set_threshold(50_000)
-    # JSON is UTF-8, whatever the locale; a file name that is not text is escaped.
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    logger = logging.getLogger("deploy")
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    log_to_stderr()
     try:
-        app(prog_name="deploy")
+        with checked_stdout():
+            app(prog_name="deploy")
     except DeployError as error:
         sys.exit(f"Error: {error}")

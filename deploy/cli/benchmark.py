@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from deploy.cli.options import (
+    Bits,
     Device,
     Hint,
     Json,
@@ -34,6 +35,7 @@ def benchmark(
     hint: Hint = None,
     threads: Threads = None,
     tune: Tune = True,
+    bits: Bits = None,
 ) -> None:
     """Measure latency by stage, throughput, load time and peak memory.
 
@@ -45,7 +47,7 @@ def benchmark(
 
     report = benchmark(
         model, image, seconds, hint, device=device, threshold=threshold, precision=precision,
-        threads=threads, tune=tune,
+        threads=threads, tune=tune, bits=bits,
     )  # fmt: skip
     if as_json:
         print(json.dumps(report, ensure_ascii=False))

@@ -8,6 +8,7 @@ from typer import Option
 
 import deploy
 from deploy.cli.options import (
+    Bits,
     Device,
     Images,
     Json,
@@ -35,6 +36,7 @@ def evaluate(
     precision: Precision = None,
     threads: Threads = None,
     tune: Tune = True,
+    bits: Bits = None,
 ) -> None:
     """Measure accuracy: COCO AP, top-1 and top-5 from class folders, or mIoU.
 
@@ -43,7 +45,7 @@ def evaluate(
     from deploy.tools.evaluate import evaluate, exam_for
 
     predictor = deploy.load(
-        model, device, None, precision, hint="throughput", threads=threads, tune=tune
+        model, device, None, precision, hint="throughput", threads=threads, tune=tune, bits=bits
     )
     announce(predictor)
     accuracy = evaluate(predictor, exam_for(predictor, images, annotations))

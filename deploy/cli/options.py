@@ -23,7 +23,10 @@ Device = Annotated[
 ]
 Threshold = Annotated[
     float | None,
-    Option(metavar="T", help="Least score, from 0 to 1. Default: 0.5; 0 for classifiers."),
+    Option(
+        metavar="T",
+        help="Least score, from 0 to 1. Default: the config's, or 0.5; 0 for classifiers.",
+    ),
 ]
 Precision = Annotated[
     str | None, Option(metavar="P", help="f32, f16 or bf16. Default: the device's own.")
@@ -31,6 +34,10 @@ Precision = Annotated[
 Hint = Annotated[str | None, Option(metavar="H", help="latency or throughput.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: all cores.")]
 Tune = Annotated[bool, Option(help="Time faster forms of the convolutions at the first load.")]
+Bits = Annotated[
+    int | None,
+    Option(metavar="N", min=8, max=16, help="How many bits a camera uses in its 16-bit pictures."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 Images = Annotated[Path, Option(metavar="DIR", help="A folder of pictures.")]
 

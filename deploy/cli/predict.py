@@ -13,7 +13,17 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 import typer
 
 import deploy
-from deploy.cli.options import Device, Hint, Model, Precision, Threads, Threshold, Tune, announce
+from deploy.cli.options import (
+    Bits,
+    Device,
+    Hint,
+    Model,
+    Precision,
+    Threads,
+    Threshold,
+    Tune,
+    announce,
+)
 from deploy.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -62,6 +72,7 @@ def predict(
     save: Save = None,
     shards: ShardFolder = None,
     ray: Ray = None,
+    bits: Bits = None,
 ) -> None:
     """Print one JSON line for each picture or frame.
 
@@ -84,6 +95,7 @@ def predict(
         "tune": tune,
         "tile": tile,
         "top_k": top_k,
+        "bits": bits,
     }
     failures = 0
     with _unwinding_on_signals(), ExitStack() as stack:
@@ -143,8 +155,10 @@ def _print_line(output: TextIO, line: str) -> None:
 
 @contextmanager
 def _unwinding_on_signals() -> Iterator[None]:
-    """Turn Ctrl-C and SIGTERM into an exit that finishes open files undisturbed."""
-    stops = (signal.SIGINT, signal.SIGTERM)
+    """Turn Ctrl-C, SIGTERM and SIGHUP into an exit that finishes open files undisturbed."""
+    stops = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        stops.append(signal.SIGHUP)
 
     def unwind(number: int, _: object) -> None:
         for stop in stops:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from deploy.cli.options import Images, Model, print_table
+from deploy.cli.options import Bits, Images, Model, print_table
 
 
 def quantize(
@@ -30,6 +30,7 @@ def quantize(
             help="Layers return to float until the loss is within this.",
         ),
     ] = None,
+    bits: Bits = None,
 ) -> None:
     """Quantise to INT8, and say what that gains and costs on this box.
 
@@ -37,7 +38,7 @@ def quantize(
     """
     from deploy.tools.quantize import quantize
 
-    report = quantize(model, images, output, annotations, max_loss)
+    report = quantize(model, images, output, annotations, max_loss, bits)
     print_table([
         ["", "float", "INT8"],
         ["size, MB", *(f"{size / 1e6:.2f}" for size in report.size)],

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 import deploy
-from deploy.cli.options import Device, Hint, Model, Precision, Threads, Threshold, Tune, announce
+from deploy.cli.options import (
+    Bits,
+    Device,
+    Hint,
+    Model,
+    Precision,
+    Threads,
+    Threshold,
+    Tune,
+    announce,
+)
 from deploy.errors import ConfigError
 from deploy.extras import require
 from deploy.server.settings import Settings
@@ -50,6 +60,7 @@ def serve(
     queue: Queue = Settings.queue,
     max_megabytes: Megabytes = Settings.most_bytes // MEGA,
     max_megapixels: Megapixels = Settings.most_pixels // MEGA,
+    bits: Bits = None,
 ) -> None:
     """Answer POST /predict over HTTP, with a page at / to try it.
 
@@ -78,6 +89,7 @@ def serve(
             threads=threads,
             tune=tune,
             top_k=TOP_CLASSES,
+            bits=bits,
         )
         announce(predictor)
         live = stack.enter_context(closing(LiveView(predictor, source))) if source else None

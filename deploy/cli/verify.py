@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from deploy.cli.options import Model
+from deploy.cli.options import Bits, Model
 
 
 def verify(
@@ -15,6 +15,7 @@ def verify(
         Path | None, Option(metavar="DIR", help="Pictures. Default: a bundled one.")
     ] = None,
     limit: Annotated[int, Option(metavar="N", min=1, help="How many of the pictures to run.")] = 16,
+    bits: Bits = None,
 ) -> None:
     """Compare an export with Paddle itself. Exits with 1 on a mismatch.
 
@@ -22,6 +23,6 @@ def verify(
     """
     from deploy.tools.verify import verify
 
-    verdict = verify(model, against, images, limit)
+    verdict = verify(model, against, images, limit, bits)
     print(*verdict.lines, sep="\n")
     raise Exit(0 if verdict.passed else 1)

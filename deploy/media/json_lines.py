@@ -4,12 +4,15 @@ import json
 
 
 def result_line(source: str, results_json: str, frame: int | None = None, **more: str) -> str:
-    fields = {"source": source} if frame is None else {"source": source, "frame": frame}
-    return f'{_dump({**fields, **more})[:-1]}, "results": {results_json}}}'
+    return f'{_dump(_place(source, frame) | more)[:-1]}, "results": {results_json}}}'
 
 
-def error_line(source: str, error: Exception) -> str:
-    return _dump({"source": source, "error": str(error)})
+def error_line(source: str, error: Exception, frame: int | None = None) -> str:
+    return _dump(_place(source, frame) | {"error": str(error)})
+
+
+def _place(source: str, frame: int | None) -> dict[str, object]:
+    return {"source": source} if frame is None else {"source": source, "frame": frame}
 
 
 def _dump(fields: object) -> str:

@@ -3,8 +3,10 @@
 import io
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,6 +16,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from deploy import limits
 from deploy.errors import InputError, TooLargeError
 from deploy.files import PathLike, replacing
+from deploy.media import depth
+from deploy.media.pages import has_pages
 
 Pixels = NDArray[np.uint8]
 Picture = PathLike | bytes | bytearray | memoryview | Image.Image | NDArray[Any]
@@ -21,35 +25,87 @@ Picture = PathLike | bytes | bytearray | memoryview | Image.Image | NDArray[Any]
 # Pillow reads others too, some of them by running another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
+_HEIC_STARTS = (b"ftyphe", b"ftypmif1", b"ftypmsf1")
+_ORIENTATION = 0x0112
+# Data, and more after each restart marker, which a decoder that still needs some would take.
+_JPEG_FILLER = b"".join(b"\x9a\x55\xc3\x2e" * 16 + bytes([0xFF, 0xD0 + n % 8]) for n in range(9))
 
 # The pixel limit here is an error with a message of its own.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def decode(picture: Picture, most_pixels: int = limits.PICTURE_PIXELS) -> Pixels:
-    if isinstance(picture, np.ndarray):
-        return _from_array(picture, most_pixels)
-    name = str(picture) if isinstance(picture, str | os.PathLike) else "the picture"
-    try:
+def decode(
+    picture: Picture, most_pixels: int = limits.PICTURE_PIXELS, bits: int | None = None
+) -> Pixels:
+    """`bits` is how many a 16-bit picture uses."""
+    name = _name(picture)
+    with explained(name, most_pixels):
+        if isinstance(picture, np.ndarray):
+            return _from_array(picture, most_pixels, bits)
         if isinstance(picture, Image.Image):
-            return _from_pil(ImageOps.exif_transpose(_checked(picture, most_pixels)))
-        with Image.open(_file(picture), formats=_FORMATS) as image:
-            ImageOps.exif_transpose(_checked(image, most_pixels), in_place=True)
-            return _from_pil(image)
+            return _from_pil(picture, most_pixels, bits, is_ours=False)
+        with opened(picture, most_pixels) as image:
+            if has_pages(image):
+                warnings.warn(
+                    f"{name} has several pages, and only the first is used. `deploy predict` "
+                    "gives every page, as does stream(PIL.ImageSequence.Iterator(Image.open(…))).",
+                    stacklevel=1,
+                )
+            try:
+                return _from_pil(image, most_pixels, bits)
+            except OSError:
+                if image.format == "JPEG" and (whole := _with_end_marker(picture)) is not None:
+                    return whole
+                raise
+
+
+@contextmanager
+def explained(name: str, most_pixels: int = limits.PICTURE_PIXELS) -> Iterator[None]:
+    """Pillow's errors, as ours."""
+    try:
+        yield
     except Image.DecompressionBombError as error:
         raise TooLargeError(f"{name} is past the limit of {most_pixels:,} pixels") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is damaged, or is none of {', '.join(_FORMATS)}") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, cv2.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {name}: {cause}") from error
 
 
-def _file(picture: object) -> Path | IO[bytes]:
+@contextmanager
+def opened(picture: object, most_pixels: int = limits.PICTURE_PIXELS) -> Iterator[Image.Image]:
+    """A file or its bytes, with only the header read."""
+    with _file(picture) as file:
+        is_heic = file.peek(12)[4:12].startswith(_HEIC_STARTS)
+        try:
+            image = Image.open(file, formats=_FORMATS)
+        except UnidentifiedImageError:
+            if is_heic:
+                raise ValueError("it is HEIC, which is not read. Convert it to JPEG.") from None
+            raise
+        with image:
+            _check_size(image.height, image.width, most_pixels)
+            yield image
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """The width and height that `decode` would give."""
+    with explained(str(path)), opened(path) as image:
+        # Pillow has turned a TIFF's size already.
+        is_turned = image.format != "TIFF" and image.getexif().get(_ORIENTATION) in (5, 6, 7, 8)
+        return image.size[::-1] if is_turned else image.size
+
+
+def _name(picture: object) -> str:
+    return str(picture) if isinstance(picture, str | os.PathLike) else "the picture"
+
+
+def _file(picture: object) -> io.BufferedReader:
     if isinstance(picture, str | os.PathLike):
-        return Path(picture)
+        return Path(picture).open("rb")
     if isinstance(picture, bytes | bytearray | memoryview):
-        return io.BytesIO(picture)
+        return io.BufferedReader(io.BytesIO(picture))
     hint = " cv2.imread gives None for a file that it cannot read." if picture is None else ""
     raise InputError(
         "a picture is a path, encoded bytes, a PIL image or an array, "
@@ -66,27 +122,50 @@ def _check_size(height: int, width: int, most_pixels: int) -> None:
         raise InputError("the picture is empty")
 
 
-def _checked(image: Image.Image, most_pixels: int) -> Image.Image:
+def _with_end_marker(picture: Picture) -> Pixels | None:
+    """A JPEG that lacks nothing else is the same whatever comes before the marker."""
+    with _file(picture) as file:
+        content = file.read().removesuffix(b"\xff")
+    try:
+        plain, padded = (
+            _from_pil(Image.open(io.BytesIO(content + filler + b"\xff\xd9")))
+            for filler in (b"", _JPEG_FILLER)
+        )
+    except OSError:
+        return None
+    return plain if np.array_equal(plain, padded) else None
+
+
+def _from_pil(
+    image: Image.Image,
+    most_pixels: int = limits.PICTURE_PIXELS,
+    bits: int | None = None,
+    is_ours: bool = True,
+) -> Pixels:
     _check_size(image.height, image.width, most_pixels)
-    return image
-
-
-def _from_pil(image: Image.Image) -> Pixels:
-    if image.mode == "F":
-        raise InputError(
-            "the picture holds floats, whose range is unknown. Save it as 8 or 16 bits."
-        )
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip and not scale
-        return _from_array(
-            np.asarray(image).clip(0, 65535).astype(np.uint16), image.width * image.height
-        )
-    if image.mode == "P":
-        image = image.convert("RGBA")  # straight to RGB, a transparent palette draws a warning
+    deep = depth.deep_pixels(image, bits)
+    if deep is not None and not image.has_transparency_data:
+        return _from_array(deep, most_pixels, bits)
+    image = image if is_ours else ImageOps.exif_transpose(image)
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.has_transparency_data:
+        return _on_white(image, deep)
     rgb = image if image.mode == "RGB" else image.convert("RGB")
     return np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8).reshape(rgb.height, rgb.width, 3)
 
 
-def _from_array(array: NDArray[Any], most_pixels: int) -> Pixels:
+def _on_white(image: Image.Image, deep: Pixels | None) -> Pixels:
+    """What is under transparent pixels is often black, as is the ink beside them."""
+    layer = image.convert("RGBA")
+    if deep is not None:
+        alpha = layer.getchannel("A")
+        layer = Image.fromarray(deep if deep.ndim == 2 else deep[..., ::-1]).convert("RGBA")
+        layer.putalpha(alpha)
+    white = Image.new("RGBA", layer.size, "white")
+    return cv2.cvtColor(np.asarray(Image.alpha_composite(white, layer)), cv2.COLOR_RGBA2BGR)
+
+
+def _from_array(array: NDArray[Any], most_pixels: int, bits: int | None) -> Pixels:
     if array.dtype not in (np.uint8, np.uint16):
         raise InputError(
             f"the array is {array.dtype}. Give uint8 pixels from 0 to 255, not normalised: "
@@ -99,8 +178,11 @@ def _from_array(array: NDArray[Any], most_pixels: int) -> Pixels:
             remedy = "It looks channels-first: give array.transpose(1, 2, 0)."
         raise InputError(f"the array is {array.shape}, not height × width × 1, 3 or 4. {remedy}")
     _check_size(array.shape[0], array.shape[1], most_pixels)
-    pixels = np.ascontiguousarray(array >> 8 if array.dtype == np.uint16 else array, np.uint8)
-    return pixels if channels == 3 else cv2.cvtColor(pixels, _TO_BGR[channels])
+    colours = array[..., :3] if channels == 4 else array
+    pixels = depth.narrowed(colours, bits) if array.dtype == np.uint16 else array
+    pixels = np.ascontiguousarray(pixels)
+    conversion = _TO_BGR.get(pixels.shape[2] if pixels.ndim == 3 else 1)
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
 def save(path: PathLike, pixels: Pixels) -> None:

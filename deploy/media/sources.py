@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import glob
 import os
+import warnings
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,25 +15,19 @@ import numpy as np
 
 from deploy.errors import InputError
 from deploy.media import urls
+from deploy.media.suffixes import (
+    COMPANION_SUFFIXES,
+    MEDIA_SUFFIXES,
+    PICTURE_SUFFIXES,
+    STREAMING_SUFFIXES,
+    VIDEO_SUFFIXES,
+)
 
 if TYPE_CHECKING:
     from deploy.media.pictures import Picture
 
 # A picture, a path, a pattern, a camera's number, a URL, or an iterable of those.
 Source = Any
-
-# Some cannot be decoded, and are here so that a folder of them is reported and not skipped.
-PICTURE_SUFFIXES = {
-    ".avif", ".bmp", ".gif", ".heic", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
-    ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
-}  # fmt: skip
-# A URL that ends in one of these is as likely to be a camera as a file.
-STREAMING_SUFFIXES = {".flv", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".ts"}
-VIDEO_SUFFIXES = STREAMING_SUFFIXES | {
-    ".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4",
-    ".mpeg", ".mpg", ".mts", ".ogv", ".webm", ".wmv",
-}  # fmt: skip
-MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 
 
 @dataclass
@@ -41,6 +36,8 @@ class Frame:
     picture: Picture  # a picture file stays a path, so that the workers decode it
     index: int | None = None  # the place in a video; a live source skips what it dropped
     fps: float | None = None
+    seconds: float | None = None  # by a video file's own clock
+    is_page: bool = False  # of a TIFF or a GIF, and `index` counts those
 
 
 @dataclass
@@ -60,7 +57,9 @@ def frames(source: Source) -> Generator[Frame, None, None]:
             yield item
 
 
-def frames_and_failures(source: Source) -> Generator[Frame | Unreadable, None, None]:
+def frames_and_failures(
+    source: Source, every_page: bool = False
+) -> Generator[Frame | Unreadable, None, None]:
     """Like `frames`, but the sources after an unreadable one are still read."""
     for position, single in enumerate(expand(source)):
         if isinstance(single, Frame | Unreadable):
@@ -69,7 +68,9 @@ def frames_and_failures(source: Source) -> Generator[Frame | Unreadable, None, N
             yield Frame(f"picture {position}", single)
         else:
             try:
-                yield from _read(single)
+                with closing(_read(single)) as read:
+                    for frame in read:
+                        yield from _pages(frame) if every_page and frame.index is None else [frame]
             except InputError as error:
                 yield Unreadable(name_of(single), error)
 
@@ -127,7 +128,7 @@ def name_of(single: int | str | Path) -> str:
     return f"camera {single}" if _is_camera_number(single) else str(single)
 
 
-def _read(single: int | str | Path) -> Iterator[Frame]:
+def _read(single: int | str | Path) -> Generator[Frame, None, None]:
     name = name_of(single)
     if isinstance(single, Path) and is_picture_file(single):
         yield Frame(name, single)
@@ -144,7 +145,26 @@ def _read(single: int | str | Path) -> Iterator[Frame]:
 
         with closing(VideoReader(single, name)) as video:
             for index, picture in enumerate(video):
-                yield Frame(name, picture, index, video.fps)
+                yield Frame(name, picture, index, video.fps, video.seconds)
+
+
+def _pages(frame: Frame) -> Iterator[Frame]:
+    """Each page must be decoded before the next is taken."""
+    from deploy.media.pages import has_pages, turn_pages
+    from deploy.media.pictures import explained, opened
+
+    # A pipe can be read only once.
+    if not isinstance(frame.picture, Path) or os.path.isfile(frame.picture):  # noqa: PTH113
+        with ExitStack() as stack:
+            is_paged = False
+            with suppress(InputError), explained(frame.source):  # the decoder will report it
+                is_paged = has_pages(image := stack.enter_context(opened(frame.picture)))
+            if is_paged:
+                with explained(frame.source):
+                    for index, page in enumerate(turn_pages(image)):
+                        yield Frame(frame.source, page, index, is_page=True)
+                return
+    yield frame
 
 
 def _is_camera(source: Source) -> bool:
@@ -183,8 +203,18 @@ def _files_under(folder: Path) -> Iterator[Path | Unreadable]:
             continue
         if is_folder:
             yield from _files_under(path)
-        elif path.suffix.lower() in MEDIA_SUFFIXES:
+        elif _is_media(path):
             yield path
+
+
+def _is_media(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix not in MEDIA_SUFFIXES and suffix not in COMPANION_SUFFIXES:
+        warnings.warn(
+            f"Files that end in {suffix} are skipped: that names no picture or video known here.",
+            stacklevel=1,
+        )
+    return suffix in MEDIA_SUFFIXES
 
 
 def _files_matching(pattern: Path) -> Iterator[Path | Unreadable]:
@@ -194,7 +224,7 @@ def _files_matching(pattern: Path) -> Iterator[Path | Unreadable]:
         path = Path(match)
         if path.is_dir():
             yield from _files_under(path) if opens_folders else ()
-        elif path.suffix.lower() in MEDIA_SUFFIXES:
+        elif _is_media(path):
             yield path
 
 

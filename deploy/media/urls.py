@@ -6,14 +6,13 @@ from urllib.parse import unquote, urlsplit
 
 from deploy import limits
 from deploy.errors import InputError, TooLargeError
+from deploy.media.suffixes import MEDIA_SUFFIXES
 
 TIMEOUT_SECONDS = 10
 # Enough for the largest allowed picture, uncompressed.
 MOST_BYTES = 4 * limits.PICTURE_PIXELS
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-# Up to the last @, because people paste passwords with @, / and # in them unescaped.
-_LOGIN = re.compile(r"(?<=://).*@", re.DOTALL)
 # Some cameras take `password=…` in the path as well as in the query.
 _SECRET_FIELD = re.compile(
     r"((?:pass|pwd|pw|token|key|secret|auth|sig|credential)[a-z]*=)[^&]*", re.IGNORECASE
@@ -29,14 +28,36 @@ def is_http(url: str) -> bool:
 
 
 def suffix(url: str) -> str:
-    path = re.split(r"[?#]", _LOGIN.sub("", url))[0].partition("://")[2].partition("/")[2]
-    return PurePosixPath(path).suffix.lower()
+    """Of the path. An @ may end a login or lie in the path or the query, so both are tried."""
+    rest = url.partition("://")[2]
+    after_login, as_written = (
+        _suffix(x.partition("/")[2]) for x in (rest[_login_end(rest) :], rest)
+    )
+    return as_written if as_written in MEDIA_SUFFIXES else after_login
 
 
 def without_secrets(url: str) -> str:
     # A field's @ is kept, because it may be the end of a login.
     hidden = _SECRET_FIELD.sub(lambda field: field[1] + ("***@" if "@" in field[0] else "***"), url)
-    return _LOGIN.sub("***@", hidden)
+    scheme, mark, rest = hidden.partition("://")
+    end = _login_end(rest)
+    return f"{scheme}{mark}***@{rest[end:]}" if end else hidden
+
+
+def _suffix(path: str) -> str:
+    return PurePosixPath(re.split(r"[?#]", path)[0]).suffix.lower()
+
+
+def _login_end(rest: str) -> int:
+    """After the last @ that may end one: people paste passwords with @, / and # unescaped."""
+    end = len(rest)
+    while (end := rest.rfind("@", 0, end)) >= 0:
+        before, after = rest[:end], re.split(r"[?#]", rest[end + 1 :])[0]
+        is_in_file_name = "/" not in after and _suffix(after) in MEDIA_SUFFIXES
+        may_be_secret = ":" in before or before.endswith("***")
+        if "/" not in before or (may_be_secret and not is_in_file_name):
+            break
+    return end + 1
 
 
 def download(url: str) -> bytes:

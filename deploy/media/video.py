@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 # OpenCV would warn at every try to reach a camera that is off.
 if "OPENCV_LOG_LEVEL" not in os.environ:
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+    _ERRORS_ONLY = 2
+    getattr(cv2.utils, "logging", cv2).setLogLevel(_ERRORS_ONLY)  # it moved in 4.13
 
 USUAL_FPS = 25.0
 # RTSP streams with no stated rate report their 90 kHz clock.
@@ -38,6 +39,8 @@ class VideoReader:
     def __init__(self, source: int | str | Path, name: str, live: bool = False) -> None:
         self.name = name
         self._capture = _open(source, name, live)
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # off by default in OpenCV 4.11
+        self.seconds = 0.0  # when the latest frame of the iteration is shown
         # Over a network, each failed read may take a whole time-out.
         self._most_failures = 1 if urls.is_url(source) else LONGEST_DAMAGE_FRAMES
         fps = self._capture.get(cv2.CAP_PROP_FPS)
@@ -77,14 +80,13 @@ class VideoReader:
     def __iter__(self) -> Iterator[np.ndarray]:
         """Every frame that can be decoded, and then an error if some could not."""
         count = failures = damaged = 0
-        seconds = 0.0
         # A damaged frame looks like the end of the file, until a later one can be read.
         while failures < self._most_failures:
             if (picture := self.read()) is None:
                 failures += 1
                 continue
             count, damaged, failures = count + 1, damaged + failures, 0
-            seconds = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            self.seconds = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             yield picture
         if not count:
             raise InputError(f"{self.name} holds no frame that can be decoded")
@@ -92,7 +94,7 @@ class VideoReader:
             raise InputError(f"{self.name} is damaged: {damaged} of its frames cannot be decoded")
         # Only a warning, because a trimmed file or a longer sound track looks the same.
         stated_seconds = self.stated_frames / (self.fps or USUAL_FPS)
-        if count < 0.9 * self.stated_frames and seconds < 0.9 * stated_seconds:
+        if count < 0.9 * self.stated_frames and self.seconds < 0.9 * stated_seconds:
             log.warning(
                 "%s ends after %d of the %d frames that it states. It may be cut short.",
                 self.name,
@@ -146,7 +148,7 @@ class VideoWriter:
         self._path = path
         # The encoder needs even sides.
         self._size = (width + width % 2, height + height % 2)
-        self._count = 0
+        self.count = 0
         with ExitStack() as stack:
             self._draft = stack.enter_context(replacing(path)).absolute()
             # MPEG-4 Part 2, because OpenCV's wheels have no H.264 encoder.
@@ -163,12 +165,12 @@ class VideoWriter:
         if picture.shape[1::-1] != self._size:
             picture = cv2.resize(picture, self._size)
         self._writer.write(picture)
-        self._count += 1
+        self.count += 1
 
     def close(self) -> None:
         with self._publish:
             self._writer.release()
-            if self._frames_on_disk() < self._count:
+            if self._frames_on_disk() < self.count:
                 raise DeployError(f"cannot write all of {self._path}. Is the disk full?")
 
     def _frames_on_disk(self) -> int:

@@ -41,9 +41,15 @@ def fetch(key: str) -> Any | None:
             file.readinto(entry.data)
     except OSError:
         return None
-    with suppress(OSError):
-        path.touch()  # marks it as in use, for _trim
+    mark_used(path)
     return entry if checksum == _checksum(key, entry.data) else None
+
+
+def mark_used(*paths: Path) -> None:
+    """What was used least recently is dropped first."""
+    with suppress(OSError):
+        for path in paths:
+            os.utime(path)
 
 
 def fetch_text(key: str) -> str | None:

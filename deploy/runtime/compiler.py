@@ -9,7 +9,7 @@ from typing import Any
 from deploy.card import Stage, Subgraph
 from deploy.errors import DeviceError
 from deploy.files import digest
-from deploy.runtime import cache, devices, probe
+from deploy.runtime import cache, devices, forks, probe
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.networks import stage_graph
 from deploy.runtime.openvino_api import cause_of, core, ov
@@ -56,6 +56,7 @@ def compile_model(file: ModelFile, settings: Settings) -> Compiled:
 
 
 def _for_device(file: ModelFile, settings: Settings, device: str) -> Compiled:
+    forks.check_usable(device)
     plan = plan_stages(file.card, device == "CPU" and settings.cpu_precision() == "f32")
     stages = {i: stage for i, stage in enumerate(plan) if isinstance(stage, Subgraph)}
     targets = {

@@ -1,5 +1,6 @@
 """Run a model's stages in turn, from any number of threads."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from deploy.card import Card, Nms, Subgraph
 from deploy.errors import DeviceError
 from deploy.geometry.placement import Placement
+from deploy.runtime import forks
 from deploy.runtime.compiler import Compiled
 from deploy.runtime.decode.detections import picture_rows, score_floor
 from deploy.runtime.openvino_api import cause_of, ov
@@ -101,6 +103,16 @@ class Engine:
     def __init__(self, card: Card, compiled: Compiled) -> None:
         self._card, self._compiled = card, compiled
         self._idle: list[Session] = []
+        self._process = os.getpid()
+        # With one stream, a CPU runs on the caller's thread, and needs none of its own.
+        self._survives_fork = compiled.device == "CPU" and all(
+            int(stage.get_property("NUM_STREAMS")) == 1 for stage in compiled.stages.values()
+        )
+        forks.note(self, compiled.device)
+
+    @property
+    def works_here(self) -> bool:
+        return self._survives_fork or self._process == os.getpid()
 
     @contextmanager
     def session(self) -> Iterator[Session]:

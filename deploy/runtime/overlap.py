@@ -9,6 +9,20 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    try:
+        for item in items:
+            batch.append(item)
+            if len(batch) == size:
+                yield batch
+                batch = []
+    except Exception:
+        yield from [batch] if batch else ()  # what came before the source failed
+        raise
+    yield from [batch] if batch else ()
+
+
 def overlapped(
     work: Callable[[Item], Outcome], items: Iterable[Item], workers: int
 ) -> Iterator[Outcome]:

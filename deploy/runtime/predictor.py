@@ -6,28 +6,32 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 
 import cv2
 import numpy as np
+from PIL import Image
 
+from deploy import limits
 from deploy.card import Task
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.files import PathLike
 from deploy.geometry.placement import Placement
+from deploy.media.depth import checked_bits
 from deploy.media.pictures import Picture, Pixels, decode
 from deploy.results import Result
 from deploy.runtime.compiler import compile_model
 from deploy.runtime.engine import Engine, Tensors
 from deploy.runtime.model_file import ModelFile
-from deploy.runtime.overlap import overlapped
+from deploy.runtime.overlap import batched, overlapped
 from deploy.runtime.preprocess import place
 from deploy.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from deploy.media.sources import Frame
+
+    _Waiting = tuple[Frame, Picture | InputError]
 
 R = TypeVar("R", bound=Result)
 
@@ -48,6 +52,7 @@ class Predictor(Generic[R]):
     """A compiled model with its pre- and post-processing. Any number of threads may share one."""
 
     task: ClassVar[Task]
+    _engine: Engine | None
     # The threshold that drops no part of a result; None where it decides rather than drops.
     threshold_for_all: ClassVar[float | None] = 0
     _usual_threshold: ClassVar[float] = 0.5
@@ -62,8 +67,10 @@ class Predictor(Generic[R]):
         hint: str = "latency",
         threads: int | None = None,
         tune: bool = True,
+        bits: int | None = None,
     ) -> None:
-        settings = Settings(device, precision, hint, threads, tune)
+        self._settings = Settings(device, precision, hint, threads, tune)
+        self.bits = checked_bits(bits)
         file = path if isinstance(path, ModelFile) else ModelFile(path)
         self.card = card = file.usable_card()
         assert card.task and card.preprocess and card.readout
@@ -75,16 +82,41 @@ class Predictor(Generic[R]):
         self.labels, self._steps, self._readout = card.labels, card.preprocess, card.readout
         usual = self._usual_threshold if card.readout.threshold is None else card.readout.threshold
         self.threshold = _checked(None if threshold is USUAL_THRESHOLD else threshold, usual)
+        self._path, self._content = file.path.absolute(), file.key
+        self._compile(file)
 
-        compiled = compile_model(file, settings)
+    def _compile(self, file: ModelFile) -> None:
+        compiled = compile_model(file, self._settings)
         self.device, self.device_reason = compiled.device, compiled.reason
         self.precision, self.tuning = compiled.precision, compiled.tuning
         # Twice what the device takes, so that a picture is ready whenever a part of it falls idle.
         self.in_flight = 2 * compiled.stages[0].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
-        self._engine = Engine(card, compiled)
+        self._engine = Engine(self.card, compiled)
         # After a resize, OpenCV's threads keep spinning on the cores that the network then needs.
         if compiled.device == "CPU" and "OPENCV_FOR_THREADS_NUM" not in os.environ:
             cv2.setNumThreads(1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The path and the settings. The copy compiles the file again, mostly from the cache."""
+        return {name: value for name, value in vars(self).items() if name != "_engine"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._engine = None
+
+    def _working_engine(self) -> Engine:
+        """After unpickling or a fork, it is made at its first use."""
+        if self._engine is None or not self._engine.works_here:
+            file = ModelFile(self._path)
+            if file.key != self._content:
+                raise ModelError(f"{self._path} has changed since it was loaded. Load it again.")
+            self._compile(file)
+        assert self._engine
+        return self._engine
+
+    def decode(self, picture: Picture, most_pixels: int = limits.PICTURE_PIXELS) -> Pixels:
+        """The 8-bit BGR array that `predict` makes of a picture."""
+        return decode(picture, most_pixels, self.bits)
 
     @overload
     def predict(
@@ -98,12 +130,15 @@ class Predictor(Generic[R]):
         """The result for a path, encoded bytes, a PIL image or a BGR array. A list gives a list."""
         least = _checked(threshold, self.threshold)
         if not isinstance(img, list | tuple):
-            return self._predict([decode(img)], least)[0]
+            return self._results([self.decode(img)], least)[0]
 
         def work(batch: list[Picture]) -> list[R]:
-            return self._predict([decode(picture) for picture in batch], least)
+            return self._results([self.decode(picture) for picture in batch], least)
 
-        batches = overlapped(work, _batched(img, self.card.batch), self.in_flight)
+        self._working_engine()  # once, and not by each worker
+        # Pillow's images cannot be loaded by two threads, and a list may hold one twice.
+        pictures = (self.decode(x) if isinstance(x, Image.Image) else x for x in img)
+        batches = overlapped(work, batched(pictures, self.card.batch), self.in_flight)
         return [result for batch in batches for result in batch]
 
     def stream(self, source: Any, threshold: float | None = None) -> Iterator[R]:
@@ -121,38 +156,56 @@ class Predictor(Generic[R]):
     ) -> Iterator[tuple["Frame", R | InputError]]:
         """Each frame, decoded, with its result or with the reason that it has none."""
         work = partial(self._attempt, threshold=_checked(threshold, self.threshold))
+        self._working_engine()
+        owned = map(self._owned, frames)
         if live:  # frames taken ahead would only grow stale
-            batches: Iterator[Any] = map(work, _batched(frames, 1))
+            batches: Iterator[Any] = map(work, batched(owned, 1))
         else:
-            owned = map(_own_copy, frames)
-            batches = overlapped(work, _batched(owned, self.card.batch), self.in_flight)
+            batches = overlapped(work, batched(owned, self.card.batch), self.in_flight)
         for batch in batches:
             yield from batch
 
+    def _owned(self, frame: "Frame") -> "_Waiting":
+        """A caller may refill one buffer, or turn one image's pages, while earlier frames wait."""
+        picture = frame.picture
+        if isinstance(picture, Image.Image):
+            return frame, self._decoded(picture)
+        if isinstance(picture, bytearray | memoryview):
+            return frame, bytes(picture)
+        is_borrowed = isinstance(picture, np.ndarray) and frame.index is None
+        return frame, np.array(picture) if is_borrowed else picture
+
+    def _decoded(self, picture: Picture | InputError) -> Pixels | InputError:
+        try:
+            return picture if isinstance(picture, InputError) else self.decode(picture)
+        except InputError as error:
+            return error
+
     def _attempt(
-        self, frames: list["Frame"], threshold: float
+        self, batch: list["_Waiting"], threshold: float
     ) -> list[tuple["Frame", R | InputError]]:
-        decoded: list[Pixels | InputError] = []
-        for frame in frames:
-            try:
-                decoded.append(decode(frame.picture))
-            except InputError as error:
-                decoded.append(error)
-        good = [picture for picture in decoded if not isinstance(picture, InputError)]
-        results = iter(self._predict(good, threshold) if good else [])
+        decoded = [(frame, self._decoded(picture)) for frame, picture in batch]
+        good = [picture for _, picture in decoded if not isinstance(picture, InputError)]
+        results = iter(self._results(good, threshold) if good else [])
         return [
             (frame, picture)
             if isinstance(picture, InputError)
             else (replace(frame, picture=picture), next(results))
-            for frame, picture in zip(frames, decoded, strict=True)
+            for frame, picture in decoded
         ]
+
+    def _results(self, pictures: list[Pixels], threshold: float) -> list[R]:
+        results = self._predict(pictures, threshold)
+        for result in results:
+            result.bits = self.bits
+        return results
 
     def _predict(self, pictures: list[Pixels], threshold: float) -> list[R]:
         return self.timed(pictures, threshold)[0]
 
     def timed(self, pictures: list[Pixels], threshold: float) -> tuple[list[R], list[float]]:
         """One batch's results, and the clock before and after each of its three stages."""
-        with self._engine.session() as session:
+        with self._working_engine().session() as session:
             clock = [time.perf_counter()]
             placements = [place(p, session.pixels[i], self._steps) for i, p in enumerate(pictures)]
             clock.append(time.perf_counter())
@@ -164,7 +217,7 @@ class Predictor(Generic[R]):
 
     def tensors_for(self, picture: Pixels) -> Tensors:
         """All that passes between the stages, for a comparison with another runtime."""
-        with self._engine.session() as session:
+        with self._working_engine().session() as session:
             placements = [place(picture, session.pixels[0], self._steps)]
             tensors = session.run_rest(session.run_network(placements, 0), placements, 0)
             return {name: tensor.copy() for name, tensor in tensors.items()}
@@ -184,15 +237,3 @@ def _checked(threshold: object, default: float) -> float:
     if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
         raise ConfigError(f"threshold must be a number from 0 to 1, not {threshold!r}")
     return float(threshold)
-
-
-def _batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch
-
-
-def _own_copy(frame: "Frame") -> "Frame":
-    """A caller's generator may refill one array while earlier frames are still waiting."""
-    is_borrowed = isinstance(frame.picture, np.ndarray) and frame.index is None
-    return replace(frame, picture=np.array(frame.picture)) if is_borrowed else frame

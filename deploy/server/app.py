@@ -15,7 +15,6 @@ from starlette.exceptions import HTTPException as StarletteException
 
 import deploy
 from deploy.errors import ConfigError, DeployError, DeviceError, InputError, TooLargeError
-from deploy.media.pictures import decode
 from deploy.runtime.predictor import Predictor
 from deploy.server.access import check_access
 from deploy.server.answers import Answer, Problem, answer
@@ -109,7 +108,7 @@ class Routes:
         return HTMLResponse(page, headers={"Content-Security-Policy": PAGE_POLICY})
 
     def _answer(self, upload: Upload, threshold: float | None, draw: bool) -> str:
-        picture = decode(upload.content, self._settings.most_pixels)
+        picture = self._predictor.decode(upload.content, self._settings.most_pixels)
         try:
             with self.measures.predict_seconds.time():
                 result = self._predictor.predict(picture, threshold=threshold)

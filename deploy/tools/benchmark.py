@@ -27,7 +27,7 @@ def benchmark(
     model: str | Path, picture: Path | None, seconds: float, hint: str | None, **options: Any
 ) -> dict[str, Any]:
     """Without a hint, latency and throughput are each measured under the one that suits them."""
-    path, pixels = exported(model), decode(picture or SCENE)
+    path, pixels = exported(model), decode(picture or SCENE, bits=options.get("bits"))
     start = time.perf_counter()
     predictor = load(path, hint=hint or "latency", **options)
     load_seconds = time.perf_counter() - start

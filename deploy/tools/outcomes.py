@@ -27,7 +27,7 @@ def outcomes(
     predictor: Predictor[Any], source: Source, saver: Saver | None = None
 ) -> Generator[Outcome, None, None]:
     """One outcome for each picture, frame and unreadable source, in order."""
-    with closing(frames_and_failures(source)) as items:
+    with closing(frames_and_failures(source, every_page=True)) as items:
         for kind, run in groupby(items, key=type):
             if kind is Unreadable:
                 for broken in cast(Iterator[Unreadable], run):
@@ -41,7 +41,7 @@ def _predict(
 ) -> Iterator[Outcome]:
     for frame, result in predictor.attempt(frames, live=live):
         if isinstance(result, InputError):
-            yield Outcome(error_line(frame.source, result), failed=True)
+            yield Outcome(error_line(frame.source, result, frame.index), failed=True)
         else:
             saved = {"saved": str(saver.save(frame, result))} if saver else {}
             yield Outcome(result_line(frame.source, result.to_json(), frame.index, **saved))

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deploy.media import pictures, urls
+from deploy.media.recording import Recording
 from deploy.media.sources import Frame
-from deploy.media.video import VideoWriter
 from deploy.results import Mask
 
 if TYPE_CHECKING:
@@ -31,35 +31,36 @@ class Saver:
         self._inputs = {_identity(path) for path in inputs} - {None}
         self._taken: set[str] = set()
         self._tries: Counter[str] = Counter()
-        self._recording: _Recording | None = None
+        self._recording: Recording | None = None
 
     def save(self, frame: Frame, result: Result) -> Path:
         """Return where the drawing goes. A video appears there once it has ended."""
         drawing = result.draw(frame.picture)
-        if frame.index is None:
+        name = _file_name(frame.source)
+        if frame.index is None or frame.is_page:
             self.close()
-            return self._save_picture(frame.source, drawing, result)
-        if not (self._recording and self._recording.continues_with(frame.source, frame.index)):
+            stem = f"{name.stem}-page{frame.index}" if frame.is_page else name.stem
+            return self._save_picture(stem, name.suffix, drawing, result)
+        if not (self._recording and self._recording.continues_with(frame)):
             self.close()
-            (path,) = self._claim(_file_name(frame.source).stem, ".mp4")
-            writer = VideoWriter(path, frame.fps, *drawing.shape[:2])
-            self._recording = _Recording(frame.source, path, writer)
-        self._recording.add(frame.index, drawing)
+            (path,) = self._claim(name.stem, ".mp4")
+            self._recording = Recording(path, frame, drawing)
+        else:
+            self._recording.add(frame, drawing)
         return self._recording.path
 
     def close(self) -> None:
         recording, self._recording = self._recording, None
         if recording:
-            recording.writer.close()
+            recording.close()
 
-    def _save_picture(self, source: str, drawing: np.ndarray, result: Result) -> Path:
-        name = _file_name(source)
-        suffix = name.suffix if name.suffix.lower() in KEPT_SUFFIXES else ".jpg"
+    def _save_picture(self, stem: str, suffix: str, drawing: np.ndarray, result: Result) -> Path:
+        suffix = suffix if suffix.lower() in KEPT_SUFFIXES else ".jpg"
         if isinstance(result, Mask):
-            path, mask_path = self._claim(name.stem, suffix, MASK_SUFFIX)
+            path, mask_path = self._claim(stem, suffix, MASK_SUFFIX)
             result.save_png(mask_path)
         else:
-            (path,) = self._claim(name.stem, suffix)
+            (path,) = self._claim(stem, suffix)
         pictures.save(path, drawing)
         return path
 
@@ -79,24 +80,9 @@ class Saver:
                 return paths
 
 
-class _Recording:
-    def __init__(self, source: str, path: Path, writer: VideoWriter) -> None:
-        self.source, self.path, self.writer = source, path, writer
-        self._last_index: int | None = None
-
-    def continues_with(self, source: str, index: int) -> bool:
-        return source == self.source and (self._last_index is None or index > self._last_index)
-
-    def add(self, index: int, drawing: np.ndarray) -> None:
-        # Standing in for dropped frames keeps a live recording at the speed of life.
-        for _ in range(1 if self._last_index is None else index - self._last_index):
-            self.writer.write(drawing)
-        self._last_index = index
-
-
 def _file_name(source: str) -> PurePath:
     if urls.is_url(source):
-        last_part = source.rpartition("@")[2].partition("?")[0].rstrip("/").rpartition("/")[2]
+        last_part = source.replace("***@", "").partition("?")[0].rstrip("/").rpartition("/")[2]
         return PurePath(re.sub(r"[^\w.-]+", "-", last_part).strip(".") or "stream")
     return PurePath(source)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from deploy.errors import InputError
 from deploy.extras import require
+from deploy.media.pictures import upright_size
 from deploy.results import Detections
 from deploy.tools.evaluate.coco import read_coco
 from deploy.tools.evaluate.exam import Accuracy, Exam, mean_defined
@@ -21,6 +22,17 @@ _COCO_KEYS = ("AP", "AP50", "AP75", "AP_small", "AP_medium", "AP_large")
 def read_boxes(annotations: Path, images: Path) -> BoxTruth:
     is_voc = annotations.is_dir() or annotations.suffix.lower() == ".xml"
     return (read_voc if is_voc else read_coco)(annotations, images)
+
+
+def _check_sizes(truth: BoxTruth, annotations: Path) -> None:
+    for picture, stated in truth.sizes.items():
+        if (size := upright_size(picture)) != stated:
+            cause = "turned, as by its EXIF tag," if size == stated[::-1] else "resized or cropped"
+            raise InputError(
+                f"{picture} is {size[0]}×{size[1]}, but {annotations} labels it at "
+                f"{stated[0]:g}×{stated[1]:g}. It was {cause} after labelling, so its boxes would "
+                "not fit. Use the pictures as they were labelled, or convert the labels too."
+            )
 
 
 def _categories_by_class(truth: BoxTruth, labels: list[str]) -> dict[int, int]:
@@ -40,6 +52,7 @@ class BoxExam(Exam):
         self._truth = read_boxes(annotations, images)
         if not any(self._truth.boxes.values()):
             raise InputError(f"{annotations} holds no boxes")
+        _check_sizes(self._truth, annotations)
         self._category_of = _categories_by_class(self._truth, labels)
         self.pictures = list(self._truth.boxes)
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError
 from deploy.card import first_problem
 from deploy.errors import InputError
 from deploy.files import read_text
-from deploy.tools.evaluate.truth import Box, BoxTruth
+from deploy.tools.evaluate.truth import Box, BoxTruth, stated_size
 
 
 class _Entry(BaseModel):
@@ -20,6 +20,8 @@ class _Entry(BaseModel):
 class _Image(_Entry):
     id: int | str
     file_name: str
+    width: object = None
+    height: object = None
 
 
 class _Annotation(_Entry):
@@ -53,6 +55,9 @@ def read_coco(annotations: Path, images: Path) -> BoxTruth:
     _refuse_repeats(annotations, "category id", [category.id for category in categories])
     _refuse_repeats(annotations, "picture", paths.values())
     truth = BoxTruth([c.name for c in categories], {path: [] for path in paths.values()})
+    for image in coco.images:
+        if size := stated_size(image.width, image.height):
+            truth.sizes[paths[str(image.id)]] = size
     for entry in coco.annotations:
         if str(entry.image_id) not in paths or entry.category_id not in places:
             raise InputError(

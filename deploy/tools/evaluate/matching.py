@@ -1,6 +1,7 @@
 """Pair pictures with their label files, and categories with a model's classes."""
 
 import logging
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,11 +43,10 @@ def paired(images: Path, files: dict[str, Path], kind: str) -> dict[Path, Path]:
 
 def match_categories(categories: Sequence[str], labels: Sequence[str]) -> list[int]:
     """The model's class for each category: by name, and the rest by order if counts agree."""
-    plain = [plain_name(label) for label in labels]
-    found: list[int | None] = []
-    for name in map(plain_name, categories):
-        free = (i for i, label in enumerate(plain) if label == name and i not in found)
-        found.append(next(free, None))
+    free: dict[str, deque[int]] = defaultdict(deque)
+    for place, label in enumerate(labels):
+        free[plain_name(label)].append(place)
+    found = [free[name].popleft() if free[name] else None for name in map(plain_name, categories)]
     unknown = [name for name, match in zip(categories, found, strict=True) if match is None]
     if unknown and len(categories) != len(labels):
         raise InputError(
@@ -54,7 +54,7 @@ def match_categories(categories: Sequence[str], labels: Sequence[str]) -> list[i
             f"{len(labels)} classes cannot be matched in order to {len(categories)} categories. "
             "Export it with --labels that spell them the same way."
         )
-    spare = (i for i in range(len(labels)) if i not in found)
+    spare = iter(sorted(place for places in free.values() for place in places))
     matches = [next(spare) if match is None else match for match in found]
     if unknown:
         example = labels[matches[categories.index(unknown[0])]]

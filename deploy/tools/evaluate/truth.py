@@ -16,3 +16,14 @@ class Box:
 class BoxTruth:
     categories: list[str]
     boxes: dict[Path, list[Box]] = field(default_factory=dict)
+    # Width and height at the time of labelling, where the file states them.
+    sizes: dict[Path, tuple[float, float]] = field(default_factory=dict)
+
+
+def stated_size(width: object, height: object) -> tuple[float, float] | None:
+    """Tools that do not know it write nothing, or 0."""
+    try:
+        size = float(str(width)), float(str(height))
+    except ValueError:
+        return None
+    return size if all(side > 0 for side in size) else None

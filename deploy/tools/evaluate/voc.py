@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from deploy.errors import InputError
 from deploy.tools.evaluate.matching import by_stem, paired, plain_name
-from deploy.tools.evaluate.truth import Box, BoxTruth
+from deploy.tools.evaluate.truth import Box, BoxTruth, stated_size
 
 
 def read_voc(annotations: Path, images: Path) -> BoxTruth:
@@ -15,7 +15,9 @@ def read_voc(annotations: Path, images: Path) -> BoxTruth:
         by_stem(annotations, ".xml") if annotations.is_dir() else {annotations.stem: annotations}
     )
     pairs = paired(images, files, "Pascal VOC .xml file")
-    objects = {picture: _objects(file) for picture, file in pairs.items()}
+    contents = {picture: _read(file) for picture, file in pairs.items()}
+    objects = {picture: found for picture, (found, _) in contents.items()}
+    sizes = {picture: size for picture, (_, size) in contents.items() if size}
     # Names are typed anew for each box, so "Cat" and "cat" are one category.
     spellings = {plain_name(name): name for found in objects.values() for name, _ in found}
     places = {name: place for place, name in enumerate(sorted(spellings))}
@@ -23,15 +25,16 @@ def read_voc(annotations: Path, images: Path) -> BoxTruth:
         picture: [replace(box, category=places[plain_name(name)]) for name, box in found]
         for picture, found in objects.items()
     }
-    return BoxTruth([spellings[name] for name in places], boxes)
+    return BoxTruth([spellings[name] for name in places], boxes, sizes)
 
 
-def _objects(file: Path) -> list[tuple[str, Box]]:
+def _read(file: Path) -> tuple[list[tuple[str, Box]], tuple[float, float] | None]:
     try:
         root = ElementTree.parse(file).getroot()
         if root.tag != "annotation":
             raise ValueError(f"it starts with <{root.tag}>, not <annotation>")
-        return [_object(entry) for entry in root.findall("object")]
+        size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
+        return [_object(entry) for entry in root.findall("object")], size
     except (ElementTree.ParseError, ValueError, LookupError, OSError) as error:
         raise InputError(f"{file} is not usable Pascal VOC XML in UTF-8: {error}") from error
 

@@ -13,7 +13,6 @@ from typing import Any
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.files import replacing
 from deploy.loading import exported, load, predictor_for
-from deploy.media.pictures import decode
 from deploy.media.sources import pictures_in
 from deploy.runtime.model_file import ModelFile
 from deploy.runtime.predictor import Predictor
@@ -69,13 +68,14 @@ def quantize(
     output: Path,
     annotations: Path | None = None,
     max_loss: float | None = None,
+    bits: int | None = None,
 ) -> Report:
     if output.suffix.lower() != ".xml":
         raise ConfigError(f"the output is an OpenVINO IR: end its name in .xml, not {output.name}")
     import_nncf()
     file = ModelFile(exported(model))
     pictures = pictures_in(images)
-    original = predictor_for(file, "CPU")
+    original = predictor_for(file, "CPU", bits=bits)
     if is_quantised(file.graph()):
         raise ModelError(f"{model} is quantised already")
 
@@ -87,7 +87,7 @@ def quantize(
         )
     if max_loss is None:
         max_loss = _LOSS_AGAINST_LABELS if annotations else _DISAGREEMENT[original.task]
-    quantiser, before = Quantiser(file, calibration), judge(original)
+    quantiser, before = Quantiser(file, calibration, bits), judge(original)
 
     with tempfile.TemporaryDirectory() as folder:
         trials: list[tuple[float, Path, list[str]]] = []
@@ -95,7 +95,7 @@ def quantize(
         def is_good_enough(float_layers: list[str]) -> bool:
             path = Path(folder, f"{len(trials)}.xml")
             quantiser.write(path, float_layers)
-            trials.append((judge(load(path, "CPU")), path, float_layers))
+            trials.append((judge(load(path, "CPU", bits=bits)), path, float_layers))
             log.info(
                 "With %d layers in float, %s is %.4f.", len(float_layers), measure, trials[-1][0]
             )
@@ -112,7 +112,7 @@ def quantize(
             shutil.copyfile(best, graph)
             shutil.copyfile(best.with_suffix(".bin"), weights)
 
-    picture = decode(held_out[0])
+    picture = original.decode(held_out[0])
     quantised = load(output, "CPU")
     slow, fast = interleaved_seconds(
         [lambda: original.predict(picture), lambda: quantised.predict(picture)]

@@ -25,14 +25,16 @@ def import_nncf() -> Any:
 
 
 class Quantiser:
-    def __init__(self, file: ModelFile, calibration: Sequence[Path]) -> None:
-        self._file, self._calibration = file, calibration
+    def __init__(
+        self, file: ModelFile, calibration: Sequence[Path], bits: int | None = None
+    ) -> None:
+        self._file, self._calibration, self._bits = file, calibration, bits
         self._stage = file.card.stages[0]
         self.network = extract(file.graph(), self._stage.inputs, self._stage.outputs)
         fold_constants(self.network)
 
     def feed(self, picture: Path) -> list[Any]:
-        inputs, _ = graph_inputs(decode(picture), self._file.card)
+        inputs, _ = graph_inputs(decode(picture, bits=self._bits), self._file.card)
         return [inputs[name] for name in self._stage.inputs]
 
     def write(self, path: Path, float_layers: list[str]) -> None:

@@ -9,7 +9,7 @@ from deploy.card import Card, Preprocess
 from deploy.demo import SCENE
 from deploy.errors import ModelError
 from deploy.loading import exported, predictor_for
-from deploy.media.pictures import decode
+from deploy.media.pictures import Pixels, decode
 from deploy.media.sources import pictures_in
 from deploy.paddle.folder import locate, read_graph
 from deploy.runtime.model_file import ModelFile
@@ -32,15 +32,19 @@ class Verdict:
 
 
 def verify(
-    model: str | Path, against: str | Path, images: Path | None = None, most: int = 16
+    model: str | Path,
+    against: str | Path,
+    images: Path | None = None,
+    most: int = 16,
+    bits: int | None = None,
 ) -> Verdict:
     pictures = pictures_in(images)[:most] if images else [SCENE]
     verifier = _Verifier(model, against)
     for path in progress(pictures, len(pictures), "Verifying"):
-        verifier.add(path)
+        verifier.add(path, decode(path, bits=bits))
     lines = verifier.report()
-    if failed := next((route for route in verifier.routes if route.fails_on), None):
-        place = verifier.blame(failed)
+    if (failed := next((x for x in verifier.routes if x.fails_on), None)) and failed.fails_on:
+        place = verifier.blame(failed, decode(failed.fails_on, bits=bits))
         return Verdict(
             False, [*lines, f"MISMATCH with Paddle, first on {failed.fails_on}. {place}"]
         )
@@ -109,8 +113,8 @@ class _Verifier:
     def _tally(self) -> Tally:
         return RoughTally() if self.is_rough else Tally()
 
-    def add(self, path: Path) -> None:
-        trial = Trial(decode(path), self._card, self._steps, self._oracle, self._nms)
+    def add(self, path: Path, picture: Pixels) -> None:
+        trial = Trial(picture, self._card, self._steps, self._oracle, self._nms)
         outcomes = [(route, route.run(trial)) for route in self.routes]
         judged = [each for route, outcome in outcomes if route.is_judged for each in outcome.all]
         if not self.is_rough:
@@ -157,21 +161,20 @@ class _Verifier:
         ]
         return lines
 
-    def blame(self, route: _Route) -> str:
+    def blame(self, route: _Route, picture: Pixels) -> str:
         if route.name == "INT8 kernels":
             return "Only the INT8 kernels differ. Use --precision f32 for this model."
         if route.predictor:
-            trial = self._trial_watching(blame.stage_tensors(self._card), route)
+            trial = self._trial_watching(blame.stage_tensors(self._card), picture)
             return blame.blame_predictor(trial, route.predictor, self._file)
         operators = blame.static_tensors(self._graph)
-        trial = self._trial_watching(operators, route)
+        trial = self._trial_watching(operators, picture)
         plain = Plain(self._file, self._graph, trial.run, self._file.is_ir)
         return blame.blame_file(trial, plain(trial.inputs), operators)
 
-    def _trial_watching(self, names: Collection[str], route: _Route) -> Trial:
-        assert route.fails_on
+    def _trial_watching(self, names: Collection[str], picture: Pixels) -> Trial:
         oracle = Oracle(self._files, self._program, {*names, *self._watched})
-        return Trial(decode(route.fails_on), self._card, self._steps, oracle, self._nms)
+        return Trial(picture, self._card, self._steps, oracle, self._nms)
 
 
 def _plain_steps(graph: Any, card: Card) -> Preprocess:

@@ -1,0 +1,44 @@
+"""Data goes to stdout, and messages to stderr."""
+
+import errno
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from deploy.errors import DeployError
+
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO, errno.EPIPE)
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("deploy")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    warnings.showwarning = lambda message, *_: logger.warning("%s", message)  # type: ignore[assignment]
+
+
+@contextmanager
+def checked_stdout() -> Iterator[None]:
+    """A stdout that is full or closed ends the command with a message."""
+    if sys.stdout is None:  # every write to this stand-in fails, as it should
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    # JSON is UTF-8, whatever the locale; a file name that is not text is escaped.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if error.filename or error.errno not in _WRITE_ERRORS:
+            raise
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno == errno.EPIPE:  # the reader, such as `head`, has had enough
+            raise SystemExit(1) from error
+        cause = "it is closed" if error.errno == errno.EBADF else error.strerror
+        raise DeployError(f"cannot write to stdout: {cause}") from error
