@@ -32,8 +32,8 @@ SIGNATURES = {
     "load": ["model", "device", "threshold", "precision", "tile", "top_k"],
     "Detector": [*OPENING, "tile"],
     "Classifier": [*OPENING, "top_k"],
-    "Segmenter": [*OPENING, "hint", "threads", "tune"],
-    "Embedder": [*OPENING, "hint", "threads", "tune"],
+    "Segmenter": [*OPENING, "hint", "threads", "tune", "bits"],
+    "Embedder": [*OPENING, "hint", "threads", "tune", "bits"],
 }
 FIELDS = {
     "Detections": ["xyxy", "confidence", "class_id", "names"],
@@ -44,14 +44,14 @@ FIELDS = {
 FLAGS = {
     "demo": "--save --device",
     "export": "-o --output --size --batch --config --labels --keep-opset --network-only",
-    "predict": f"{RUNNING} --threshold --hint --tile --top-k --save --shards --ray",
-    "verify": "--against --images --limit",
+    "predict": f"{RUNNING} --threshold --hint --tile --top-k --save --shards --ray --bits",
+    "verify": "--against --images --limit --bits",
     "inspect": "--json",
-    "eval": f"{RUNNING} --images --annotations --json",
-    "quantize": "--images -o --output --annotations --max-loss",
-    "benchmark": f"{RUNNING} --threshold --hint --image --seconds --json",
+    "eval": f"{RUNNING} --images --annotations --json --bits",
+    "quantize": "--images -o --output --annotations --max-loss --bits",
+    "benchmark": f"{RUNNING} --threshold --hint --image --seconds --json --bits",
     "devices": "--json",
-    "serve": f"{RUNNING} --threshold --hint --host --port --source",
+    "serve": f"{RUNNING} --threshold --hint --host --port --source --bits",
 }
 
 
@@ -76,6 +76,7 @@ def test_results(name):
     kind = getattr(deploy, name)
     assert [field.name for field in dataclasses.fields(kind)][: len(FIELDS[name])] == FIELDS[name]
     assert {"to_list", "to_json", "draw"} <= set(dir(kind))
+    assert hasattr(kind, "only") or name not in ("Detections", "Classes")
 
 
 def test_errors():

@@ -18,7 +18,7 @@ def log_to_stderr() -> None:
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    warnings.showwarning = lambda message, *_: logger.warning("%s", message)  # type: ignore[assignment]
+    warnings.showwarning = lambda message, *_: logger.warning("%s", message)
 
 
 @contextmanager

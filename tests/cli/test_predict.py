@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -15,7 +16,9 @@ import deploy
 from deploy.cli.app import app
 from deploy.media.pictures import decode
 from deploy.media.sources import frames
+from tests.helpers import run_deploy
 from tests.media.cameras import PASSWORD, HttpCamera, stamp_of, write_video
+from tests.tiny_models import colour_classifier, flat
 
 
 @pytest.fixture(autouse=True)
@@ -131,7 +134,7 @@ def test_a_classifier_gives_its_top_five(exported, scene):
     assert len(predict(model, scene, "--top-k", 1)[0]["results"]) == 1
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_a_playable_recording(demo_onnx, scene, stop):
     camera = HttpCamera(decode(scene))
     camera.start()
@@ -158,3 +161,49 @@ def test_one_picture_imports_nothing_that_it_does_not_use(demo_onnx, scene):
     assert imported.isdisjoint(
         {"fastapi", "onnx", "paddle", "ray", "deploy.media.video", "deploy.media.drawing"}
     )
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.gif", "a.png", "a.webp"])
+def test_each_page_gets_a_line_and_a_drawing(name, tmp_path):
+    first, *rest = (Image.new("RGB", (32, 32), colour) for colour in ("red", "blue", "green"))
+    first.save(name, save_all=True, append_images=rest, lossless=True)
+    first.save(f"one_{name}")
+    lines = predict(colour_classifier(tmp_path / "m"), name, f"one_{name}", "--save", "out")
+    found = [(line.get("frame"), line["results"][0]["label"]) for line in lines]
+    assert found == [(0, "red"), (1, "blue"), (2, "green"), (None, "red")]
+    assert [Path(line["saved"]).stem for line in lines] == [
+        "a-page0",
+        "a-page1",
+        "a-page2",
+        "one_a",
+    ]
+
+
+def test_a_cut_off_page_is_reported_after_the_others(tmp_path):
+    first, *rest = (Image.fromarray(flat(n, 0, 0, (64, 64))) for n in (1, 2, 3))
+    first.save("a.tif", save_all=True, append_images=rest)
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:-5000])
+    lines = predict(colour_classifier(tmp_path / "m"), "a.tif", status=1)
+    assert [(line["frame"], "error" in line) for line in lines] == [(0, 0), (1, 0), (2, 1)]
+
+
+def test_a_ten_bit_picture_needs_bits_and_says_so(demo_onnx, scene):
+    cv2.imwrite("deep.png", decode(scene).astype(np.uint16) << 2)
+    (expected,) = predict(demo_onnx, scene)
+    assert predict(demo_onnx, "deep.png", "--bits", 10)[0]["results"] == expected["results"] != []
+    run = run_deploy("predict", demo_onnx, "deep.png", "deep.png", "--no-tune")
+    assert run.stderr.count("--bits 10") == 1 and "UserWarning" not in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("redirection", "message"),
+    [("> /dev/full", "No space left"), (">&-", "it is closed"), ("| true", None)],
+)
+@pytest.mark.parametrize("command", ["predict --no-tune {} {}", "inspect {}"])
+def test_a_stdout_that_takes_nothing_gives_no_traceback(
+    command, redirection, message, demo_onnx, scene
+):
+    line = f"{sys.executable} -m deploy {command.format(demo_onnx, scene)} {redirection}"
+    run = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True)
+    assert run.returncode == 1 and "Traceback" not in run.stderr and "Exception" not in run.stderr
+    assert not message or f"Error: cannot write to stdout: {message}" in run.stderr

@@ -106,8 +106,10 @@ def test_live_sources(source):
 
 
 @pytest.mark.parametrize(
-    "source", ["a.mp4", Path("0"), "https://cam/a.MP4?b=c", "http://u:p#/@cam/a.jpg", GREY, b"0"]
-)
+    "source",
+    ["a.mp4", Path("0"), "https://cam/a.MP4?b=c", "http://u:p#/@cam/a.jpg", GREY, b"0",
+     "http://host/logo@2x.png", "http://u:p@host:80/logo@2x.png", "http://host:80/a.jpg?to=b@c.org"],
+)  # fmt: skip
 def test_sources_that_wait_for_the_reader(source):
     assert not is_live(source)
 
@@ -118,6 +120,11 @@ def test_sources_that_wait_for_the_reader(source):
         ("rtsp://cam:554/1?channel=2", "rtsp://cam:554/1?channel=2"),
         ("rtsp://admin:secret@cam/1", "rtsp://***@cam/1"),
         ("rtsp://admin:s@e/c#r?et@cam/1", "rtsp://***@cam/1"),
+        ("http://host:8000/logo@2x.png?v=1", "http://host:8000/logo@2x.png?v=1"),
+        ("http://host/@user/logo.png", "http://host/@user/logo.png"),
+        ("http://admin:se/cret@host/logo@2x.png", "http://***@host/logo@2x.png"),
+        ("http://admin:12/34@cam/a.png", "http://***@cam/a.png"),
+        ("https://secret@host/a.png", "https://***@host/a.png"),
         ("rtsp://admin:pw=secret@cam/1", "rtsp://***@"),
         ("http://cam/a?user=b&Pwd=secret&c=1", "http://cam/a?user=b&Pwd=***&c=1"),
         ("http://cam/a?password=sec@ret", "http://***@"),
@@ -127,3 +134,10 @@ def test_sources_that_wait_for_the_reader(source):
 )
 def test_names_hold_no_secrets(url, shown):
     assert name_of(url) == shown
+
+
+def test_a_folder_skips_no_recording_in_silence():
+    touch("d/a.264", "d/b.DAV", "d/c.asf", "d/d.raw", "d/labels.json")
+    with pytest.warns(UserWarning, match=r"end in \.raw are skipped") as warned:
+        found = [item.source for item in frames_and_failures("d")]
+    assert (found, len(warned)) == (["d/a.264", "d/b.DAV", "d/c.asf"], 1)

@@ -1,4 +1,5 @@
 import resource
+import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -9,10 +10,12 @@ import pytest
 
 from deploy import limits
 from deploy.errors import InputError, TooLargeError
-from deploy.media.sources import frames
+from deploy.media.recording import Recording
+from deploy.media.sources import Frame, frames
 from deploy.media.video import VideoWriter
-from tests.media.cameras import FPS, stamp_of, write_video
+from tests.media.cameras import FPS, stamp_of, stamped, write_video
 
+ROTATED = "data/cases/rotated.mp4"
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 
 
@@ -82,3 +85,44 @@ writer.close()
     )
     assert "DeployError: cannot write all of a.mp4" in run.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_phones_video_comes_upright():
+    shapes = {frame.picture.shape for frame in frames(Path(__file__).parents[1] / ROTATED)}
+    assert shapes == {(64, 32, 3)}
+
+
+def recorded(source, path):
+    first, *rest = source
+    with closing(Recording(path, first, first.picture)) as recording:
+        for frame in rest:
+            recording.add(frame, frame.picture)
+    return list(frames(path))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        ([0, 0.1, 0.2], [0, 1, 2]),
+        ([0, 0.1, 0.5, 0.6], [0, 1, 1, 1, 1, 2, 3]),
+        ([0, 0.01, 0.02, 0.5], [0, 1, 2, 2, 2, 3]),
+        ([0, 0, 0], [0, 1, 2]),
+        ([n / 100 for n in range(11)], [0, 1, 2, 3, 4, 5, 10]),
+    ],
+)
+def test_a_recording_keeps_to_its_sources_clock(seconds, expected, tmp_path):
+    source = [Frame("a", stamped(NOISE, i), i, 10, time) for i, time in enumerate(seconds)]
+    assert [stamp_of(frame.picture) for frame in recorded(source, tmp_path / "a.mp4")] == expected
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+@pytest.mark.parametrize(
+    ("name", "options", "seconds"),
+    [("a.mkv", "-vf setpts=5*PTS -vsync vfr", 4.8), ("a.264", "", 0.96), ("a.asf", "", 0.96)],
+)
+def test_recorders_files_are_saved_at_their_length(name, options, seconds, tmp_path):
+    command = f"ffmpeg -v error -f lavfi -i testsrc=duration=1:rate=25:size=64x48 {options} {name}"
+    subprocess.run(command.split(), cwd=tmp_path, check=True)
+    source = list(frames(tmp_path))
+    assert len(source) == 25
+    assert recorded(source, tmp_path / "b.mp4")[-1].seconds == pytest.approx(seconds, abs=0.05)

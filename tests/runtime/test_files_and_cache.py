@@ -1,12 +1,14 @@
 """Exported files that are odd or broken, and a cache that is."""
 
 import json
+import os
 import shutil
 
 import onnx
 import pytest
 
 import deploy
+from deploy import loading
 from deploy.runtime import cache, compiler
 from tests.tiny_models import colour_classifier, flat
 
@@ -125,3 +127,16 @@ def test_the_cache_drops_its_oldest_entries_and_nothing_else(own_cache, monkeypa
         cache.store(key, bytes(100))
         os.utime(own_cache / f"{key}.entry", (age, age))
     assert sorted(path.name[0] for path in own_cache.iterdir()) == ["b", "c", "m"]
+
+
+def test_an_export_in_use_outlives_newer_entries(own_cache, demo_folder, monkeypatch):
+    path = loading.exported(demo_folder)
+    for each in own_cache.iterdir():
+        os.utime(each, (0, 0))
+    idle = own_cache / f"{'0' * 32}.entry"
+    idle.write_bytes(bytes(5000))
+    os.utime(idle, (1, 1))
+    assert loading.exported(demo_folder) == path
+    monkeypatch.setattr(cache, "MOST_BYTES", path.stat().st_size + 1000)
+    cache.store("1" * 32, b"new")
+    assert path.exists() and not idle.exists()

@@ -22,7 +22,10 @@ class ClassExam(Exam):
         self.pictures = list(self._names)
 
     def score(self, results: Iterable[Classes]) -> Accuracy:
-        names = np.array([self._names[picture] for picture in self.pictures])
+        names = [self._names[picture] for picture in self.pictures]
+        rows_of: dict[str, list[int]] = {name: [] for name in self._class_of}
+        for row, name in enumerate(names):
+            rows_of[name].append(row)
         hits = np.array([
             [self._class_of[name] in result.class_id[:k] for k in (1, 5)]
             for name, result in zip(names, results, strict=True)
@@ -32,7 +35,9 @@ class ClassExam(Exam):
             return {"top1": mean_defined(hits[rows, 0]), "top5": mean_defined(hits[rows, 1])}
 
         return Accuracy(
-            figures(slice(None)), {n: figures(names == n) for n in self._class_of}, len(names)
+            figures(slice(None)),
+            {name: figures(rows) for name, rows in rows_of.items()},
+            len(names),
         )
 
 
