@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -51,10 +51,11 @@ def decode(
                     "gives every page, as does stream(PIL.ImageSequence.Iterator(Image.open(…))).",
                     stacklevel=1,
                 )
+            file: Any = image.fp
             try:
                 return _from_pil(image, most_pixels, bits)
             except OSError:
-                if image.format == "JPEG" and (whole := _with_end_marker(picture)) is not None:
+                if image.format == "JPEG" and (whole := _with_end_marker(file)) is not None:
                     return whole
                 raise
 
@@ -122,10 +123,10 @@ def _check_size(height: int, width: int, most_pixels: int) -> None:
         raise InputError("the picture is empty")
 
 
-def _with_end_marker(picture: Picture) -> Pixels | None:
+def _with_end_marker(file: IO[bytes]) -> Pixels | None:
     """A JPEG that lacks nothing else is the same whatever comes before the marker."""
-    with _file(picture) as file:
-        content = file.read().removesuffix(b"\xff")
+    file.seek(0)
+    content = file.read().removesuffix(b"\xff")
     try:
         plain, padded = (
             _from_pil(Image.open(io.BytesIO(content + filler + b"\xff\xd9")))

@@ -155,10 +155,9 @@ def test_a_jpeg_may_lack_its_end_marker_and_nothing_else(options):
             decode(whole[:end])
 
 
-def test_previews_are_no_pages():
-    image = Image.fromarray(BGR)
-    preview = image.resize((4, 4))
+@pytest.mark.parametrize("kind", ["MPO", "TIFF"])
+def test_previews_are_no_pages(kind):
+    preview = Image.new("RGB", (4, 4))
     preview.encoderinfo = {"tiffinfo": {254: 1}}
-    for kind in ("MPO", "TIFF"):
-        content = saved(image, kind, save_all=True, append_images=[preview])
-        assert decode(content).shape == BGR.shape
+    content = saved(Image.fromarray(BGR), kind, save_all=True, append_images=[preview])
+    assert decode(content).shape == BGR.shape
