@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from deploy import limits
 from deploy.errors import InputError, TooLargeError
@@ -75,7 +76,7 @@ def explained(name: str, most_pixels: int = limits.PICTURE_PIXELS) -> Iterator[N
 
 
 @contextmanager
-def opened(picture: object, most_pixels: int = limits.PICTURE_PIXELS) -> Iterator[Image.Image]:
+def opened(picture: object, most_pixels: int = limits.PICTURE_PIXELS) -> Iterator[ImageFile]:
     """A file or its bytes, with only the header read."""
     with _file(picture) as file:
         is_heic = file.peek(12)[4:12].startswith(_HEIC_STARTS)
