@@ -1,0 +1,118 @@
+"""What each toolkit gives its network for a config and a picture file, by the inputs' roles."""
+
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+
+from tests.toolkits.wheels import toolkit
+
+
+def _rgb(path):
+    return cv2.imread(path)[..., ::-1].copy()
+
+
+def paddledet(config, path):
+    """Its inference script is in no wheel. PaddleClas ships a copy of these two steps from it."""
+    with toolkit("paddleclas==2.6.0", "paddleclas.deploy.python.det_preprocess") as script:
+        copied = {"Resize": script.DetResize, "PadStride": script.DetPadStride}
+    with toolkit("paddledet==2.6.0", "ppdet.data.transform.operators") as operators:
+        image = _rgb(path)
+        told = {"im_shape": image.shape[:2], "scale_factor": (1, 1), "input_shape": [3, 0, 0]}
+        for step in config["Preprocess"]:
+            kind = step.pop("type")
+            if kind in copied:
+                image, told = copied[kind](**step)(image, told)
+            else:
+                # The script's default, which is not the training operator's.
+                defaults = {"fill_value": [114.0] * 3} if kind == "Pad" else {}
+                image = getattr(operators, kind)(**defaults | step)({"image": image})["image"]
+    return {"pixels": image, "resized_size": told["im_shape"], "scale": told["scale_factor"]}
+
+
+def paddleseg(config, path):
+    real = "paddleseg.deploy.infer", "paddleseg.transforms*", "paddleseg.cvlibs.manager"
+    with toolkit("paddleseg==2.8.0", *real) as infer:
+        steps = infer.DeployConfig.load_transforms(config["Deploy"]["transforms"])
+        return {"pixels": steps({"img": path})["img"]}
+
+
+def paddleclas(config, path):
+    with toolkit("paddleclas==2.6.0", "paddleclas.deploy.python.preprocess") as preprocess:
+        image, section = _rgb(path), config.get("PreProcess") or config["RecPreProcess"]
+        for step in preprocess.create_operators(section["transform_ops"]):
+            image = step(image)
+    return {"pixels": image}
+
+
+def paddleocr(config, path):
+    with toolkit("paddleocr==2.10.0", "paddleocr.ppocr.data.imaug.operators") as operators:
+        data = {"image": np.fromfile(path, np.uint8).tobytes()}
+        for step in config["PreProcess"]["transform_ops"]:
+            ((kind, settings),) = step.items()
+            if kind not in ("DetLabelEncode", "KeepKeys"):
+                data = getattr(operators, kind)(**settings or {})(data)
+    return {"pixels": data["image"]}
+
+
+def paddlex_1(config, path):
+    kind, package = config["_Attributes"]["model_type"], "paddlex.cv.transforms"
+    parts = "*_transforms", "ops", "box_utils"
+    with toolkit("paddlex==1.3.11", package, *(f"{package}.{x}" for x in parts)) as transforms:
+        is_rgb = config.get("TransformsMode", "RGB") == "RGB"
+        steps = transforms.build_transforms(kind, config["Transforms"], is_rgb)
+        transforms.arrange_transforms(kind, config["Model"], steps, "test")
+        pixels, *told = steps(path)
+    roles = {"YOLOv3": ["picture_size"], "FasterRCNN": ["resized_info", "picture_info"]}
+    return {"pixels": pixels, **dict(zip(roles.get(config["Model"], ()), told, strict=False))}
+
+
+def paddlex_2(config, path):
+    package = "paddlex.cv.transforms"
+    with toolkit("paddlex==2.1.0", package, f"{package}.*operators", f"{package}.functions") as x:
+        sample = x.Decode()({"image": path})
+        for step in x.build_transforms(config["Transforms"]).transforms:
+            sample = step(sample)
+        if config["Model"] in ("PicoDet", "FasterRCNN"):  # as their _compose_batch_transform does
+            (sample,) = x._BatchPadding(pad_to_stride=32)([sample])
+    told = {"resized_size": sample["im_shape"], "scale": sample["scale_factor"]}
+    is_detector = config["_Attributes"]["model_type"] == "detector"
+    return {"pixels": sample["image"].transpose(2, 0, 1), **(told if is_detector else {})}
+
+
+class _Reached(Exception):
+    """The predictor has called its network."""
+
+
+def _network(x):
+    raise _Reached(x)
+
+
+def paddlex_3(config, path):
+    if "Preprocess" in config:
+        task, name = "object_detection", "Det"
+    elif "Deploy" in config:
+        task, name = "semantic_segmentation", "Seg"
+    elif "name" in config["PostProcess"]:
+        task, name = "text_detection", "TextDet"
+    elif "NormalizeFeatures" in config["PostProcess"]:
+        task, name = "image_feature", "ImageFeature"
+    else:
+        task, name = "image_classification", "Clas"
+    real = [
+        f"paddlex.inference.models.{task}.predictor", "paddlex.inference.models.*.processors",
+        "paddlex.inference.models.common", "paddlex.inference.models.common.vision*",
+        "paddlex.inference.common.reader", "paddlex.inference.common.reader.image_reader",
+        "paddlex.utils.func_register",
+    ]  # fmt: skip
+    with toolkit("paddlex==3.7.2", *real) as module:
+        given = {"config": config, "model_name": config["Global"]["model_name"]}
+        kind = type(name, (getattr(module, f"{name}RunnerPredictor"),), given)
+        predictor = kind()
+        predictor.runner = _network
+        try:
+            predictor.process(SimpleNamespace(instances=[cv2.imread(path)]))
+        except _Reached as call:
+            inputs = [batch[0] for batch in call.args[0]]
+    roles = {1: ["pixels"], 2: ["pixels", "scale"], 3: ["resized_size", "pixels", "scale"]}
+    return dict(zip(roles[len(inputs)], inputs, strict=True))
