@@ -43,6 +43,7 @@ class Fitting(Part):
     within: Size | None = None
     only: Literal["shrink", "enlarge"] | None = None
     rounding: Literal["nearest", "down", "short_down"] = "nearest"
+    longest: PositiveInt | None = None  # a second limit, on the sides once they are whole
     # Each scaled side is then stretched to a multiple of this.
     multiple: PositiveInt = 1
     to_multiple: Literal["up", "nearest"] = "up"

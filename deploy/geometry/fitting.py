@@ -46,10 +46,10 @@ def _own_factor(picture: Size, fitting: Fitting) -> float | None:
 def _sides(picture: Size, factor: float, fitting: Fitting) -> Size:
     whole = int if fitting.rounding == "down" else round
     steps = math.ceil if fitting.to_multiple == "up" else round
-    rows, columns = (
-        max(1, steps(whole(side * factor) / fitting.multiple)) * fitting.multiple
-        for side in picture
-    )
+    sides = [whole(side * factor) for side in picture]
+    if fitting.longest and (longest := max(sides)) > fitting.longest:
+        sides = [whole(side * (fitting.longest / longest)) for side in sides]
+    rows, columns = (max(1, steps(side / fitting.multiple)) * fitting.multiple for side in sides)
     return rows, columns
 
 

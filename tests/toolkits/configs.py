@@ -175,6 +175,7 @@ def paddlex_3(rng):
         named("PP-LCNet_x1_0")
         | {"PreProcess": _class_steps(rng, ["nearest", "bilinear", "bicubic"])}
         | {"PostProcess": {"Topk": {"topk": 5}}},
-        named("PP-ShiTuV2_rec") | {"PreProcess": features, "PostProcess": {"NormalizeFeatures": None}},
+        named("PP-ShiTuV2_rec")
+        | {"PreProcess": features, "PostProcess": {"NormalizeFeatures": None}},
         named("PP-OCRv5_mobile_det", "PP-OCRv4_server_seal_det") | paddleocr(rng),
     ])  # fmt: skip

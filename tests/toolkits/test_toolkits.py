@@ -39,4 +39,4 @@ def test_the_network_gets_what_its_toolkit_gives_it(name, tmp_path):
             if problem := difference(recipe, path, expected):
                 failures.append(f"{problem}, for {path.rpartition('/')[2]} and {config}")
     assert not failures, "\n".join([f"{len(failures)} of {compared}", *failures[:12]])
-    assert compared >= 0.75 * 3 * CONFIGS
+    assert compared >= 0.85 * 3 * CONFIGS

@@ -59,6 +59,7 @@ def paddlex_1(config, path):
     kind, package = config["_Attributes"]["model_type"], "paddlex.cv.transforms"
     parts = "*_transforms", "ops", "box_utils"
     with toolkit("paddlex==1.3.11", package, *(f"{package}.{x}" for x in parts)) as transforms:
+        transforms.seg_transforms.imghdr.what = lambda _: "bmp"  # gone from Python 3.13
         is_rgb = config.get("TransformsMode", "RGB") == "RGB"
         steps = transforms.build_transforms(kind, config["Transforms"], is_rgb)
         transforms.arrange_transforms(kind, config["Model"], steps, "test")

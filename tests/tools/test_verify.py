@@ -90,3 +90,9 @@ def test_a_config_with_a_threshold_has_every_class_compared(shared_model, tmp_pa
 def test_another_model_is_explained(demo_onnx, shared_model):
     with pytest.raises(deploy.ModelError, match="not one model"):
         verify(demo_onnx, shared_model("v1_mobilenetv2"))
+
+
+def test_saturated_scores_are_excused_only_as_ties_at_the_limit(shared, shared_model, exported):
+    name = "v2_ppyolo_tiny"
+    verdict = verify(exported(name), shared_model(name), shared / "coco/val/000000000632.jpg")
+    assert verdict.passed and "excused as tied at a limit" in verdict.lines[0], verdict.lines

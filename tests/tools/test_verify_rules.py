@@ -97,3 +97,10 @@ def test_an_unknown_kind_of_result_is_an_error():
     for ours, theirs in [(Result(), Result()), (deploy.Embedding(np.zeros(4)), mask)]:
         with pytest.raises(TypeError, match="cannot compare"):
             weighed(Comparison, ours, theirs, [theirs])
+
+
+@pytest.mark.parametrize(("left", "expected"), [(20, (2, 0)), (25, (0, 2))])
+def test_saturated_boxes_are_ties_only_if_they_are_paddles_candidates(left, expected):
+    limits = Limits(frozenset([2]), candidates=boxes((0, 1), (20, 1), (40, 1), (60, 1)))
+    pairing = pair(boxes((0, 1), (left, 1)), boxes((40, 1), (60, 1)), limits)
+    assert (pairing.excused, pairing.missed) == expected

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 # PaddleX caps the long side for these, and raises the short side for other models.
 _PAGE_DETECTORS = re.compile(r"PP-OCRv\d+_[a-z]+_det")
+_PADDLEX_LONGEST_SIDE = 4000
 _SIDE_MULTIPLE = 32
 
 
@@ -52,6 +53,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         is_page = _PAGE_DETECTORS.fullmatch(model or "")
         limit = resize_long or (960 if is_page else 736)
         _resize(recipe, image_shape, limit_side_len=limit, limit_type="max" if is_page else "min")
+        recipe.amend(longest=_PADDLEX_LONGEST_SIDE)
 
     steps: dict[str, Step] = {
         **paddleclas.PIXEL_STEPS,

@@ -66,13 +66,13 @@ class Recipe:
         if interpolation.startswith("pil_") and (holds_floats or is_padded):
             raise ConfigError("Pillow cannot resize a picture that was normalised or padded")
         self.fittings.append(fitting)
-        self._amend(
+        self.amend(
             interpolation=interpolation,
             resize_by_factors=self.resize_by_factors,
             resize_floats=holds_floats,
         )
 
-    def _amend(self, **changes: Any) -> None:
+    def amend(self, **changes: Any) -> None:
         self.fittings[-1] = self.fittings[-1].model_copy(update=changes)
 
     def crop(self, size: Size) -> None:
@@ -84,7 +84,7 @@ class Recipe:
         source = last.size or (last.short_side or 0,) * 2
         if source[0] < size[0] or source[1] < size[1]:
             raise ConfigError(f"it crops {size[0]}×{size[1]} from a picture that can be smaller")
-        self._amend(fit="crop", crop_from=last.size, size=size)
+        self.amend(fit="crop", crop_from=last.size, size=size)
 
     def pad(self, value: list[float], size: Size | None = None, stride: int = 1) -> None:
         """Pad at the right and the bottom, with a value in the units reached so far."""
@@ -100,7 +100,7 @@ class Recipe:
             self.fittings.append(Fitting(fit="pad", only="shrink"))
         elif self.stride and (levels != self.fittings[-1].pad_value or stride % self.stride):
             raise ConfigError("padding again after padding to a stride is not supported")
-        self._amend(size=size, pad_value=levels)
+        self.amend(size=size, pad_value=levels)
         self.stride = 0 if size else stride
 
     def normalise(self, mean: list[float], std: list[float]) -> None:

@@ -4,6 +4,7 @@ However chaotic a network is, its boxes follow exactly from its candidates.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,25 +48,35 @@ class PaddleNms:
         boxes, scores = (tensors[name] for name in self.inputs)
         return Candidates.of(boxes, scores, 0)
 
+    def limits_of(self, found: Detections, run: Tensors, read: RowReader) -> Limits:
+        """With the candidates that could have taken the last places of a full list."""
+        theirs, least = self.candidates(run), self._least_score(found)
+        is_plain = self._op and self._op.type != "matrix_nms"  # which lowers scores
+        if not (is_plain and theirs and len(found) in self.limits.lengths):
+            return self.limits
+        pool = read(_rows_above(theirs, least))
+        # Some graphs move their boxes after NMS.
+        has_all = pair(found, pool, Limits()).paired == len(found)
+        return replace(self.limits, candidates=pool) if has_all else self.limits
+
     def compare_candidates(
         self, ours: Candidates, run: Tensors, read: RowReader, found: Detections
     ) -> Comparison | None:
         """Those that bear on the boxes `found`, unless they are too many."""
-        if not (self._op and (theirs := self.candidates(run))):
+        least = self._least_score(found)
+        if not (_are_few(ours, least) and _are_few(self.candidates(run), least)):
             return None
+        return BoxComparison(
+            read(_rows_above(ours, least)),
+            lambda run: read(_rows_above(self.candidates(run), least)),
+            run,
+            Limits(scores=frozenset([least])),
+        )
+
+    def _least_score(self, found: Detections) -> float:
         is_full = len(found) in self.limits.lengths
         last = found.confidence.min(initial=1) - 2 * SCORE_TOLERANCE if is_full else 0
-        least = max(float(last), self._op.attrs["score_threshold"])
-        if max(np.count_nonzero(x.scores > least) for x in (ours, theirs)) > _MOST_CANDIDATES:
-            return None
-
-        def above(candidates: Any) -> Detections:
-            box, label = np.nonzero(candidates.scores > least)
-            boxes = candidates.boxes[(box, label) if candidates.boxes.ndim == 3 else box]
-            return read(np.column_stack([label, candidates.scores[box, label], boxes]))
-
-        limits = Limits(scores=frozenset([least]))
-        return BoxComparison(above(ours), lambda run: above(self.candidates(run)), run, limits)
+        return max(float(last), self._op.attrs["score_threshold"] if self._op else 0)
 
     def leaves_order_to_chance(self, run: Tensors) -> bool:
         """Matrix NMS takes equal scores in whatever order its sort leaves them."""
@@ -96,6 +107,17 @@ class PaddleNms:
         settings = {name: attrs[name] for name in _MATRIX_SETTINGS}
         rows = paddle.vision.ops.matrix_nms(*inputs, keep_top_k=-1, **settings)[0]
         return _cut(np.asarray(rows, np.float32), attrs["keep_top_k"], read, like)
+
+
+def _are_few(candidates: Candidates | None, least: float) -> bool:
+    return bool(candidates and np.count_nonzero(candidates.scores > least) <= _MOST_CANDIDATES)
+
+
+def _rows_above(candidates: Candidates | None, least: float) -> NDArray[Any]:
+    assert candidates
+    box, label = np.nonzero(candidates.scores > least)
+    boxes = candidates.boxes[(box, label) if candidates.boxes.ndim == 3 else box]
+    return np.column_stack([label, candidates.scores[box, label], boxes])
 
 
 def _cut(rows: NDArray[Any], most: int, read: RowReader, like: Detections) -> Detections:

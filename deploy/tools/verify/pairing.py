@@ -20,6 +20,7 @@ class Limits:
 
     lengths: frozenset[int] = frozenset()
     scores: frozenset[float] = frozenset()
+    candidates: Detections | None = None  # Paddle's, down to the last score of a full list
 
     @classmethod
     def of(cls, suppressions: Iterable[Mapping[str, Any]]) -> "Limits":
@@ -74,9 +75,13 @@ def pair(
     width = max(2 * float(gaps.max(initial=0)), SAME_SCORE)
 
     cuts = list(limits.scores)
-    # Where most scores are the last one, as when they saturate, any boxes would pass for ties.
-    if len(ours) == len(theirs) in limits.lengths and 2 * is_paired.sum() >= len(ours) > 0:
-        cuts.append(float(theirs.confidence.min()))
+    if 0 < len(ours) == len(theirs) in limits.lengths:
+        # Where scores saturate, any box would pass for a tie, so there must be more to go by.
+        if limits.candidates is None:
+            are_sound = 2 * is_paired.sum() >= len(ours)
+        else:
+            are_sound = (_partners(ours[~is_paired], limits.candidates, tolerance) >= 0).all()
+        cuts += [float(theirs.confidence.min())] if are_sound else []
 
     def side(found: Detections, has_partner: NDArray[np.bool_]) -> Side:
         is_at_cut = (np.abs(found.confidence[:, None] - np.array(cuts)) <= width).any(1)

@@ -22,6 +22,7 @@ from deploy.runtime.preprocess import as_told, graph_inputs
 from deploy.tools.verify.comparisons import BoxComparison, Comparison
 from deploy.tools.verify.nms import PaddleNms
 from deploy.tools.verify.oracle import Oracle
+from deploy.tools.verify.pairing import Limits
 
 # Two NMSs of the same candidates differ by rounding alone.
 _SAME_INPUT_TOLERANCE = 1e-5
@@ -64,6 +65,10 @@ class Trial:
         return self._oracle.with_noise(self.inputs, self.card.pixels, self.run)
 
     @cached_property
+    def _limits(self) -> Limits:
+        return self.nms.limits_of(self.boxes_in(self.run), self.run, self.read)
+
+    @cached_property
     def of_paddle(self) -> list[Comparison]:
         """Paddle beside itself."""
         return self.of_file(self.run).reported
@@ -93,7 +98,7 @@ class Trial:
 
     def of_boxes(self, found: Detections, behind: Callable[[], Candidates | None]) -> Outcome:
         """Boxes that are not Paddle's must at least be its choice from the candidates `behind`."""
-        nms, whole = self.nms, BoxComparison(found, self.boxes_in, self.run, self.nms.limits)
+        nms, whole = self.nms, BoxComparison(found, self.boxes_in, self.run, self._limits)
         pairing = whole.pair(found, whole.theirs)
         if pairing.paired == pairing.total or not (ours := behind()):
             return Outcome([whole])
@@ -112,8 +117,7 @@ class Trial:
     ) -> Comparison | None:
         if not candidates or (chosen := self.nms.choice(candidates, self.read, found)) is None:
             return None
-        limits = self.nms.limits
-        return BoxComparison(found, lambda _: chosen, self.run, limits, _SAME_INPUT_TOLERANCE)
+        return BoxComparison(found, lambda _: chosen, self.run, self._limits, _SAME_INPUT_TOLERANCE)
 
     def fast_candidates(self, tensors: Tensors) -> Candidates | None:
         stage = next((stage for stage in self.card.stages if isinstance(stage, Nms)), None)
