@@ -19,9 +19,9 @@ def recipe_of(config, folder):
 def difference(recipe, path, theirs):
     """In words, or None. Where the toolkit's input varies, ours has the size that export names."""
     picture, size = decode(path), theirs["pixels"].shape[1:]
-    if (named := canvas.toolkit_size(recipe, picture.shape[:2])) != size:
-        return f"the input is {named}, not {size}"
     steps = canvas.preprocess(recipe, size)
+    if not recipe.size and (named := canvas.toolkit_size(recipe, picture.shape[:2])) != size:
+        return f"export names the size {named}, not {size}"
     if size != canvas.default_size(recipe) and not canvas.notice(recipe, steps):
         return "the canvas is not the toolkit's, and export does not say so"
     ours, _ = graph_inputs(picture, Card(inputs={x: x for x in theirs}, preprocess=steps))

@@ -1,6 +1,7 @@
 """Bring a recipe onto one canvas: a toolkit may size its input by the picture; a file cannot."""
 
 import logging
+from dataclasses import replace
 from typing import Any, Literal
 
 from deploy.card import Fitting, Preprocess, Size
@@ -70,6 +71,8 @@ def _changes(recipe: Recipe, last: Fitting, size: Size) -> dict[str, Any]:
             "short_side": last.short_side and round(last.short_side * max(zoom)),
             "crop_from": source and (round(source[0] * zoom[0]), round(source[1] * zoom[1])),
         }
+    if last.size and last.short_side and not last.long_side:
+        return {}  # the padding was only meant to hold the scaled picture
     if last.size:
         return _NO_LIMITS | ({"only": None} if len(recipe.fittings) > 1 else {})
     # A larger canvas than the toolkit ever uses asks for larger pictures.
@@ -105,9 +108,19 @@ def notice(recipe: Recipe | None, steps: Preprocess | None) -> str | None:
             f"The config's toolkit sizes its input by each picture. {canvas}, to which pictures "
             f"are fitted and padded, and that can change results. For the toolkit's own: {choices}."
         )
-    if last.only == "shrink" and len(recipe.fittings) == 1:
+    if last.fit == "pad" and _can_outgrow_padding(recipe, last.size):
         return (
-            f"The config pads without resizing. {canvas}: a larger picture, which the toolkit "
-            "refuses, is shrunk to fit. A larger --size keeps it whole."
+            f"The config pads, and does not scale every picture to fit. {canvas}: a picture that "
+            "is too large for it, which the toolkit refuses or leaves as it is, is shrunk. A "
+            "larger --size keeps it whole."
         )
     return None
+
+
+def _can_outgrow_padding(recipe: Recipe, size: Size) -> bool:
+    """A very long picture shows it, or a very large one."""
+    *earlier, last = recipe.fittings
+    unpadded = replace(recipe, fittings=[*earlier, last.model_copy(update={"size": None})])
+    pictures = (100, 10_000), (10_000, 100), (10_000, 10_000)
+    sizes = [toolkit_size(unpadded, picture) for picture in pictures]
+    return any(rows > size[0] or columns > size[1] for rows, columns in sizes)
