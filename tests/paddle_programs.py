@@ -98,7 +98,8 @@ def save_network(make, specs, folder, graph_format, seed=0):
     with writing(graph_format):
         network = make()
         network.eval()
-        inputs = [InputSpec(shape, "float32", name) for name, shape in specs.items()]
+        typed = {name: x if isinstance(x, tuple) else (x, "float32") for name, x in specs.items()}
+        inputs = [InputSpec(*spec, name) for name, spec in typed.items()]
         paddle.jit.save(
             paddle.jit.to_static(network, inputs, full_graph=True), str(folder / "model")
         )

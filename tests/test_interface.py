@@ -116,3 +116,14 @@ def test_a_version_1_ir_opens():
         "red",
         "blue",
     ]
+
+
+def test_a_version_1_yolo_is_known_to_span_its_canvas():
+    assert deploy.load(DATA / "card_1_detector.onnx").card.readout.spans_canvas
+
+
+def test_a_version_2_segmenter_opens():
+    segmenter = deploy.load(DATA / "card_2_segmenter.onnx", precision="f32")
+    mask = segmenter.predict(blocks()).mask
+    assert (mask.shape, mask[8, 8], mask[56, 100]) == ((64, 128), 0, 1)
+    assert [step.long_side for step in segmenter.card.preprocess.earlier] == [32]
