@@ -156,6 +156,6 @@ def test_a_yolo_finds_the_skiers_feet_with_any_fit(fit, shared, shared_model, tm
     (tmp_path / "own.yml").write_text(yaml.safe_dump(config))
     folder, picture = shared_model("trained_yolov3_coco"), shared / "coco/val/000000000785.jpg"
     path = deploy.export(folder, tmp_path / "a.onnx", config=tmp_path / "own.yml")
-    person = deploy.Detector(path, precision="f32").predict(picture).only(0)
-    # COCO's own box. The model's is up to 15 px off it when the picture is stretched.
-    np.testing.assert_allclose(person.xyxy[0], [281, 45, 499, 391], atol=30)
+    found = deploy.Detector(path, precision="f32").predict(picture)
+    assert found.xyxy[:, 3].max() == pytest.approx(404, abs=1)
+    np.testing.assert_allclose(found.xyxy[0], [281, 45, 499, 391], atol=25)  # COCO's own box

@@ -42,7 +42,7 @@ class OneSize(Yolo):
             paddle.vision.ops.yolo_box(head, image_shape, [16, 24, 24, 16], 3, 0.005, stride)
             for stride, head in self.raw_heads(image).items()
         ]
-        boxes, scores = (paddle.concat(parts, 1) for parts in zip(*heads, strict=True))
+        boxes, scores = [paddle.concat([head[i] for head in heads], 1) for i in range(2)]
         return multiclass_nms(boxes, scores.transpose([0, 2, 1]))[0]
 
 
