@@ -1,11 +1,13 @@
 """Each toolkit's config layout, read into the right pre-processing."""
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deploy import ConfigError, limits
 from deploy.paddle.configs import canvas, config_beside, find_config, preset_names, read_config
+from deploy.paddle.configs.yaml_file import read_yaml
 
 IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}
 HALVES = {"mean": [127.5] * 3, "std": [127.5] * 3}
@@ -245,3 +247,9 @@ def test_a_config_never_runs_code(tmp_path):
     call = f"!!python/object/apply:os.mkdir ['{tmp_path / 'ran'}']"
     assert read(tmp_path, f"{DETECTION}extra: {call}").task == "detection"
     assert not (tmp_path / "ran").exists()
+
+
+def test_no_break_spaces_from_a_web_page_are_spaces(tmp_path):
+    clean = "Global:\n  model_name: PP-OCRv5_mobile_det\nlabels:\n  - a\xa0b\n"
+    (tmp_path / "pasted.yml").write_text(clean.replace("  ", "\xa0 ").replace(": ", ":\xa0"))
+    assert read_yaml(tmp_path / "pasted.yml") == yaml.safe_load(clean)

@@ -1,5 +1,6 @@
 """Load a YAML file as plain data, within limits."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from deploy.errors import ConfigError
 from deploy.files import read_text
 
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
+# A line's indent, and its key with the gap that follows.
+_LINE_START = re.compile(r"^[ \xa0]*(\w+:\xa0+)?", re.MULTILINE)
 
 
 class _Loader(yaml.CSafeLoader):
@@ -72,6 +75,8 @@ _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _python_object)
 
 def read_yaml(path: Path) -> Any:
     text = read_text(path, limits.CONFIG_BYTES)
+    # YAML takes the no-break spaces of a web page for letters, and the key for a part of some text.
+    text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
         _check_limits(text)
         return yaml.load(text, _Loader)
