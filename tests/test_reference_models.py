@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 import deploy
-from deploy.card import Subgraph
+from deploy.card import Nms, Subgraph
 from deploy.media.pictures import decode
 from deploy.runtime.detector import detections_from
 from deploy.runtime.engine import Session
@@ -15,7 +15,8 @@ from deploy.runtime.networks import stage_graph
 from deploy.runtime.openvino_api import core
 from deploy.runtime.preprocess import graph_inputs
 from deploy.runtime.settings import F32, Settings
-from tests.helpers import assert_same_rows, recorded, rows_of
+from deploy.tools.verify.pairing import Limits, pair
+from tests.helpers import assert_same_rows, recorded
 
 DETECTORS = [
     "trained_yolov3_coco", "trained_yolov3_coco_json", "v1_yolov3_mobilenet", "v2_yolov3_mobilenet",
@@ -85,7 +86,12 @@ def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, mon
     inputs, placement = graph_inputs(photo, card)
     rows = onnxruntime.InferenceSession(file.path).run(None, inputs)[0]
     assert len(found) > 20
-    assert_same_rows(rows_of(found), rows_of(detections_from(rows, card, placement, 0)))
+    expected = detections_from(rows, card, placement, 0)
+    # Where a full list ends among scores of 1, the last bit of a runtime's sigmoid picks the boxes.
+    lengths = frozenset(s.suppression.keep_top_k for s in card.stages if isinstance(s, Nms))
+    pairing = pair(found, expected, Limits(lengths))
+    assert len(found) == len(expected) and not pairing.missed
+    assert (found.confidence[pairing.ours.is_excused] == 1).all()
     assert (np.diff(found.confidence) <= 0).all()
     assert found.names == [card.labels[i] for i in found.class_id]
 

@@ -6,6 +6,7 @@ import pytest
 
 import deploy
 from deploy.tools.agreement import mean_agreement
+from deploy.tools.quantize import quantize
 from deploy.tools.verify import verify
 from tests.helpers import run_deploy
 from tests.paddle_programs import Yolo, detector_folder, quantised_detector_folder, ssd_folder
@@ -96,3 +97,19 @@ def test_saturated_scores_are_excused_only_as_ties_at_the_limit(shared, shared_m
     name = "v2_ppyolo_tiny"
     verdict = verify(exported(name), shared_model(name), shared / "coco/val/000000000632.jpg")
     assert verdict.passed and "excused as tied at a limit" in verdict.lines[0], verdict.lines
+
+
+def test_an_int8_file_of_a_float_model_need_only_be_near(demo_onnx, demo_folder, scene, tmp_path):
+    for index in range(4):
+        cv2.imwrite(str(tmp_path / f"{index}.png"), np.rot90(cv2.imread(str(scene)), index))
+    small = tmp_path / "small.xml"
+    quantize(demo_onnx, tmp_path, small, max_loss=1)
+    verdict = verify(small, demo_folder)
+    assert (
+        verdict.lines[-1] == "Near Paddle on 1 picture." and "need only be near" in verdict.lines[2]
+    )
+
+    with pytest.MonkeyPatch.context() as patch:
+        predict = deploy.Detector.predict
+        patch.setattr(deploy.Detector, "predict", lambda *given: predict(*given)[2:])
+        assert not verify(small, demo_folder).passed
