@@ -3,47 +3,35 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from deploy.task_table import TASKS
+
 if TYPE_CHECKING:
-    from deploy.converter.export import export
-    from deploy.errors import ConfigError, DeployError, DeviceError, InputError, ModelError
-    from deploy.loading import load
-    from deploy.results import Classes, Detections, Embedding, Mask
-    from deploy.runtime.classifier import Classifier
-    from deploy.runtime.detector import Detector
-    from deploy.runtime.embedder import Embedder
-    from deploy.runtime.segmenter import Segmenter
+    from deploy.converter.export import export as export
+    from deploy.errors import (
+        ConfigError as ConfigError,
+        DeployError as DeployError,
+        DeviceError as DeviceError,
+        InputError as InputError,
+        ModelError as ModelError,
+    )
+    from deploy.loading import load as load
+    from deploy.tasks.classification.predictor import Classes as Classes, Classifier as Classifier
+    from deploy.tasks.detection.predictor import Detections as Detections, Detector as Detector
+    from deploy.tasks.embedding.predictor import Embedder as Embedder, Embedding as Embedding
+    from deploy.tasks.segmentation.predictor import Mask as Mask, Segmenter as Segmenter
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Classes",
-    "Classifier",
-    "ConfigError",
-    "DeployError",
-    "Detections",
-    "Detector",
-    "DeviceError",
-    "Embedder",
-    "Embedding",
-    "InputError",
-    "Mask",
-    "ModelError",
-    "Segmenter",
-    "export",
-    "load",
-]
-
+_ERRORS = ("ConfigError", "DeployError", "DeviceError", "InputError", "ModelError")
 # Imported on first use, so that predicting never loads onnx and exporting never loads OpenVINO.
 _HOMES = {
     "export": "converter.export",
     "load": "loading",
-    "Classifier": "runtime.classifier",
-    "Detector": "runtime.detector",
-    "Embedder": "runtime.embedder",
-    "Segmenter": "runtime.segmenter",
-    **dict.fromkeys(["Classes", "Detections", "Embedding", "Mask"], "results"),
-    **{name: "errors" for name in __all__ if name.endswith("Error")},
+    **dict.fromkeys(_ERRORS, "errors"),
+    **{names.predictor: f"tasks.{task}.predictor" for task, names in TASKS.items()},
+    **{names.result: f"tasks.{task}.result" for task, names in TASKS.items()},
 }
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -41,6 +41,10 @@ class DeviceError(DeployError):
     """A device is missing, or gives wrong answers."""
 
 
+class BusyError(DeployError):
+    """A server has no room for another request."""
+
+
 def unsupported(what: str) -> UnsupportedError:
     return UnsupportedError(f"{what} is not supported")
 

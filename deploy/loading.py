@@ -6,21 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from deploy.backend.cache import code_version, mark_used
+from deploy.backend.model_file import SUFFIXES, ModelFile
 from deploy.errors import ConfigError, DeployError
 from deploy.files import PathLike, cache_folder, digest, replacing
-from deploy.runtime.cache import code_version, mark_used
-from deploy.runtime.classifier import Classifier
-from deploy.runtime.detector import Detector
-from deploy.runtime.embedder import Embedder
-from deploy.runtime.model_file import SUFFIXES, ModelFile
-from deploy.runtime.predictor import Predictor
-from deploy.runtime.segmenter import Segmenter
+from deploy.tasks import predictor_of
+from deploy.tasks.base.predictor import Predictor
 
 log = logging.getLogger(__name__)
-
-_PREDICTORS: dict[Any, Any] = {
-    kind.task: kind for kind in (Detector, Classifier, Segmenter, Embedder)
-}
 
 
 def load(
@@ -52,13 +45,11 @@ def predictor_for(
     top_k: int | None = None,
     **options: Any,
 ) -> Predictor[Any]:
-    kind = _PREDICTORS[file.usable_card().task]
-    if tile and kind is not Detector:
+    kind = predictor_of(str(file.usable_card().task))
+    if tile and "tile" not in kind.own_options:
         raise ConfigError(f"tiling is for detectors, and {file.path} is for {kind.task}")
-    if kind is Detector:
-        options["tile"] = tile
-    elif kind is Classifier:
-        options["top_k"] = top_k
+    given = {"tile": tile, "top_k": top_k}
+    options |= {name: given[name] for name in kind.own_options}
     return kind(file, device, threshold, precision, **options)
 
 

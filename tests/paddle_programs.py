@@ -18,8 +18,8 @@ from paddle.vision import ops
 
 import deploy
 from deploy import card
-from deploy.runtime.natives import restore_natives
-from deploy.runtime.openvino_api import core
+from deploy.backend.openvino_api import core
+from deploy.backend.restore import restore_operators
 from tests.converter import protobuf_api
 
 FORMATS = ["pdmodel", "json"]
@@ -139,7 +139,7 @@ def run_onnxruntime(path, feeds):
 
 def compile_openvino(path, natives=()):
     model = core().read_model(path)
-    restore_natives(model, natives)
+    restore_operators(model, natives)
     # Without the last, a quantised graph runs on INT8 kernels whatever the hint says.
     settings = {
         "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1, "LP_TRANSFORMS_MODE": False
@@ -157,7 +157,7 @@ def run_everywhere(path, feeds):
     """The file's outputs in each runtime, and with OpenVINO's own operators put back."""
     yield "ONNX Runtime", run_onnxruntime(path, feeds)
     yield "OpenVINO", run_openvino(compile_openvino(path), feeds)
-    if natives := card_of(path).natives:
+    if natives := card_of(path).restorable:
         yield "OpenVINO with natives", run_openvino(compile_openvino(path, natives), feeds)
 
 

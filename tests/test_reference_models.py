@@ -6,16 +6,17 @@ import onnxruntime
 import pytest
 
 import deploy
-from deploy.card import Nms, Subgraph
+from deploy.backend.inputs import graph_inputs
+from deploy.backend.model_file import ModelFile
+from deploy.backend.openvino_api import core
+from deploy.backend.request import Request
+from deploy.backend.settings import F32, Settings
+from deploy.backend.stages.plan import graphs_of, plan_stages
+from deploy.card import Nms
+from deploy.geometry.rows import Rows
 from deploy.media.pictures import decode
-from deploy.runtime.detector import detections_from
-from deploy.runtime.engine import Session
-from deploy.runtime.model_file import ModelFile
-from deploy.runtime.networks import stage_graph
-from deploy.runtime.openvino_api import core
-from deploy.runtime.preprocess import graph_inputs
-from deploy.runtime.settings import F32, Settings
-from deploy.tools.verify.pairing import Limits, pair
+from deploy.tasks.detection.pairing import Limits, pair
+from deploy.tasks.detection.predictor import detections_from
 from tests.helpers import assert_same_rows, recorded
 
 DETECTORS = [
@@ -70,10 +71,11 @@ def test_file_matches_paddle_in_both_runtimes(name, shared_model, exported):
 @pytest.mark.parametrize("name", DETECTORS)
 def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, monkeypatch):
     file = ModelFile(exported(name))
-    card, graph = file.card, file.graph()
-    for stage in card.stages:
-        if isinstance(stage, Subgraph) and stage.kind == "device":
-            nodes = stage_graph(graph, card, stage).get_ops()
+    card = file.card
+    stages = plan_stages(card, device_is_host=False)
+    for place, graph in graphs_of(stages, file.graph()).items():
+        if stages[place].is_on_device:
+            nodes = graph.get_ops()
             assert all(out.partial_shape.is_static for node in nodes for out in node.outputs())
             assert not [node for node in nodes if "NonMax" in node.get_type_name()]
 
@@ -86,7 +88,7 @@ def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, mon
     inputs, placement = graph_inputs(photo, card)
     rows = onnxruntime.InferenceSession(file.path).run(None, inputs)[0]
     assert len(found) > 20
-    expected = detections_from(rows, card, placement, 0)
+    expected = detections_from(Rows.unpack(rows), card, placement, 0)
     # Where a full list ends among scores of 1, the last bit of a runtime's sigmoid picks the boxes.
     lengths = frozenset(s.suppression.keep_top_k for s in card.stages if isinstance(s, Nms))
     pairing = pair(found, expected, Limits(lengths))
@@ -95,13 +97,13 @@ def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, mon
     assert (np.diff(found.confidence) <= 0).all()
     assert found.names == [card.labels[i] for i in found.class_id]
 
-    exact = Session._infer
+    exact = Request.infer
 
-    def rounded(session, request, is_device):
-        outputs = exact(session, request, is_device)
+    def rounded(request, is_device):
+        outputs = exact(request, is_device)
         return [x.astype(np.float16).astype(x.dtype) for x in outputs] if is_device else outputs
 
-    monkeypatch.setattr(Session, "_infer", rounded)
+    monkeypatch.setattr(Request, "infer", rounded)
     monkeypatch.setattr(Settings, "cpu_precision", lambda _: "f16")  # so the host decodes
     coarse = deploy.Detector(file, "CPU", 0, "f32", tune=False).predict(photo)
     # Rounding can reorder near ties, so a few boxes give way to others; the rest must not move.

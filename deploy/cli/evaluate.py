@@ -42,13 +42,13 @@ def evaluate(
 
     Example: deploy eval yolov3.onnx --images val/ --annotations val.json
     """
-    from deploy.tools.evaluate import evaluate, exam_for
+    from deploy.tools.evaluate import evaluate, metric_for
 
     predictor = deploy.load(
         model, device, None, precision, hint="throughput", threads=threads, tune=tune, bits=bits
     )
     announce(predictor)
-    accuracy = evaluate(predictor, exam_for(predictor, images, annotations))
+    accuracy = evaluate(predictor, metric_for(predictor, images, annotations))
     if as_json:
         report = {**accuracy.overall, "pictures": accuracy.pictures, "classes": accuracy.by_class}
         print(json.dumps(report, ensure_ascii=False))

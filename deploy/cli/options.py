@@ -11,7 +11,7 @@ from typer import Argument, Option
 from deploy.errors import ConfigError
 
 if TYPE_CHECKING:
-    from deploy.runtime.predictor import Predictor
+    from deploy.tasks.base.predictor import Predictor
 
 log = logging.getLogger(__name__)
 

@@ -27,7 +27,7 @@ from deploy.cli.options import (
 from deploy.errors import ConfigError
 
 if TYPE_CHECKING:
-    from deploy.tools.outcomes import Outcome
+    from deploy.pipelines.outcomes import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -103,13 +103,13 @@ def predict(
         # Ray prints its warnings, which must not land among the JSON lines.
         stack.enter_context(redirect_stdout(sys.stderr))
         if shards:
-            from deploy.tools.shards import Shards
+            from deploy.pipelines.shards import Shards
 
             files = Shards(shards)
             stack.callback(files.flush)
             write = files.add
         if ray:
-            from deploy.tools.distribute import outcomes_on_ray
+            from deploy.pipelines.distribute import outcomes_on_ray
 
             done = outcomes_on_ray(ray, model, sources, **settings)
         else:
@@ -126,12 +126,12 @@ def _outcomes_here(
     model: str, sources: list[str], save: Path | None, settings: dict[str, Any]
 ) -> "Generator[Outcome, None, None]":
     from deploy.media.sources import expand
-    from deploy.tools.outcomes import outcomes
+    from deploy.pipelines.outcomes import outcomes
 
     predictor = deploy.load(model, **settings)
     announce(predictor)
     if save:
-        from deploy.tools.saving import Saver
+        from deploy.pipelines.saving import Saver
 
         # Listed before anything is written, so that no drawing is taken for an input.
         inputs = list(expand(sources))

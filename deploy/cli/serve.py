@@ -68,9 +68,10 @@ def serve(
     """
     for module in ("fastapi", "uvicorn", "prometheus_client", "python_multipart"):
         require(module, "serve")
-    from deploy.server.app import create_app
-    from deploy.server.listening import check_exposure, listen, run
+    from deploy.server.http.app import create_app
+    from deploy.server.http.listening import check_exposure, listen, run
     from deploy.server.live_view import LiveView, check_live
+    from deploy.server.service import Service
 
     if token and no_token:
         raise ConfigError("--no-token contradicts --token or DEPLOY_TOKEN. Leave one of them out.")
@@ -93,4 +94,4 @@ def serve(
         )
         announce(predictor)
         live = stack.enter_context(closing(LiveView(predictor, source))) if source else None
-        run(create_app(predictor, settings, live), listener, live)
+        run(create_app(Service(predictor, settings, live)), listener, live)

@@ -6,7 +6,8 @@ import onnx.utils
 from deploy import card as cards
 from deploy.card import Card
 from deploy.converter import onnx_import
-from deploy.converter.describe import Context, make_card
+from deploy.converter.context import Context
+from deploy.converter.describe import make_card
 from deploy.converter.labels import labels_for
 from deploy.converter.tensor import Composite
 
@@ -19,15 +20,14 @@ def card_in(model: onnx.ModelProto, origin: object) -> Card | None:
 def rewritten(model: onnx.ModelProto, earlier: Card, context: Context) -> Card:
     """All that the new export does not give is kept."""
     if context.recipe is None and context.config_problem is None:
-        is_mask = earlier.task == "segmentation"
-        labels = labels_for(context.labels, None, earlier.readout, is_mask)
+        labels = labels_for(context.labels, None, earlier.task, earlier.readout)
         return earlier.model_copy(update={"labels": labels or earlier.labels})
 
     g = onnx_import.view(model, {n: x.shape for n, x in onnx_import.inputs_of(model).items()})
     tensors = {x.name: x for node in g.nodes() for x in node.inputs + node.outputs}
     g.composites = [
         Composite(x.op, [tensors[name] for name in x.inputs], [tensors[x.output]], x.attrs)
-        for x in earlier.natives
+        for x in earlier.restorable
     ]
     context.earlier = earlier
     card = make_card(g, context)

@@ -10,22 +10,25 @@ from pathlib import Path
 import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
+from deploy import recipes
 from deploy.card import Card, Size, Subgraph
 from deploy.converter import again, onnx_import, serialise
-from deploy.converter.describe import Context, make_card
+from deploy.converter.context import Context
+from deploy.converter.describe import make_card
 from deploy.converter.inputs import Inputs
 from deploy.converter.lower import check_operators, lower
 from deploy.converter.passes import optimise
+from deploy.converter.readouts import reader_of
 from deploy.converter.roles import roles_of
 from deploy.converter.sizing import Build, build_at
 from deploy.errors import ConfigError, ModelError, NotUnderstoodError
 from deploy.files import PathLike, replacing
-from deploy.paddle import configs, folder
-from deploy.paddle.configs import canvas
-from deploy.paddle.configs.fields import Pair
-from deploy.paddle.configs.labels import read_labels
-from deploy.paddle.configs.recipe import Recipe
+from deploy.paddle import folder
 from deploy.paddle.program import Declared, Program
+from deploy.recipes import canvas
+from deploy.recipes.fields import Pair
+from deploy.recipes.labels import read_labels
+from deploy.recipes.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +100,7 @@ def _read(model: PathLike, keep_opset: bool) -> _Source:
     files = folder.locate(model)
     program = folder.read_model(files)
     check_operators(program)
-    config = configs.config_beside(files.folder)
+    config = recipes.config_beside(files.folder)
     return _Source(program.inputs, partial(lower, program), program, config)
 
 
@@ -130,10 +133,10 @@ def _convert(
         proto, card = source.proto, again.rewritten(source.proto, source.card, context)
         if network_only:
             proto = again.cut(proto, card.stages[0].inputs, card.stages[0].outputs)
-    elif source.card and source.card.task == "detection":
+    elif source.card and source.card.task and reader_of(source.card.task).is_built_in:
         raise ConfigError(
-            "an exported detector has its size and batch built in. For others, export the model "
-            "that it came from."
+            f"a file that was exported for {source.card.task} has its size and batch built in. "
+            "For others, export the model that it came from."
         )
     else:
         proto, card = _build(source, inputs, context, size, batch, network_only)
@@ -150,9 +153,9 @@ def _convert(
 
 def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | None, str | None]:
     """The recipe as far as it could be read, and what in the config is not understood."""
-    path = configs.find_config(named) if named else beside
+    path = recipes.find_config(named) if named else beside
     try:
-        recipe = configs.read_config(path) if path else None
+        recipe = recipes.read_config(path) if path else None
     except NotUnderstoodError as error:
         if named:
             raise
@@ -203,5 +206,5 @@ def _of_network_alone(card: Card, network: onnx.ModelProto) -> Card:
         problem = (
             problem or "--network-only left out its box decoding. Export it without that flag."
         )
-    natives = [native for native in card.natives if native.output in kept]
-    return card.model_copy(update={"natives": natives, "cannot_predict": problem})
+    restorable = [each for each in card.restorable if each.output in kept]
+    return card.model_copy(update={"restorable": restorable, "cannot_predict": problem})

@@ -5,9 +5,8 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array = np.ndarray
 
 
 def _slice(x: Array, starts: Array, ends: Array, axes: Any = None, steps: Any = None) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper, shape_inference
 
 from deploy import limits
@@ -100,7 +100,7 @@ class Graph:
         types = _infer(schema, node, outputs, gives)
         values = [x.value for x in node.inputs]
 
-        known: NDArray[Any] | None
+        known: np.ndarray | None
         if op == "Shape":
             known = np.array(node.inputs[0].shape, object)
         elif op in FOLDS and all(value is not None for value in values):
@@ -193,7 +193,7 @@ def _infer(
     return types
 
 
-def _fold_in_part(node: Node) -> NDArray[Any] | None:
+def _fold_in_part(node: Node) -> np.ndarray | None:
     """Follow the known entries of a shape vector, so that `shape(rois)[1]` is a constant."""
     if node.op not in REARRANGING:
         return None

@@ -7,9 +7,9 @@ from typing import Literal
 from deploy.card import Role, Size
 from deploy.converter.tensor import Shape, describe
 from deploy.errors import ConfigError
-from deploy.paddle.configs.canvas import default_size
-from deploy.paddle.configs.recipe import Recipe
 from deploy.paddle.program import Declared
+from deploy.recipes.canvas import default_size
+from deploy.recipes.recipe import Recipe
 
 log = logging.getLogger(__name__)
 

@@ -3,28 +3,25 @@
 import logging
 
 from deploy.card import Readout
+from deploy.converter.readouts import reader_of
 from deploy.errors import ConfigError
-from deploy.paddle.configs.recipe import Recipe
+from deploy.recipes.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
 
 def labels_for(
-    given: list[str], recipe: Recipe | None, readout: Readout | None, is_mask: bool
+    given: list[str], recipe: Recipe | None, task: str | None, readout: Readout | None
 ) -> list[str]:
     """`given` are the user's, which replace the config's and must fit exactly."""
     labels = given or (recipe.labels if recipe else [])
-    if not labels or readout is None or readout.classes is None or readout.classes == len(labels):
+    if (
+        not (labels and task and readout)
+        or readout.classes is None
+        or readout.classes == len(labels)
+    ):
         return labels
-    classes = readout.classes
-    if len(labels) > classes and readout.first_class:
-        if len(labels) == classes + 1 or _is_background(labels[0]):
-            labels = labels[1:]
-    elif len(labels) == classes + 1 and readout.values == "rows":
-        if readout.background_is_last or _is_background(labels[-1]):
-            labels = labels[:-1]
-    elif is_mask and len(labels) == 1 and classes == 2 and readout.values != "logits":
-        labels = ["background", *labels]
+    classes, labels = readout.classes, reader_of(task).mend_labels(labels, readout)
     if len(labels) == classes:
         return labels
 
@@ -41,7 +38,3 @@ def labels_for(
         return labels[:classes]
     log.warning("The config has %s. Classes go by number; name them with --labels.", counts)
     return []
-
-
-def _is_background(name: str) -> bool:
-    return name.strip("_").lower() == "background"

@@ -3,8 +3,8 @@
 from deploy.card import Role
 from deploy.converter.tensor import describe
 from deploy.errors import ConfigError
-from deploy.paddle.configs.recipe import Recipe
 from deploy.paddle.program import Declared, Program, Ref
+from deploy.recipes.recipe import Recipe
 
 _LENGTHS: dict[Role, int] = {
     "resized_size": 2,

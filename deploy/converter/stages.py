@@ -1,17 +1,16 @@
 """Cut a graph into stages: static networks for the device, and the rest for the host."""
 
 from collections import defaultdict
-from typing import get_args
+from enum import IntEnum
+from typing import NamedTuple
 
-from deploy.card import Native, Nms, Stage, Subgraph
+from deploy.card import Nms, Restorable, Stage, Subgraph
 from deploy.converter.graph import Graph, ancestors
 from deploy.converter.tensor import Composite, Node, Tensor
 
 Unit = Node | Composite
 
-NATIVE_OPS = get_args(Native.model_fields["op"].annotation)
-# Stages come in rounds of these three, and a unit joins the first that follows its inputs.
-_DEVICE, _HOST, _NMS = range(3)
+_RESTORABLE_OPS = ("resize", "hard_swish", "normalize_l2", "deformable_conv", "roi_align")
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "deformable_conv")
 # These treat each proposal by itself, so padding the proposals changes no result.
 _ROW_WISE = (
@@ -21,16 +20,28 @@ _ROW_WISE = (
 _PROPOSALS_AT_ONCE = 250
 
 
-def natives_of(g: Graph) -> list[Native]:
+class _Kind(IntEnum):
+    DEVICE, HOST, NMS = range(3)
+
+
+class _Slot(NamedTuple):
+    """A place for a stage. Stages come in rounds, each of which has the kinds in their order."""
+
+    round: int
+    kind: _Kind
+
+    def first_from_here(self, kind: _Kind) -> "_Slot":
+        return _Slot(self.round + (kind < self.kind), kind)
+
+
+_NETWORK, _FIRST_HEAD = _Slot(0, _Kind.DEVICE), _Slot(1, _Kind.DEVICE)
+
+
+def restorable_in(g: Graph) -> list[Restorable]:
     return [
-        Native(
-            op=part.op,  # type: ignore[arg-type]
-            inputs=_names(part.inputs),
-            output=part.outputs[0].name,
-            attrs=part.attrs,
-        )
-        for part in g.composites
-        if part.op in NATIVE_OPS
+        Restorable(op=x.op, inputs=_names(x.inputs), output=x.outputs[0].name, attrs=x.attrs)
+        for x in g.composites
+        if x.op in _RESTORABLE_OPS
     ]
 
 
@@ -43,7 +54,10 @@ def whole_network(g: Graph, targets: list[Tensor]) -> list[Stage]:
 def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
     """The device gets the layers with weights and all before them. Boxes stay in f32."""
     whole = {
-        x: part for part in g.composites if part.op in (*NATIVE_OPS, "nms") for x in part.outputs
+        x: part
+        for part in g.composites
+        if part.op in (*_RESTORABLE_OPS, "nms")
+        for x in part.outputs
     }
 
     def source(tensor: Tensor) -> Unit | None:
@@ -64,34 +78,30 @@ def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
     ends = [unit.outputs[0] for unit in units if is_layer(unit) and unit.outputs[0] in settled]
     network = set(ancestors(ends, source))
 
-    stage_of: dict[Tensor, int] = {}
-    members: dict[int, list[Unit]] = defaultdict(list)
+    slot_of: dict[Tensor, _Slot] = {}
+    members: dict[_Slot, list[Unit]] = defaultdict(list)
     for unit in units:
-        earlier = [stage_of.get(x, 0) for x in unit.inputs if x in computed]
-        follows_head = all(stage > 0 and stage % 3 == _DEVICE for stage in earlier)
-        if unit in network:
-            stage = 0
-        elif unit.op == "nms":
-            stage = _next(max(earlier), _NMS)
-        elif _keeps_rows(unit) and (is_layer(unit) or (follows_head and unit.op in _ROW_WISE)):
-            stage = _next(max(1, *earlier), _DEVICE)
-        else:
-            stage = _next(max(earlier), _HOST)
-        members[stage].append(unit)
-        stage_of |= dict.fromkeys(unit.outputs, stage)
+        earlier = [slot_of.get(x, _NETWORK) for x in unit.inputs if x in computed]
+        slot = _NETWORK if unit in network else _slot_after(earlier, unit, is_layer(unit))
+        members[slot].append(unit)
+        slot_of |= dict.fromkeys(unit.outputs, slot)
 
     inputs = {
-        stage: [
-            x for unit in group for x in unit.inputs if x in computed and stage_of.get(x) != stage
-        ]
-        for stage, group in members.items()
+        slot: [x for unit in group for x in unit.inputs if x in computed and slot_of.get(x) != slot]
+        for slot, group in members.items()
     }
     wanted = {*targets, *(x for tensors in inputs.values() for x in tensors)}
-    return [_stage(stage, members[stage], inputs[stage], wanted) for stage in sorted(members)]
+    return [_stage(slot, members[slot], inputs[slot], wanted) for slot in sorted(members)]
 
 
-def _next(stage: int, kind: int) -> int:
-    return stage + (kind - stage) % 3
+def _slot_after(earlier: list[_Slot], unit: Unit, is_layer: bool) -> _Slot:
+    """The first slot of the unit's kind in which all its inputs are ready."""
+    if unit.op == "nms":
+        return max(earlier).first_from_here(_Kind.NMS)
+    follows_head = all(slot != _NETWORK and slot.kind == _Kind.DEVICE for slot in earlier)
+    if _keeps_rows(unit) and (is_layer or (follows_head and unit.op in _ROW_WISE)):
+        return max(_FIRST_HEAD, *earlier).first_from_here(_Kind.DEVICE)
+    return max(earlier).first_from_here(_Kind.HOST)
 
 
 def _keeps_rows(unit: Unit) -> bool:
@@ -100,14 +110,14 @@ def _keeps_rows(unit: Unit) -> bool:
     return is_by_row and (unit.op != "Reshape" or ends[0].row_size == ends[1].row_size)
 
 
-def _stage(stage: int, units: list[Unit], inputs: list[Tensor], wanted: set[Tensor]) -> Stage:
-    if stage % 3 == _NMS:
+def _stage(slot: _Slot, units: list[Unit], inputs: list[Tensor], wanted: set[Tensor]) -> Stage:
+    if slot.kind == _Kind.NMS:
         (nms,) = units
         return Nms(inputs=_names(nms.inputs), outputs=_names(nms.outputs), **nms.attrs)
     outputs = _names([x for unit in units for x in unit.outputs if x in wanted])
-    if stage % 3 == _HOST:
+    if slot.kind == _Kind.HOST:
         return Subgraph(kind="host", inputs=_names(inputs), outputs=outputs)
-    rows = _PROPOSALS_AT_ONCE if stage else None
+    rows = None if slot == _NETWORK else _PROPOSALS_AT_ONCE
     return Subgraph(kind="device", inputs=_names(inputs), outputs=outputs, rows=rows)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from deploy.errors import ModelError, UnsupportedError
 
@@ -42,9 +42,9 @@ class Tensor:
     graph: Graph = field(repr=False)
     shape: Shape  # None is a side that depends on the data
     dtype: np.dtype[Any]
-    value: NDArray[Any] | None = field(default=None, repr=False)
+    value: np.ndarray | None = field(default=None, repr=False)
     # For a shape vector that is known in part: its entries, with None for the rest.
-    partial: NDArray[Any] | None = field(default=None, repr=False)
+    partial: np.ndarray | None = field(default=None, repr=False)
     producer: Node | None = field(default=None, repr=False)
     name: str = ""
 
@@ -80,7 +80,7 @@ class Tensor:
         return Tensor(self.graph, self.shape[1:], self.dtype).size
 
     @property
-    def constant(self) -> NDArray[Any]:
+    def constant(self) -> np.ndarray:
         if self.value is None:
             raise UnsupportedError("it needs a value that is known at export, not a computed one")
         return self.value

@@ -1,6 +1,6 @@
 """Where a picture lies on a canvas, and the one way back from the canvas to the picture."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -64,12 +64,12 @@ class Placement(NamedTuple):
     def fills_canvas(self) -> bool:
         return self.extent == self.canvas and not any(self.offset)
 
-    def to_picture(self, points: NDArray[Any]) -> NDArray[np.float32]:
+    def to_picture(self, points: np.ndarray) -> NDArray[np.float32]:
         """Points or boxes: the last axis holds x, y, x, y, …"""
         pairs = (points.reshape(-1, 2) + self.offset[::-1]) / self.scale[::-1]
         return pairs.reshape(points.shape).astype(np.float32)
 
-    def map_to_picture(self, values: NDArray[Any]) -> NDArray[Any]:
+    def map_to_picture(self, values: np.ndarray) -> np.ndarray:
         """A map of the canvas, which may be coarser. What a crop left out becomes 0."""
         if self.fills_canvas:
             return _nearest(values, self.picture)
@@ -83,5 +83,5 @@ class Placement(NamedTuple):
         return values
 
 
-def _nearest(values: NDArray[Any], size: Size) -> NDArray[Any]:
+def _nearest(values: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(values, size[::-1], interpolation=cv2.INTER_NEAREST)

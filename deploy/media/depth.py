@@ -22,7 +22,7 @@ def checked_bits(bits: Any) -> int | None:
     return None if bits is None else int(bits)
 
 
-def narrowed(samples: NDArray[Any], bits: int | None) -> NDArray[np.uint8]:
+def narrowed(samples: np.ndarray, bits: int | None) -> NDArray[np.uint8]:
     """The highest 8 of the `bits` that 16-bit samples use."""
     largest = int(samples.max())
     if bits is None:

@@ -1,14 +1,12 @@
-"""Boxes, masks and captions on a picture."""
+"""Colours, and captions on a picture."""
 
 import colorsys
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from deploy.media.pictures import Pixels
@@ -23,7 +21,6 @@ _WIDE_FONTS = (
     "NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "wqy-zenhei.ttc", "DroidSansFallbackFull.ttf",
     "msyh.ttc", "PingFang.ttc", "Arial Unicode.ttf", "DejaVuSans.ttf", "arial.ttf",
 )  # fmt: skip
-_MASK_OPACITY = 0.55
 
 
 def colour_of(class_id: int) -> Colour:
@@ -31,11 +28,6 @@ def colour_of(class_id: int) -> Colour:
     hue, value = (0.58 + class_id * 0.618034) % 1, (1.0, 0.8, 0.9)[class_id % 3]
     red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, value))
     return red, green, blue
-
-
-def palette(classes: int) -> Pixels:
-    """A colour for each class of a mask, with black for class 0."""
-    return np.array([(0, 0, 0), *map(colour_of, range(1, classes))], np.uint8)
 
 
 @cache
@@ -67,7 +59,7 @@ def _warn_of_font() -> None:
     )
 
 
-class _Canvas:
+class Sheet:
     def __init__(self, pixels: Pixels) -> None:
         self.image = Image.fromarray(pixels[..., ::-1])
         self.pen = ImageDraw.Draw(self.image)
@@ -92,37 +84,10 @@ class _Canvas:
         return np.asarray(self.image)[..., ::-1].copy()
 
 
-def draw_boxes(
-    pixels: Pixels,
-    boxes: NDArray[Any],
-    class_ids: NDArray[Any],
-    names: Sequence[str],
-    scores: NDArray[Any],
-) -> Pixels:
-    canvas = _Canvas(pixels)
-    inside = boxes.clip(0, np.tile(np.subtract(canvas.image.size, 1), 2))
-    # The best is drawn last, on top.
-    rows = list(zip(inside.tolist(), class_ids.tolist(), names, scores, strict=True))[::-1]
-    for (x1, y1, x2, y2), class_id, _, _ in rows:
-        corners = x1, y1, max(x1, x2), max(y1, y2)
-        canvas.pen.rectangle(
-            corners, outline=colour_of(class_id), width=max(2, canvas.text_size // 7)
-        )
-    for (x1, y1, _, _), class_id, name, score in rows:
-        canvas.tag(x1, y1 - canvas.tag_height, class_id, name, f"{score:.2f}")
-    return canvas.pixels()
-
-
 def draw_legend(pixels: Pixels, entries: Iterable[tuple[int, str, str]]) -> Pixels:
     """A column of (class, name, figure) at the top left, as far as it fits."""
-    canvas = _Canvas(pixels)
-    tops = range(4, max(5, canvas.image.height - canvas.tag_height), canvas.tag_height + 3)
+    sheet = Sheet(pixels)
+    tops = range(4, max(5, sheet.image.height - sheet.tag_height), sheet.tag_height + 3)
     for top, entry in zip(tops, entries, strict=False):
-        canvas.tag(4, top, *entry)
-    return canvas.pixels()
-
-
-def tint(pixels: Pixels, mask: NDArray[Any], spare_class_0: bool) -> Pixels:
-    colours = np.array([colour_of(i)[::-1] for i in range(int(mask.max()) + 1)], np.float32)
-    blend = (pixels * (1 - _MASK_OPACITY) + colours[mask] * _MASK_OPACITY).astype(np.uint8)
-    return np.where(mask[..., None] == 0, pixels, blend) if spare_class_0 else blend
+        sheet.tag(4, top, *entry)
+    return sheet.pixels()

@@ -21,7 +21,7 @@ from deploy.media import depth
 from deploy.media.pages import has_pages
 
 Pixels = NDArray[np.uint8]
-Picture = PathLike | bytes | bytearray | memoryview | Image.Image | NDArray[Any]
+Picture = PathLike | bytes | bytearray | memoryview | Image.Image | np.ndarray
 
 # Pillow reads others too, some of them by running another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
@@ -167,7 +167,7 @@ def _on_white(image: Image.Image, deep: Pixels | None) -> Pixels:
     return cv2.cvtColor(np.asarray(Image.alpha_composite(white, layer)), cv2.COLOR_RGBA2BGR)
 
 
-def _from_array(array: NDArray[Any], most_pixels: int, bits: int | None) -> Pixels:
+def _from_array(array: np.ndarray, most_pixels: int, bits: int | None) -> Pixels:
     if array.dtype not in (np.uint8, np.uint16):
         raise InputError(
             f"the array is {array.dtype}. Give uint8 pixels from 0 to 255, not normalised: "

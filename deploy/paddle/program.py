@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 # Paddle's type codes, in its protobuf and in its weight files.
 DTYPES = {
@@ -81,7 +80,7 @@ class Program:
     body: Block  # its results are the model's outputs
     output_names: list[str]
     parameters: dict[str, Declared]
-    weights: dict[str, NDArray[Any]] = field(default_factory=dict)
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def declare(dims: list[int], dtype: str) -> Declared:

@@ -3,11 +3,10 @@
 import math
 import struct
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from numpy.typing import NDArray
 
 from deploy import limits
 from deploy.errors import ModelError
@@ -18,7 +17,7 @@ from deploy.paddle.schema import TensorMessage
 _MISMATCH = "Use the graph and the weights of one and the same export."
 
 
-def read_combined(path: Path, parameters: dict[str, Declared]) -> dict[str, NDArray[Any]]:
+def read_combined(path: Path, parameters: dict[str, Declared]) -> dict[str, np.ndarray]:
     """One file holds all tensors, unnamed, in the order of their sorted names."""
     check_model_file(path)
     size = path.stat().st_size
@@ -29,9 +28,9 @@ def read_combined(path: Path, parameters: dict[str, Declared]) -> dict[str, NDAr
     return weights
 
 
-def read_separate(folder: Path, parameters: dict[str, Declared]) -> dict[str, NDArray[Any]]:
+def read_separate(folder: Path, parameters: dict[str, Declared]) -> dict[str, np.ndarray]:
     """Each tensor has a file of its own name."""
-    weights: dict[str, NDArray[Any]] = {}
+    weights: dict[str, np.ndarray] = {}
     for name, declared in parameters.items():
         if Path(name).anchor or ".." in Path(name).parts:
             raise ModelError(f"the weight {name!r} names a file outside the model's folder")
@@ -44,7 +43,7 @@ def read_separate(folder: Path, parameters: dict[str, Declared]) -> dict[str, ND
     return weights
 
 
-def _tensor(file: BinaryIO, size: int, name: str, declared: Declared) -> NDArray[Any]:
+def _tensor(file: BinaryIO, size: int, name: str, declared: Declared) -> np.ndarray:
     def expect(count: int) -> int:
         if not 0 <= count <= size - file.tell():
             raise ModelError(

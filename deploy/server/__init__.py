@@ -1,1 +1,1 @@
-"""The HTTP server behind `deploy serve`."""
+"""`deploy serve`: a `service` that knows no protocol, and `http` as a thin layer over it."""

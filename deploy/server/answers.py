@@ -1,44 +1,21 @@
-"""The body of an answer, and its description for OpenAPI."""
+"""What is said of one picture, with its drawing if that is asked for."""
 
 from base64 import b64encode
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, Field
 
-from deploy.media.json_lines import result_line
-from deploy.results import Result
+from deploy.pipelines.records import result_record
+from deploy.tasks.base.result import Record, Result
 
 LONGEST_DRAWN_SIDE = 1920
 
 
-class Entry(BaseModel):
-    """An object, a class, a class of pixels or an embedding, by the model's task."""
-
-    label: str | None = None
-    class_id: int | None = None
-    score: float | None = None
-    box: list[float] | None = Field(None, description="Left, top, right, bottom, in pixels.")
-    share: float | None = Field(None, description="The class's share of the pixels.")
-    vector: list[float] | None = None
-
-
-class Answer(BaseModel):
-    source: str
-    frame: int | None = Field(None, description="The number of a live frame.")
-    drawing: str | None = Field(None, description="With draw=true: a JPEG, as a data URL.")
-    results: list[Entry]
-
-
-class Problem(BaseModel):
-    error: str
-
-
 def answer(
     source: str, picture: np.ndarray, result: Result, draw: bool, frame: int | None = None
-) -> str:
+) -> Record:
     more = {"drawing": _data_url(result.draw(picture))} if draw else {}
-    return result_line(source, result.to_json(), frame, **more) + "\n"
+    return result_record(source, result, frame, **more)
 
 
 def _data_url(drawing: np.ndarray) -> str:

@@ -9,9 +9,9 @@ import numpy as np
 from deploy.errors import ConfigError
 from deploy.media.live import LiveReader
 from deploy.media.sources import is_live, name_of
-from deploy.results import Result
-from deploy.runtime.predictor import Predictor
 from deploy.server.answers import answer
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.result import Record, Result
 
 
 def check_live(source: str) -> None:
@@ -23,17 +23,17 @@ def check_live(source: str) -> None:
 
 
 @dataclass
-class Sight:
+class LiveFrame:
     source: str
     index: int
     picture: np.ndarray
     result: Result
 
     def __post_init__(self) -> None:
-        self._answers: dict[bool, str] = {}
+        self._answers: dict[bool, Record] = {}
         self._lock = threading.Lock()
 
-    def answer(self, draw: bool) -> str:
+    def answer(self, draw: bool) -> Record:
         """Drawn once however many watch, and not at all if nobody does."""
         with self._lock:
             if draw not in self._answers:
@@ -46,7 +46,7 @@ class Sight:
 class LiveView:
     def __init__(self, predictor: Predictor[Any], source: str) -> None:
         self.reader = LiveReader(source, name_of(source))
-        self.newest: Sight | None = None
+        self.newest: LiveFrame | None = None
         self.failure: Exception | None = None
         self._thread = threading.Thread(target=self._watch, args=(predictor,), name="live view")
         self._thread.start()
@@ -58,6 +58,8 @@ class LiveView:
     def _watch(self, predictor: Predictor[Any]) -> None:
         try:
             for index, picture in self.reader:
-                self.newest = Sight(self.reader.name, index, picture, predictor.predict(picture))
+                self.newest = LiveFrame(
+                    self.reader.name, index, picture, predictor.predict(picture)
+                )
         except Exception as error:
             self.failure = error

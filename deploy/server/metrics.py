@@ -1,12 +1,10 @@
 """What /metrics reports, in Prometheus's format."""
 
-import time
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deploy.media.live import LiveReader
 from deploy.server.workers import Workers
@@ -30,30 +28,6 @@ class Metrics:
         ProcessCollector(registry=registry)
         if camera:
             registry.register(_CameraCollector(camera))
-
-
-class CountPredictions:
-    """Middleware, so that it also sees the requests that are refused before their handler."""
-
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") != "/predict":
-            return await self._app(scope, receive, send)
-        started, status = time.perf_counter(), 500
-
-        async def noting_status(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            await self._app(scope, receive, noting_status)
-        finally:
-            self._metrics.requests.labels(status).inc()
-            if status == 200:
-                self._metrics.request_seconds.observe(time.perf_counter() - started)
 
 
 class _CameraCollector(Collector):

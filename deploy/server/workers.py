@@ -4,8 +4,11 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
-from fastapi import HTTPException
+from deploy.errors import BusyError
+
+Answer = TypeVar("Answer")
 
 
 class Workers:
@@ -20,12 +23,12 @@ class Workers:
     def place(self) -> Iterator[None]:
         """Taken before the body is read, so that a refusal is cheap and memory stays bounded."""
         if self.admitted >= self._places:
-            raise HTTPException(503, "the queue is full. Try again shortly.", {"Retry-After": "1"})
+            raise BusyError("the queue is full. Try again shortly.")
         self.admitted += 1
         try:
             yield
         finally:
             self.admitted -= 1
 
-    async def run(self, job: Callable[..., str], *arguments: object) -> str:
+    async def run(self, job: Callable[..., Answer], *arguments: object) -> Answer:
         return await asyncio.wrap_future(self._pool.submit(job, *arguments))

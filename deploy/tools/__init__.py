@@ -1,1 +1,1 @@
-"""Jobs built on the converter and the runtime."""
+"""Jobs that judge or improve a model."""

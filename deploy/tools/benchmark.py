@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from deploy.backend.devices import full_name
 from deploy.demo import SCENE
 from deploy.loading import exported, load
 from deploy.media.pictures import decode
-from deploy.runtime.devices import full_name
-from deploy.runtime.probe import time_in_turns
+from deploy.timing import time_in_turns
 
 _STAGES = ("preprocess", "inference", "postprocess", "total")
 _LEAST_RUNS = 5

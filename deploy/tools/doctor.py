@@ -4,12 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from deploy.runtime import probe
-from deploy.runtime.devices import family, full_name
-from deploy.runtime.openvino_api import cause_of, core, ops
-from deploy.runtime.surgery import model_of
+from deploy.backend.checks import try_out
+from deploy.backend.devices import family, full_name, present_devices
+from deploy.errors import DeviceError
 
 _INTEL = "0x8086"
 
@@ -45,25 +42,16 @@ _ACCELERATORS = {
 
 def examine(root: Path = Path("/")) -> list[Finding]:
     """`root` is where /dev and /sys are looked for."""
-    present = list(core().available_devices)
+    present = present_devices()
     missing = [kind for kind in _ACCELERATORS if kind not in map(family, present)]
     return [*map(_try_out, present), *(_explain(kind, root) for kind in missing)]
 
 
 def _try_out(device: str) -> Finding:
-    """Run one small convolution, and compare with NumPy."""
-    weights = np.random.default_rng(0).normal(size=(16, 16)).astype(np.float32)
-    x = ops.parameter([1, 16, 32, 32], np.float32)
-    y = ops.relu(ops.convolution(x, weights[..., None, None], [1, 1], [0, 0], [0, 0], [1, 1]))
     try:
-        compiled = core().compile_model(model_of([y], [x]), device)
-        request = probe.primed(compiled)
-        precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-    except RuntimeError as error:
-        return Finding(device, "fails", f"{cause_of(error)} Update its driver.")
-    expected = np.einsum("kc,nchw->nkhw", weights, request.input_tensors[0].data).clip(0)
-    if probe.difference(probe.outputs_of(request), [expected]) > 0.05:
-        return Finding(device, "fails", "It gives wrong answers. Update its driver.")
+        precision = try_out(device)
+    except DeviceError as error:
+        return Finding(device, "fails", f"{error} Update its driver.")
     return Finding(device, "works", f"{full_name(device)}, {precision} by default")
 
 

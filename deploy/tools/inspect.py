@@ -6,12 +6,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from deploy import recipes
 from deploy.converter import again, lower, onnx_import
 from deploy.converter.graph import shape_of
 from deploy.converter.tensor import describe
 from deploy.errors import ConfigError, ModelError
-from deploy.paddle import configs, folder
-from deploy.paddle.configs.canvas import default_size
+from deploy.paddle import folder
+from deploy.recipes.canvas import default_size
 
 
 def inspect(model: str) -> dict[str, Any]:
@@ -23,9 +24,9 @@ def _paddle(model: str) -> dict[str, Any]:
     files = folder.locate(model)
     program = folder.read_graph(files)
     config: dict[str, Any] | None = None
-    if path := configs.config_beside(files.folder):
+    if path := recipes.config_beside(files.folder):
         try:
-            recipe = configs.read_config(path)
+            recipe = recipes.read_config(path)
             config = {
                 "file": str(path),
                 "task": recipe.task,
@@ -76,7 +77,7 @@ def _onnx(model: str) -> dict[str, Any]:
 
 
 def _ir(model: str) -> dict[str, Any]:
-    from deploy.runtime.model_file import ModelFile
+    from deploy.backend.model_file import ModelFile
 
     file = ModelFile(model)
     graph = file.graph()

@@ -17,11 +17,11 @@ from peers import race
 from routes import CORES, ROUTES, Job
 
 import deploy
+from deploy.backend.devices import full_name
+from deploy.backend.model_file import ModelFile
+from deploy.backend.openvino_api import core, ov
 from deploy.cli.options import parse_size
 from deploy.paddle.folder import locate
-from deploy.runtime.devices import full_name
-from deploy.runtime.model_file import ModelFile
-from deploy.runtime.openvino_api import core, ov
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"

@@ -11,7 +11,7 @@ import numpy as np
 from routes import Job, bare_graph
 
 import deploy
-from deploy.runtime.openvino_api import core, ov
+from deploy.backend.openvino_api import core, ov
 from deploy.tools.benchmark import interleaved_seconds
 
 MINIMAL_SCRIPT = """

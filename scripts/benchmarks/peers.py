@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from routes import ROUTES, Job
 
-from deploy.results import Detections
-from deploy.tools.agreement import overlaps
-from deploy.tools.verify.pairing import Limits, pair
+from deploy.geometry.matching import best_likeness
+from deploy.geometry.rows import Rows
+from deploy.tasks.detection.pairing import Limits, pair
+from deploy.tasks.detection.result import Detections
 
 # Many short turns: a shared machine's speed drifts within seconds.
 LEAST_ROUNDS, LEAST_SECONDS = 16, 60
@@ -86,12 +87,13 @@ def _compared(found: Any, expected: Any, limits: Limits) -> str:
     if expected.ndim == 1 or expected.dtype.kind != "f":
         return f"{np.mean(found == expected):.2%} agree"
     ours, theirs = _detections(expected), _detections(found.reshape(-1, 6))
-    near = (overlaps(ours, theirs).max(1, initial=0) > 0.9).sum()
+    near = (best_likeness(ours, theirs, heeds_scores=False) > 0.9).sum()
     boxes = pair(ours, theirs, limits)
     ties = f", {boxes.excused} tie at a limit" if boxes.excused else ""
     return f"{boxes.paired} of {boxes.total} boxes match{ties}, {near} at IoU 0.9"
 
 
-def _detections(rows: Any) -> Detections:
-    rows = rows[np.argsort(-rows[:, 1])]
-    return Detections(rows[:, 2:], rows[:, 1], rows[:, 0], [""] * len(rows))
+def _detections(table: np.ndarray) -> Detections:
+    rows = Rows.unpack(table)
+    rows = rows.pick(np.argsort(-rows.confidence))
+    return Detections(rows.xyxy, rows.confidence, rows.class_id, [""] * rows.length)

@@ -117,7 +117,7 @@ def onnx_runtime(job: Job) -> Run:
 
 
 def openvino_request(job: Job, model: Any) -> Any:
-    from deploy.runtime.openvino_api import core
+    from deploy.backend.openvino_api import core
 
     config = {"PERFORMANCE_HINT": "LATENCY"}
     config |= {"INFERENCE_PRECISION_HINT": job["precision"]} if job["precision"] else {}
@@ -125,7 +125,7 @@ def openvino_request(job: Job, model: Any) -> Any:
 
 
 def openvino_reader(job: Job) -> Run:
-    from deploy.runtime.openvino_api import core
+    from deploy.backend.openvino_api import core
 
     model, size = core().read_model(job["graph"]), job["card"]["preprocess"]["size"]
     roles = job["card"]["inputs"]
@@ -136,8 +136,8 @@ def openvino_reader(job: Job) -> Run:
 
 def bare_graph(path: str | Path) -> Any:
     """The static network alone, with float input, as OpenVINO would run it untuned."""
-    from deploy.runtime.model_file import ModelFile
-    from deploy.runtime.surgery import extract
+    from deploy.backend.model_file import ModelFile
+    from deploy.backend.surgery import extract
 
     file = ModelFile(path)
     return extract(file.graph(), file.card.stages[0].inputs, file.card.stages[0].outputs)

@@ -157,7 +157,7 @@ def test_one_picture_imports_nothing_that_it_does_not_use(demo_onnx, scene):
     command = [sys.executable, "-X", "importtime", "-m", "deploy", "predict", demo_onnx, scene]
     log = subprocess.run([*command, "--no-tune"], capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "deploy.tools.outcomes" in imported
+    assert "deploy.pipelines.outcomes" in imported
     assert imported.isdisjoint(
         {"fastapi", "onnx", "paddle", "ray", "deploy.media.video", "deploy.media.drawing"}
     )

@@ -8,8 +8,8 @@ import paddle
 import paddle.nn.functional as F
 import pytest
 
-from deploy.runtime.natives import restore_natives
-from deploy.runtime.openvino_api import core
+from deploy.backend.openvino_api import core
+from deploy.backend.restore import restore_operators
 from tests.paddle_programs import (
     FORMATS,
     assert_matches_paddle,
@@ -71,7 +71,7 @@ def converted(case, folder, graph_format="json"):
 
 
 def natives(folder):
-    return card_of(folder / "model.onnx").natives
+    return card_of(folder / "model.onnx").restorable
 
 
 @pytest.mark.parametrize("graph_format", FORMATS)
@@ -89,7 +89,7 @@ def test_l2_normalisation_becomes_one_operator(tmp_path, form, graph_format):
     found = [(x.op, x.attrs["epsilon"], x.attrs["mode"]) for x in natives(tmp_path)]
     assert found == [("normalize_l2", pytest.approx(epsilon), mode)] * len(LAYOUTS)
     model = core().read_model(tmp_path / "model.onnx")
-    restore_natives(model, natives(tmp_path))
+    restore_operators(model, natives(tmp_path))
     kinds = Counter(node.get_type_name() for node in model.get_ops())
     assert (kinds["NormalizeL2"], kinds["ReduceSum"]) == (len(LAYOUTS), 0)
 

@@ -1,12 +1,11 @@
 """What is seen on the canvas maps back to where it is in the picture, for every fit."""
 
 import numpy as np
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 from deploy.card import Fitting, Preprocess
 from deploy.geometry.placement import Placement
-from deploy.runtime.preprocess import place
+from deploy.media.canvas import place
 
 QUICK = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 SIZES = st.tuples(st.integers(8, 200), st.integers(8, 200))

@@ -12,8 +12,9 @@ from fastapi.testclient import TestClient
 import deploy
 from deploy.errors import DeviceError
 from deploy.media.pictures import decode
-from deploy.server.app import create_app
+from deploy.server.http.app import create_app
 from deploy.server.live_view import LiveView
+from deploy.server.service import Service
 from deploy.server.settings import Settings
 from tests.media.cameras import PASSWORD, HttpCamera, wait_until
 
@@ -29,7 +30,9 @@ def jpeg(scene):
 
 
 def client_of(predictor, live=None, **settings):
-    return TestClient(create_app(predictor, Settings(**settings), live), "http://localhost")
+    return TestClient(
+        create_app(Service(predictor, Settings(**settings), live)), "http://localhost"
+    )
 
 
 def test_a_body_and_a_form_give_the_predictor_s_results(detector, jpeg):
@@ -80,7 +83,9 @@ def test_a_stalled_upload_gives_up_its_place(detector):
         await asyncio.sleep(60)
 
     async def ask():
-        transport = httpx.ASGITransport(create_app(detector, Settings(upload_seconds=0.05)))
+        transport = httpx.ASGITransport(
+            create_app(Service(detector, Settings(upload_seconds=0.05)))
+        )
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             return await client.post("/predict", content=stalled()), await client.get("/metrics")
 

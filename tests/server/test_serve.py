@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from deploy.errors import ConfigError
-from deploy.server.listening import check_exposure
+from deploy.server.http.listening import check_exposure
 from deploy.server.settings import Settings
 from tests.media.cameras import wait_until
 from tests.server.serving import DEPLOY, serving

@@ -3,10 +3,10 @@
 import numpy as np
 import yaml
 
+from deploy.backend.inputs import graph_inputs
 from deploy.card import Card
 from deploy.media.pictures import decode
-from deploy.paddle.configs import canvas, read_config
-from deploy.runtime.preprocess import graph_inputs
+from deploy.recipes import canvas, read_config
 
 GREY_LEVELS = 0.01  # floats resized before or after normalising differ by rounding
 

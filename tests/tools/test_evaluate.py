@@ -6,15 +6,15 @@ from PIL import Image
 
 import deploy
 from deploy.media.pictures import save
-from deploy.tools.evaluate import evaluate, exam_for
-from deploy.tools.evaluate.matching import match_categories
+from deploy.tasks.base.labelled import match_categories
+from deploy.tools.evaluate import evaluate, metric_for
 from tests.helpers import run_deploy
 from tests.tiny_models import colour_classifier, colour_segmenter, flat
 
 
 def accuracy(model, images, annotations=None):
     predictor = deploy.load(model, precision="f32")
-    return evaluate(predictor, exam_for(predictor, images, annotations))
+    return evaluate(predictor, metric_for(predictor, images, annotations))
 
 
 def test_coco_figures_are_pycocotools_and_paddles(shared, exported):
@@ -106,9 +106,9 @@ def test_a_category_that_no_box_has_needs_no_class(demo_onnx, labelled, tmp_path
 def test_finding_nothing_scores_zero(demo_onnx, labelled, tmp_path):
     images, rows = labelled
     (tmp_path / "coco.json").write_text(json.dumps(coco(rows)))
-    exam = exam_for(deploy.load(demo_onnx), images, tmp_path / "coco.json")
+    metric = metric_for(deploy.load(demo_onnx), images, tmp_path / "coco.json")
     nothing = deploy.Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, int), [])
-    assert exam.score([nothing]).overall["AP"] == 0
+    assert metric.score([nothing]).overall["AP"] == 0
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 import deploy
+from deploy.backend.int8.harm import most_harmful_first
+from deploy.backend.openvino_api import ops
+from deploy.backend.surgery import model_of
 from deploy.media.pictures import decode, save
-from deploy.runtime.openvino_api import ops
-from deploy.runtime.surgery import model_of
-from deploy.tools.agreement import mean_agreement
+from deploy.tasks import quality_of
 from deploy.tools.quantize import Report, quantize
-from deploy.tools.quantize.harm import most_harmful_first
 from tests.tiny_models import colour_classifier, flat
 
 
@@ -28,7 +28,10 @@ def test_int8_is_smaller_agrees_and_loads(demo_onnx, pictures, scene, tmp_path):
     small, original = deploy.Detector(tmp_path / "small.xml"), deploy.Detector(demo_onnx)
     assert small.precision.startswith("int8") and small.tuning == "only for f32 on a CPU"
     assert small.labels == original.labels
-    assert mean_agreement([small.predict(scene)], [original.predict(scene)]) > 0.85
+    assert (
+        quality_of("detection").mean_agreement([small.predict(scene)], [original.predict(scene)])
+        > 0.85
+    )
     with pytest.raises(deploy.ModelError, match="quantised already"):
         quantize(tmp_path / "small.xml", pictures, tmp_path / "again.xml")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.tools.agreement import mean_agreement
+from deploy.tasks import quality_of
 from deploy.tools.quantize import quantize
 from deploy.tools.verify import verify
 from tests.helpers import run_deploy
@@ -54,7 +54,7 @@ def test_other_kinds_of_export_pass(has_nms, options, tmp_path):
 def test_a_quantised_model_keeps_its_answers_at_the_default_precision(scene, tmp_path):
     path = deploy.export(quantised_detector_folder(tmp_path), tmp_path / "model.onnx")
     usual, exact = (deploy.Detector(path, "CPU", 0, p).predict(scene) for p in (None, "f32"))
-    assert len(exact) and mean_agreement([usual], [exact]) > 0.8
+    assert len(exact) and quality_of("detection").mean_agreement([usual], [exact]) > 0.8
 
 
 def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported):

@@ -11,10 +11,9 @@ import pytest
 from onnx import numpy_helper
 
 import deploy
+from deploy.backend.stages import graph
 from deploy.loading import predictor_for
-from deploy.runtime import networks
-from deploy.tools.verify import verdict as verdicts
-from deploy.tools.verify import verify
+from deploy.tools.verify import verdict as verdicts, verify
 from tests.helpers import run_deploy
 from tests.paddle_programs import quantised_detector_folder
 
@@ -78,12 +77,12 @@ def test_a_weight_of_a_quantised_model(tmp_path):
 def test_a_higher_score_threshold(shared, shared_model, tmp_path):
     def with_threshold(value):
         folder = shutil.copytree(shared_model("trained_yolov3_coco_json"), tmp_path / str(value))
-        (graph,) = folder.glob("*.json")
-        program = json.loads(graph.read_text())
+        (file,) = folder.glob("*.json")
+        program = json.loads(file.read_text())
         for op in program["program"]["regions"][0]["blocks"][0]["ops"]:
             if "multiclass_nms" in op["#"]:
                 next(a for a in op["A"] if a["N"] == "score_threshold")["AT"]["D"] = value
-        graph.write_text(json.dumps(program))
+        file.write_text(json.dumps(program))
         return folder
 
     (tmp_path / "skier").mkdir()
@@ -148,12 +147,12 @@ def test_the_network_of_the_fast_path(name, demo_onnx, demo_folder, request, mon
     model, folder = demo_onnx, demo_folder
     if name:
         model, folder = (request.getfixturevalue(x)(name) for x in ("exported", "shared_model"))
-    take_pixels = networks._take_pixels
+    take_pixels = graph._take_pixels
 
     def unshifted(old, steps):
         return take_pixels(old, steps.model_copy(update={"mean": [0.0] * 3}))
 
-    monkeypatch.setattr(networks, "_take_pixels", unshifted)
+    monkeypatch.setattr(graph, "_take_pixels", unshifted)
     verdict = verify(model, folder)
     assert not verdict.passed and "in the network" in verdict.lines[-1], verdict.lines
 

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.results import Result
-from deploy.tools.verify.comparisons import BoxComparison, Comparison, weigh
-from deploy.tools.verify.pairing import Limits, pair
+from deploy.tasks.base.comparison import Comparison, weigh
+from deploy.tasks.base.result import Result
+from deploy.tasks.detection.comparison import BoxComparison
+from deploy.tasks.detection.pairing import Limits, pair
+from deploy.tasks.embedding.quality import VectorComparison
 from tests.helpers import assert_same_rows, rows_of
 
 
@@ -95,8 +97,9 @@ def test_one_unsteady_box_excuses_no_other_fault(ours, passes):
 def test_an_unknown_kind_of_result_is_an_error():
     mask = deploy.Mask(np.zeros((2, 2), np.uint8))
     for ours, theirs in [(Result(), Result()), (deploy.Embedding(np.zeros(4)), mask)]:
-        with pytest.raises(TypeError, match="cannot compare"):
-            weighed(Comparison, ours, theirs, [theirs])
+        for kind in (Comparison, VectorComparison):
+            with pytest.raises(TypeError, match="cannot compare"):
+                weighed(kind, ours, theirs, [theirs])
 
 
 @pytest.mark.parametrize(("left", "expected"), [(20, (2, 0)), (25, (0, 2))])

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deploy.converter.graph import Graph
 from deploy.converter.registry import lowers
@@ -31,13 +30,13 @@ def clip_to(boxes: Tensor, last_hw: Tensor) -> Tensor:
     return boxes.graph.Relu(boxes.graph.Min(boxes, last_hw.take([1, 0, 1, 0], -1)))
 
 
-def _grid(centres_y: NDArray[Any], centres_x: NDArray[Any], halves: Any) -> NDArray[Any]:
+def _grid(centres_y: np.ndarray, centres_x: np.ndarray, halves: Any) -> np.ndarray:
     """[rows, columns, shapes, 4], from each shape's half width and half height."""
     centres = np.dstack(np.meshgrid(centres_x, centres_y))[:, :, None]
     return np.concatenate([centres - halves, centres + halves], -1)
 
 
-def _with_variances(g: Graph, boxes: NDArray[Any], variances: list[float]) -> tuple[Tensor, Tensor]:
+def _with_variances(g: Graph, boxes: np.ndarray, variances: list[float]) -> tuple[Tensor, Tensor]:
     return g.tensor(boxes), g.tensor(np.broadcast_to(np.float32(variances), boxes.shape))  # type: ignore[arg-type]
 
 

@@ -12,7 +12,7 @@ from deploy.converter.ops.boxes import corners
 from deploy.converter.registry import lowers
 from deploy.converter.tensor import END, Tensor, describe
 from deploy.errors import ModelError, UnsupportedError, unsupported
-from deploy.overlaps import just_above
+from deploy.geometry.overlap import just_above
 
 # How many of the best candidates are decayed first, to learn how low the cut can be.
 _MATRIX_PREVIEWS = (512, 3072)

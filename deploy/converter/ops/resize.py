@@ -1,7 +1,6 @@
 """Resizing, exact in every convention. Opset 10's own Resize knows only one."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +52,7 @@ def resize_linear(
     return y
 
 
-def resize_nearest(x: Tensor, picks: Sequence[NDArray[Any]]) -> Tensor:
+def resize_nearest(x: Tensor, picks: Sequence[np.ndarray]) -> Tensor:
     """Take these rows and columns of [n, c, h, w]."""
     sides = [side or 0 for side in x.shape[2:]]
     picks = [

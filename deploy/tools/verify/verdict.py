@@ -1,10 +1,14 @@
 """Run Paddle, the file and the fast path on the same pictures."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from deploy.backend.model_file import ModelFile
+from deploy.backend.plain import Plain, static_tensors
+from deploy.backend.surgery import is_quantised
 from deploy.card import Card, Preprocess
 from deploy.demo import SCENE
 from deploy.errors import ModelError
@@ -12,17 +16,22 @@ from deploy.loading import exported, predictor_for
 from deploy.media.pictures import Pixels, decode
 from deploy.media.sources import pictures_in
 from deploy.paddle.folder import locate, read_graph
-from deploy.runtime.model_file import ModelFile
-from deploy.runtime.predictor import Predictor
-from deploy.runtime.surgery import is_quantised
-from deploy.tools.progress import progress
+from deploy.paddle.oracle import Oracle
+from deploy.progress import progress
+from deploy.tasks import quality_of
+from deploy.tasks.base.comparison import MARGIN, weigh
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.tally import Tally
+from deploy.tasks.base.trial import Outcome, Trial
 from deploy.tools.verify import blame
-from deploy.tools.verify.comparisons import MARGIN, weigh
-from deploy.tools.verify.nms import PaddleNms
-from deploy.tools.verify.oracle import Oracle
-from deploy.tools.verify.plain import Plain
-from deploy.tools.verify.tally import RoughTally, Tally
-from deploy.tools.verify.trial import Outcome, Trial, adjusted_inputs
+
+# For an INT8 file of a float model.
+_ROUGH_SHARE, _ROUGH_ERROR = 0.9, 0.25
+_ROUGH_RULE = (
+    f"The file is INT8 and Paddle's model is not, so it need only be near: {_ROUGH_SHARE:.0%} of "
+    f"each count must agree, and tensors be within {_ROUGH_ERROR} of their range. `deploy eval` "
+    "measures what INT8 costs."
+)
 
 
 @dataclass
@@ -62,10 +71,21 @@ class _Route:
 
     name: str
     run: Callable[[Trial], Outcome]
-    tally: Tally = field(default_factory=Tally)
+    tally: Tally
     predictor: Predictor[Any] | None = None
     is_judged: bool = True
     fails_on: Path | None = None
+
+    def add(self, outcome: Outcome, path: Path) -> None:
+        for each in outcome.reported:
+            each.count(each.ours, self.tally)
+        if self.tally.is_rough:  # judged over all the pictures so far
+            error = self.tally.largest_error or 0
+            passes = self.tally.least_share >= _ROUGH_SHARE and error <= _ROUGH_ERROR
+        else:
+            passes = not self.fails_on and all(each.passed for each in outcome.all)
+        if self.is_judged:
+            self.fails_on = None if passes else self.fails_on or path
 
 
 class _Verifier:
@@ -78,10 +98,11 @@ class _Verifier:
                 f"{model} and {against} are not one model, or it takes more than pictures: "
                 f"see the input '{unknown[0]}'."
             )
-        self._steps = self._card.preprocess or _plain_steps(self._graph, self._card)
-        self._nms = PaddleNms(self._program, self._card)
-        # The network's own outputs show a fault even on a picture in which nothing is found.
-        self._watched = [*self._card.stages[0].outputs, *self._nms.inputs]
+        self._steps = self._card.preprocess or _plain_steps(self._file, self._card)
+        self._trial = (
+            quality_of(self._card.task).trial if self._card.task and self._card.readout else Trial
+        )
+        self._watched = self._trial.watched(self._card, self._program)
         self._oracle = Oracle(self._files, self._program, self._watched)
         self.is_rough = is_quantised(self._graph) and not self._oracle.is_quantised
 
@@ -90,15 +111,17 @@ class _Verifier:
             self.routes.append(self._predictor_route("The fast path", "f32"))
         if is_quantised(self._graph) and not self._file.is_ir:
             self.routes.append(self._int8_route())
-        self._paddle, self._halved, self._unsteady = Tally(), 0, 0
+        self._paddle, self._detours, self._unsteady = Tally(), Counter[str](), 0
 
     def _file_route(self, name: str, has_int8_kernels: bool) -> _Route:
         plain = Plain(self._file, self._graph, self._watched, has_int8_kernels)
-        return _Route(name, lambda trial: trial.of_file(plain(trial.inputs)), self._tally())
+        return _Route(name, lambda trial: trial.of_file(plain(trial.inputs)), Tally(self.is_rough))
 
     def _predictor_route(self, name: str, precision: str | None) -> _Route:
         predictor = predictor_for(self._file, "CPU", precision=precision)
-        return _Route(name, lambda trial: trial.of_predictor(predictor), self._tally(), predictor)
+        return _Route(
+            name, lambda trial: trial.of_predictor(predictor), Tally(self.is_rough), predictor
+        )
 
     def _int8_route(self) -> _Route:
         """In f32, a quantised ONNX file only rounds as INT8 would."""
@@ -110,24 +133,19 @@ class _Verifier:
         route.is_judged = bool(self._card.cannot_predict)
         return route
 
-    def _tally(self) -> Tally:
-        return RoughTally() if self.is_rough else Tally()
-
     def add(self, path: Path, picture: Pixels) -> None:
-        trial = Trial(picture, self._card, self._steps, self._oracle, self._nms)
+        trial = self._trial(picture, self._card, self._steps, self._oracle)
         outcomes = [(route, route.run(trial)) for route in self.routes]
         judged = [each for route, outcome in outcomes if route.is_judged for each in outcome.all]
         if not self.is_rough:
             is_open = not any(route.fails_on for route in self.routes)
             weigh([*judged, *trial.of_paddle], trial.noisy_runs(), is_thorough=is_open)
             for each in trial.of_paddle:
-                self._paddle.count(each.furthest, each)
-            self._halved += any(outcome.is_halved for _, outcome in outcomes)
+                each.count(each.furthest, self._paddle)
+            self._detours.update({outcome.detour for _, outcome in outcomes if outcome.detour})
             self._unsteady += any(x.passed and not x.is_within_tolerance for x in judged)
         for route, outcome in outcomes:
-            route.tally.add(outcome)
-            if route.is_judged:
-                route.fails_on = None if route.tally.passed else route.fails_on or path
+            route.add(outcome, path)
 
     def report(self) -> list[str]:
         rows = {route.name: str(route.tally) for route in self.routes}
@@ -138,28 +156,19 @@ class _Verifier:
         return [*(f"{name + ':':15}{text}" for name, text in rows.items()), *self._excuses()]
 
     def _excuses(self) -> list[str]:
-        lines = [RoughTally.RULE] if self.is_rough else []
+        lines = [_ROUGH_RULE] if self.is_rough else []
         if self._unsteady:
             lines.append(
                 f"On {_count(self._unsteady)}, an answer is outside the tolerances and is excused: "
                 f"it is at most {MARGIN} times as far from Paddle as Paddle is from itself."
             )
-        if self._halved:
-            lines.append(
-                f"On {_count(self._halved)}, equal scores leave Paddle's own boxes to chance. "
-                "There, the candidates and the NMS were each compared with Paddle's."
-            )
+        lines += [f"On {_count(count)}, {detour}" for detour, count in self._detours.items()]
         if not all(route.is_judged for route in self.routes):
             lines.append(
                 "The INT8 kernels do not count: they are inexact for this model on this CPU, so "
                 "predictors run it in f32 here."
             )
-        lines += [
-            f"The input {name} was adjusted, for Paddle and the file, so that YOLO's rounding down "
-            "takes no pixel off the picture's size. The fast path uses the true size."
-            for name in adjusted_inputs(self._card)
-        ]
-        return lines
+        return lines + self._trial.notes(self._card)
 
     def blame(self, route: _Route, picture: Pixels) -> str:
         if route.name == "INT8 kernels":
@@ -167,21 +176,21 @@ class _Verifier:
         if route.predictor:
             trial = self._trial_watching(blame.stage_tensors(self._card), picture)
             return blame.blame_predictor(trial, route.predictor, self._file)
-        operators = blame.static_tensors(self._graph)
+        operators = static_tensors(self._graph)
         trial = self._trial_watching(operators, picture)
         plain = Plain(self._file, self._graph, trial.run, self._file.is_ir)
         return blame.blame_file(trial, plain(trial.inputs), operators)
 
     def _trial_watching(self, names: Collection[str], picture: Pixels) -> Trial:
         oracle = Oracle(self._files, self._program, {*names, *self._watched})
-        return Trial(picture, self._card, self._steps, oracle, self._nms)
+        return self._trial(picture, self._card, self._steps, oracle)
 
 
-def _plain_steps(graph: Any, card: Card) -> Preprocess:
+def _plain_steps(file: ModelFile, card: Card) -> Preprocess:
     """Without a config, any sensible input serves for comparing the file."""
     if "pixels" not in card.inputs.values():
         raise ModelError("verify runs pictures, and this model takes none")
-    _, first, height, last = graph.input(card.pixels).shape
+    _, first, height, last = file.read().input(card.pixels).shape
     is_planar = first in (1, 3)
     channels = first if is_planar else last
     return Preprocess(

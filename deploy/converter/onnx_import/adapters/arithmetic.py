@@ -15,7 +15,7 @@ from deploy.converter.ops.reduction import reduce
 from deploy.converter.registry import Sizes
 from deploy.converter.tensor import END, Tensor
 from deploy.errors import unsupported
-from deploy.overlaps import just_above
+from deploy.geometry.overlap import just_above
 
 # Where Paddle has the same operator, its lowering serves.
 for _op, _name in {

@@ -1,0 +1,1 @@
+"""All that touches OpenVINO: devices, stages, rewrites, compiling and the cache."""

@@ -1,0 +1,86 @@
+"""Results of slow work, kept on disk by content. A bad entry costs time, never correctness."""
+
+import logging
+import os
+import zlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from deploy.backend.openvino_api import ov
+from deploy.errors import DeployError
+from deploy.files import cache_folder, digest, replacing
+
+log = logging.getLogger(__name__)
+
+MOST_BYTES = 6 * 2**30
+_CHECKSUM_BYTES = 4
+_SUFFIXES = (".entry", ".onnx", ".sum")
+
+
+@cache
+def code_version() -> str:
+    """Part of every key: what one version of this package stored, another never reads."""
+    return digest(sorted(Path(__file__).parents[1].rglob("*.py")))
+
+
+def _checksum(key: str, data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+def fetch(key: str) -> ov.Tensor | None:
+    """An entry as an OpenVINO tensor of bytes, from which a model imports without another copy."""
+    path = cache_folder() / f"{key}.entry"
+    try:
+        with path.open("rb") as file:
+            checksum = file.read(_CHECKSUM_BYTES)
+            entry = ov.Tensor(
+                ov.Type.u8, [max(os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES, 1)]
+            )
+            file.readinto(entry.data)
+    except OSError:
+        return None
+    mark_used(path)
+    return entry if checksum == _checksum(key, entry.data) else None
+
+
+def mark_used(*paths: Path) -> None:
+    """What was used least recently is dropped first."""
+    with suppress(OSError):
+        for path in paths:
+            os.utime(path)
+
+
+def fetch_text(key: str) -> str | None:
+    entry = fetch(key)
+    return None if entry is None else entry.data.tobytes().decode()
+
+
+def store(key: str, data: bytes | memoryview) -> None:
+    try:
+        with replacing(cache_folder() / f"{key}.entry") as draft, draft.open("wb") as file:
+            file.writelines([_checksum(key, data), data])
+    except DeployError as error:
+        _warn_once(str(error).rpartition(": ")[2])
+        return
+    with suppress(OSError):
+        _trim()
+
+
+@cache
+def _warn_once(cause: str) -> None:
+    log.warning(
+        "The cache in %s cannot be written (%s), so every start will be slow. "
+        "DEPLOY_CACHE names another folder.", cache_folder(), cause,
+    )  # fmt: skip
+
+
+def _trim() -> None:
+    """Drop the entries used least recently, once the cache is past its size."""
+    named_by_key = cache_folder().glob("[0-9a-f]" * 32 + "*")
+    entries = [(path.stat(), path) for path in named_by_key if path.suffix in _SUFFIXES]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > MOST_BYTES:
+            path.unlink()

@@ -1,0 +1,1 @@
+"""Quantising a network with NNCF."""

@@ -1,0 +1,82 @@
+"""An exported ONNX or IR file: its card, and its graph when that is needed."""
+
+from functools import cached_property
+from pathlib import Path
+
+from deploy import card as cards
+from deploy.backend import cache
+from deploy.backend.openvino_api import cause_of, core, ov
+from deploy.backend.restore import restore_operators
+from deploy.errors import ModelError
+from deploy.files import PathLike, check_model_file, digest
+
+SUFFIXES = (".onnx", ".xml")
+CARD_PLACE = ["framework", cards.KEY]
+
+
+class ModelFile:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        if self.path.suffix.lower() not in SUFFIXES:
+            raise ModelError(
+                f"{path} is not an exported .onnx or .xml file. For a Paddle model, run "
+                "`deploy export` first, or open it with deploy.load."
+            )
+        self.is_ir = self.path.suffix.lower() == ".xml"
+        self.parts = [self.path, self.path.with_suffix(".bin")] if self.is_ir else [self.path]
+        for part in self.parts:
+            check_model_file(part)
+        self.key = digest(self.parts, cache.code_version())
+        self._unused_graph: ov.Model | None = None
+
+    @cached_property
+    def card(self) -> cards.Card:
+        if stored := cache.fetch_text(self.key):
+            return cards.parse(stored, self.path)
+        self._unused_graph = graph = self.read()
+        if not graph.has_rt_info(CARD_PLACE):
+            raise ModelError(
+                f"{self.path} has no card, so its task and pre-processing are unknown. Give it "
+                "one: deploy export MODEL.onnx --config FILE_OR_PRESET -o OUT.onnx"
+            )
+        card = cards.parse(graph.get_rt_info(CARD_PLACE).astype(str), self.path)
+        cache.store(self.key, card.dump().encode())
+        return card
+
+    def usable_card(self) -> cards.Card:
+        """The card, if a predictor can work from it."""
+        card = self.card
+        if card.cannot_predict:
+            raise ModelError(f"cannot predict with {self.path}: {card.cannot_predict}")
+        if not (card.task and card.preprocess and card.readout and card.stages):
+            raise ModelError(f"{self.path} has an incomplete card. Export it again.")
+        return card
+
+    def graph(self) -> ov.Model:
+        """A new copy of the whole graph, with OpenVINO's own operators restored."""
+        hints = self.card.restorable
+        model, self._unused_graph = self._unused_graph or self.read(), None
+        try:
+            restore_operators(model, hints)
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise self.disagreement(error) from error
+        return model
+
+    def disagreement(self, error: Exception) -> ModelError:
+        return ModelError(
+            f"{self.path} no longer fits its card ({cause_of(error)}). Another tool may have "
+            "rewritten it; export it again."
+        )
+
+    def read(self) -> ov.Model:
+        """The graph just as the file has it."""
+        try:
+            model = core().read_model(self.path)
+        except RuntimeError as error:
+            raise ModelError(
+                f"{self.path} is truncated, damaged or not a model: {cause_of(error)}"
+            ) from error
+        # Otherwise the new content would be cached under the old content's key.
+        if digest(self.parts, cache.code_version()) != self.key:
+            raise ModelError(f"{self.path} changed while it was being loaded. Load it again.")
+        return model

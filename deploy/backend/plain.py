@@ -1,0 +1,64 @@
+"""An exported file as any runtime sees it: in f32, with none of the predictors' shortcuts."""
+
+from collections.abc import Iterable
+
+from deploy.backend.model_file import ModelFile
+from deploy.backend.openvino_api import cause_of, core, ov
+from deploy.backend.request import Request
+from deploy.backend.settings import F32
+from deploy.backend.stages.base import Batch, Stage, Tensors
+from deploy.backend.surgery import model_of, outputs_by_name
+from deploy.errors import ModelError
+
+
+class Plain:
+    """Gives the graph's outputs by name, and those of the `watched` tensors that it has."""
+
+    def __init__(
+        self, file: ModelFile, graph: ov.Model, watched: Iterable[str], has_int8_kernels: bool
+    ) -> None:
+        model = graph.clone()
+        tensors = outputs_by_name(model)
+        inner = [name for name in watched if name in tensors]
+        outputs = [result.output(0).get_names() for result in model.get_results()]
+        ends = [result.input_value(0) for result in model.get_results()]
+        self._names = [*outputs, *({name} for name in inner)]
+        whole = model_of([*ends, *(tensors[name] for name in inner)], model.get_parameters())
+        config = F32 | {"LP_TRANSFORMS_MODE": has_int8_kernels}
+        try:
+            self._compiled = core().compile_model(whole, "CPU", config)
+        except RuntimeError as error:
+            raise ModelError(f"OpenVINO cannot compile {file.path}: {cause_of(error)}") from error
+
+    def __call__(self, inputs: Tensors) -> Tensors:
+        request = self._compiled.create_infer_request()
+        wanted = {name for port in self._compiled.inputs for name in port.names}
+        request.infer({name: value for name, value in inputs.items() if name in wanted})
+        pairs = zip(self._names, request.output_tensors, strict=True)
+        return {name: tensor.data.copy() for names, tensor in pairs for name in names}
+
+
+def static_tensors(graph: ov.Model) -> dict[str, str]:
+    """Those that come before any choice of boxes, each with its operator, in order."""
+    operators: dict[str, str] = {}
+    chosen = set()
+    for node in graph.get_ordered_ops():
+        is_static = all(output.partial_shape.is_static for output in node.outputs())
+        if not is_static or any(x.get_node().get_name() in chosen for x in node.input_values()):
+            chosen.add(node.get_name())
+        elif node.get_type_name() not in ("Constant", "Parameter", "Result"):
+            names = (name for output in node.outputs() for name in output.names)
+            operators |= dict.fromkeys(names, node.get_type_name())
+    return operators
+
+
+def run_alone(stage: Stage, file: ModelFile, tensors: Tensors, batch: Batch) -> Tensors:
+    """One stage of the fast path, on tensors that another runtime computed."""
+    whole = file.graph()
+    transposed = stage.wanted_channels_last(whole)
+    given = {
+        x: tensors[x].transpose(0, 2, 3, 1) if x in transposed else tensors[x] for x in stage.inputs
+    }
+    graph = stage.graph(whole, transposed)
+    request = graph and Request(core().compile_model(graph, "CPU", F32), "CPU")
+    return {name: tensor.copy() for name, tensor in stage.run(given, batch, request).items()}

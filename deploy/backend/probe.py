@@ -1,0 +1,53 @@
+"""Run compiled graphs on one made-up input, to compare their answers or their speed."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+
+from deploy.backend.openvino_api import ov
+from deploy.timing import time_in_turns
+from deploy.tolerance import tensor_error
+
+
+def primed(compiled: ov.CompiledModel, is_picture: bool = False) -> ov.InferRequest:
+    """A request that has run once. Every graph with the same inputs gets the same values."""
+    request, rng = compiled.create_infer_request(), np.random.default_rng(0)
+    for place, tensor in enumerate(request.input_tensors):
+        if is_picture and place == 0:
+            # Blotches excite a network as a photograph does; plain noise averages out.
+            _, height, width, channels = tensor.data.shape
+            blotches = rng.uniform(0, 255, (height // 12 + 2, width // 12 + 2, channels))
+            tensor.data[:] = cv2.resize(blotches, (width, height)).reshape(height, width, channels)
+        else:
+            tensor.data[...] = rng.random(tensor.data.shape, np.float32)
+    request.infer(share_outputs=True)
+    return request
+
+
+def outputs_of(request: ov.InferRequest) -> list[np.ndarray]:
+    """Those of fixed shape: in the others, a rounding error can add a row."""
+    pairs = zip(request.model_outputs, request.output_tensors, strict=True)
+    return [tensor.data for port, tensor in pairs if port.partial_shape.is_static]
+
+
+def disagreement(
+    compiled: ov.CompiledModel, trusted: ov.CompiledModel, is_picture: bool = True
+) -> float:
+    requests = [primed(each, is_picture) for each in (compiled, trusted)]
+    return difference(*map(outputs_of, requests))
+
+
+def difference(found: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:
+    """The worst output's error. A lone number has no range, and need only be finite."""
+    if not all(np.isfinite(x).all() for x in found):
+        return np.inf
+    pairs = zip(found, expected, strict=True)
+    return max((tensor_error(a, b, least=1e-3) for a, b in pairs if b.size > 1), default=0.0)
+
+
+def seconds_each(requests: Sequence[ov.InferRequest], rounds: int) -> list[float]:
+    jobs = [partial(request.infer, share_outputs=True) for request in requests]
+    # Below the median: on a shared box, what disturbs a run only ever slows it.
+    return list(np.percentile(time_in_turns(jobs, rounds), 30, axis=0).tolist())

@@ -1,0 +1,44 @@
+"""One inference request, with NumPy arrays on both sides."""
+
+import numpy as np
+
+from deploy.backend.openvino_api import cause_of, ov
+from deploy.errors import DeviceError
+
+
+class Request:
+    """For one thread at a time. Its outputs are valid until it runs again."""
+
+    def __init__(self, network: ov.CompiledModel, device: str) -> None:
+        self._request, self._device = network.create_infer_request(), device
+        self._buffers: dict[int, np.ndarray] = {}
+        self._fed: dict[int, np.ndarray] = {}
+
+    def buffer(self, index: int) -> np.ndarray:
+        """An input's own memory, to write in place."""
+        if index not in self._buffers:
+            self._buffers[index] = self._request.get_input_tensor(index).data
+        return self._buffers[index]
+
+    def feed(self, index: int, array: np.ndarray) -> None:
+        if array is not self._buffers.get(index):
+            kind = self._request.get_input_tensor(index).element_type.to_dtype()
+            array = np.require(array, kind, ["C", "W"])
+            self._fed[index] = array  # the request reads its memory, and does not keep it alive
+            self._request.set_input_tensor(index, ov.Tensor(array, shared_memory=array.size > 0))
+
+    def empty_outputs(self, rows: int) -> list[np.ndarray]:
+        outputs = (tensor.data for tensor in self._request.output_tensors)
+        return [np.empty((rows, *x.shape[1:]), x.dtype) for x in outputs]
+
+    def infer(self, must_be_finite: bool) -> list[np.ndarray]:
+        try:
+            outputs = list(self._request.infer(share_outputs=True).values())
+        except RuntimeError as error:
+            raise DeviceError(f"inference on {self._device} failed: {cause_of(error)}") from error
+        if must_be_finite and not all(np.isfinite(x).all() for x in outputs if x.dtype.kind == "f"):
+            raise DeviceError(
+                f"the network gave NaN or infinity on {self._device}. Try --precision f32 or "
+                "--device CPU; if it persists there, the model's weights are damaged."
+            )
+        return outputs

@@ -1,0 +1,1 @@
+"""The pieces in which a model runs. `base` has their interface, and `plan` lists them."""

@@ -1,0 +1,115 @@
+"""Stages that are a piece of the file's graph."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from deploy.backend.openvino_api import Value, ops, ov
+from deploy.backend.request import Request
+from deploy.backend.stages.base import Batch, Stage, Tensors
+from deploy.backend.surgery import (
+    channels_first,
+    channels_last,
+    extract,
+    model_of,
+    reshaped,
+    substitute,
+)
+from deploy.card import Card, Preprocess
+from deploy.media.canvas import pixel_type
+
+# Post-processing that moves into a graph. Outputs that it adds at the end are only checked.
+Ending = Callable[[list[ov.Output]], list[Value]]
+
+
+@dataclass
+class GraphStage(Stage):
+    card: Card
+    ending: Ending | None = field(default=None, kw_only=True)
+
+    def wanted_channels_last(self, whole: ov.Model) -> set[str]:
+        """It makes RoIAlign several times as fast."""
+        pooled = [node for node in whole.get_ops() if node.get_type_name() == "ROIAlign"]
+        features = {name for node in pooled for name in node.input_value(0).get_names()}
+        return features.intersection(self.inputs, self.card.stages[0].outputs)
+
+    def graph(self, whole: ov.Model, transposed: set[str]) -> ov.Model:
+        part = self._part_of(whole)
+        parameters = self._parameters(part, self.outputs, transposed)
+        outputs = [
+            channels_last(result.input_value(0)).output(0)
+            if name in transposed
+            else result.input_value(0)
+            for name, result in zip(self.outputs, part.get_results(), strict=True)
+        ]
+        return model_of(self.ending(outputs) if self.ending else outputs, parameters)
+
+    def run(self, tensors: Tensors, batch: Batch, request: Request | None) -> Tensors:
+        assert request
+        for index, name in enumerate(self.inputs):
+            request.feed(index, tensors[name])
+        return dict(zip(self.outputs, request.infer(self.is_on_device), strict=False))
+
+    def _part_of(self, whole: ov.Model) -> ov.Model:
+        return extract(whole, self.inputs, self.outputs)
+
+    def _parameters(self, part: ov.Model, ends: list[str], transposed: set[str]) -> list[ov.Node]:
+        """The part's inputs, in the forms in which they come."""
+        parameters: list[ov.Node] = list(part.get_parameters())
+        for place, name in enumerate(self.inputs):
+            if self.card.preprocess and name == self.card.pixels:
+                parameters[place] = _take_pixels(parameters[place], self.card.preprocess)
+            elif name in transposed:
+                parameters[place] = _take_channels_last(parameters[place], name in ends)
+        return parameters
+
+
+@dataclass
+class ProposalStage(GraphStage):
+    """A static network that is fed its proposals a fixed number at a time, the last ones padded."""
+
+    at_once: int
+
+    def run(self, tensors: Tensors, batch: Batch, request: Request | None) -> Tensors:
+        assert request
+        count = len(tensors[self.inputs[0]])
+        results = request.empty_outputs(count)
+        for start in range(0, count, self.at_once):
+            used = min(self.at_once, count - start)
+            for index, name in enumerate(self.inputs):
+                buffer = request.buffer(index)
+                buffer[:used], buffer[used:] = tensors[name][start : start + used], 0
+            for result, output in zip(results, request.infer(self.is_on_device), strict=True):
+                result[start : start + used] = output[:used]
+        return dict(zip(self.outputs, results, strict=True))
+
+    def _part_of(self, whole: ov.Model) -> ov.Model:
+        return extract(whole, self.inputs, self.outputs, self.at_once)
+
+
+def _take_channels_last(old: ov.Node, is_passed_on: bool) -> ov.Node:
+    batch, channels, height, width = old.shape
+    new = ops.parameter([batch, height, width, channels], np.float32)
+    same = channels_first(new)
+    if not is_passed_on:
+        # The CPU plugin stays channels last only behind a convolution, so an idle one follows.
+        ones = np.ones((channels, 1, 1, 1, 1), np.float32)
+        same = ops.group_convolution(same, ones, [1, 1], [0, 0], [0, 0], [1, 1])
+    substitute(old.output(0), same.output(0))
+    return new
+
+
+def _take_pixels(old: ov.Node, steps: Preprocess) -> ov.Node:
+    """Feed the network from [batch, height, width, channels] grey levels."""
+    (height, width), batch, channels = steps.size, old.shape[0], len(steps.mean)
+    pixels = ops.parameter([batch, height, width, channels], pixel_type(steps))
+    # As whole rows, since three channels at a time would not vectorise.
+    x = ops.convert(reshaped(pixels, batch * height, width * channels), np.float32)
+    if any(steps.mean):
+        x = ops.subtract(x, np.tile(np.array(steps.mean, np.float32), (1, width)))
+    x = ops.multiply(x, np.tile(1 / np.array(steps.std, np.float32), (1, width)))
+    x = reshaped(x, *pixels.shape)
+    x = channels_first(x) if steps.layout == "NCHW" else x
+    substitute(old.output(0), ops.convert(x, old.get_element_type()).output(0))
+    return pixels

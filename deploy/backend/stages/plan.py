@@ -1,0 +1,39 @@
+"""A card's stages, as they run."""
+
+from deploy import card as cards
+from deploy.backend.openvino_api import ov
+from deploy.backend.stages.base import Stage
+from deploy.backend.stages.graph import Ending, GraphStage, ProposalStage
+from deploy.backend.stages.nms import NmsStage
+from deploy.backend.stages.yolo.stage import with_decoding
+
+
+def plan_stages(
+    card: cards.Card, device_is_host: bool, ending: Ending | None = None
+) -> list[Stage]:
+    """`device_is_host`: it is a CPU in f32, so the host's work may join its call."""
+    stages: list[Stage] = []
+    for part in card.stages:
+        ends, is_on_device = (part.inputs, part.outputs), part.kind == "device"
+        match part:
+            case cards.Nms(heads=[]):
+                stages.append(NmsStage(*ends, False, part.suppression))
+            case cards.Nms():
+                stages = with_decoding(stages, part, card, device_is_host)
+            case cards.Subgraph(rows=int(at_once)):
+                stages.append(ProposalStage(*ends, is_on_device, card, at_once))
+            case _:
+                own = ending if part is card.stages[-1] else None
+                stages.append(GraphStage(*ends, is_on_device, card, ending=own))
+    return stages
+
+
+def passed_channels_last(stages: list[Stage], whole: ov.Model) -> set[str]:
+    return {name for stage in stages for name in stage.wanted_channels_last(whole)}
+
+
+def graphs_of(stages: list[Stage], whole: ov.Model) -> dict[int, ov.Model]:
+    """By place in the plan."""
+    transposed = passed_channels_last(stages, whole)
+    graphs = (stage.graph(whole, transposed) for stage in stages)
+    return {place: graph for place, graph in enumerate(graphs) if graph is not None}

@@ -1,0 +1,1 @@
+"""Decoding YOLO's heads in f32, for just the cells that can pass the threshold."""

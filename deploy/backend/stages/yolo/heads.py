@@ -1,0 +1,109 @@
+"""The raw values of a YOLO head's boxes, computed only for cells that may hold an object."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from deploy.backend.convolution import Convolution
+from deploy.backend.openvino_api import Operand, Value, ops, ov
+from deploy.backend.surgery import channels_last, columns, reshaped
+from deploy.card import YoloHead
+
+# A box's values are x, y, width, height, objectness, and then the classes.
+_OBJECTNESS, FIRST_CLASS = 4, 5
+# Choosing cells has a fixed cost, which a smaller layer does not earn back.
+_LEAST_MULTIPLICATIONS = 40_000_000
+
+
+class Geometry(NamedTuple):
+    """The constants of each box, each for its x1, y1, x2 and y2.
+
+    They travel side by side in one tensor, so that choosing cells takes one Gather and not five.
+    """
+
+    # As shares of the picture:
+    origin: Operand  # where the centre's range starts
+    reach: Operand  # that range's length
+    prior: Operand  # the anchor's corners, from its centre
+    # In pixels:
+    least: Operand  # the lowest values allowed
+    most: Operand  # the highest, counted from the picture's end
+
+    def pack(self) -> ov.Node:
+        """Arrays, as a constant of [anchors, cells, columns]."""
+        arrays = np.broadcast_arrays(*map(np.asarray, self))
+        return ops.constant(np.concatenate(arrays, axis=-1, dtype=np.float32))
+
+    @classmethod
+    def unpack(cls, packed: Value) -> "Geometry":
+        return cls(*ops.split(packed, 1, len(cls._fields)).outputs())
+
+
+class Priors(NamedTuple):
+    """A row for each box, in Paddle's order: by anchor, then by cell."""
+
+    values: Value  # as logits
+    confidence: Value  # 0 below the head's own threshold
+    geometry: Value  # packed
+    objectness: Value  # of every cell, chosen or not: any fault of the network shows in it
+
+
+def read_head(x: ov.Output, head: YoloHead, picture: int, floor: Value) -> Priors:
+    """From one picture of [batch, channels, rows, columns]. No score to `floor` is needed."""
+    _, channels, height, width = x.shape
+    anchors, geometry = len(head.anchors) // 2, _geometry(head, height, width)
+    places = np.arange(anchors * head.iou_aware, channels).reshape(anchors, -1)
+    layer = Convolution.ending_in(x)
+    if layer and _is_worth_skipping(layer) and not head.iou_aware:
+        weights, features = layer.weights[:, :, 0, 0], _cells(layer.input, picture)
+
+        def outputs(rows: Value, wanted: np.ndarray) -> Value:
+            return ops.add(ops.matmul(rows, weights[wanted], False, True), layer.bias[None, wanted])
+
+        objectness = outputs(features, places[:, _OBJECTNESS])
+        best = ops.sigmoid(ops.reduce_max(objectness, [1]))
+        # Half, so that no rounding between this product and the next can lose a box.
+        least = ops.multiply(ops.maximum(floor, np.float32(head.conf_thresh)), np.float32(0.5))
+        chosen = reshaped(ops.non_zero(ops.greater_equal(best, least), "i32"), -1)
+        cells = outputs(ops.gather(features, chosen, 0), places.ravel())
+        geometry = ops.gather(geometry, chosen, 1)
+    else:
+        cells, objectness = _cells(x, picture), None
+
+    by_anchor = columns(cells, places.min(), channels) if head.iou_aware else cells
+    values = ops.transpose(reshaped(by_anchor, -1, *places.shape), [1, 0, 2])
+    values = reshaped(values, -1, places.shape[1])
+    logit = ops.gather(values, _OBJECTNESS, 1)
+    confidence = ops.sigmoid(logit)
+    if head.iou_aware:
+        overlap = ops.sigmoid(reshaped(ops.transpose(columns(cells, 0, anchors), [1, 0]), -1))
+        factor = np.float32(head.iou_aware_factor)
+        confidence = ops.multiply(ops.power(confidence, 1 - factor), ops.power(overlap, factor))
+    is_faint = ops.less(confidence, np.float32(head.conf_thresh))
+    confidence = ops.select(is_faint, np.float32(0), confidence)
+    geometry = reshaped(geometry, -1, 4 * len(Geometry._fields))
+    return Priors(values, confidence, geometry, logit if objectness is None else objectness)
+
+
+def _is_worth_skipping(layer: Convolution) -> bool:
+    return layer.is_pointwise and layer.multiplications >= _LEAST_MULTIPLICATIONS
+
+
+def _cells(x: ov.Output, picture: int) -> Value:
+    batch, channels, _, _ = x.shape
+    rows = reshaped(channels_last(x), -1, channels)
+    return rows if batch == 1 else ops.split(rows, 0, batch).output(picture)
+
+
+def _geometry(head: YoloHead, height: int, width: int) -> ov.Node:
+    grid = np.array([width, height] * 2)
+    cell = np.dstack(np.meshgrid(range(width), range(height)) * 2).reshape(1, -1, 4)
+    anchor = np.tile(np.reshape(head.anchors, (-1, 1, 2)), 2) / (head.downsample_ratio * grid)
+    is_low = np.array([True, True, False, False])
+    return Geometry(
+        origin=(cell - (head.scale_x_y - 1) / 2) / grid,
+        reach=head.scale_x_y / grid,
+        prior=anchor * np.where(is_low, -0.5, 0.5),
+        least=np.where(is_low & head.clip_bbox, 0, -np.inf),
+        most=np.where(~is_low & head.clip_bbox, -1, np.inf),
+    ).pack()

@@ -1,0 +1,80 @@
+"""Small edits of an OpenVINO graph."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deploy.backend.openvino_api import Value, ops, ov, passes
+
+
+def outputs_by_name(model: ov.Model) -> dict[str, ov.Output]:
+    nodes = (node for node in model.get_ops() if node.get_type_name() != "Result")
+    return {name: out for node in nodes for out in node.outputs() for name in out.get_names()}
+
+
+def substitute(old: ov.Output, new: ov.Output) -> None:
+    """Let all that reads one output read another, which takes over its names."""
+    names = old.get_names()
+    for reader in old.get_target_inputs():
+        reader.replace_source_output(new)
+    old.get_tensor().set_names(set())
+    new.get_tensor().add_names(names)
+
+
+def extract(
+    model: ov.Model, inputs: list[str], outputs: list[str], rows: int | None = None
+) -> ov.Model:
+    """The part between these tensors, sharing the model's weights. `rows` fixes the first axis."""
+    copy = model.clone()
+    tensors = outputs_by_name(copy)
+    parameters = []
+    for name in inputs:
+        shape = list(tensors[name].get_partial_shape())
+        shape[:1] = [ov.Dimension(rows)] if rows else shape[:1]
+        parameters.append(ops.parameter(ov.PartialShape(shape), tensors[name].get_element_type()))
+        substitute(tensors[name], parameters[-1].output(0))
+        tensors[name] = parameters[-1].output(0)
+    return model_of([tensors[name] for name in outputs], parameters)
+
+
+def model_of(outputs: Iterable[Value], parameters: Iterable[ov.Node]) -> ov.Model:
+    model = ov.Model([ops.result(output) for output in outputs], list(parameters))
+    model.validate_nodes_and_infer_types()
+    return model
+
+
+def reshaped(x: Value, *shape: int) -> ov.Node:
+    return ops.reshape(x, list(shape), False)
+
+
+def columns(x: Value, start: int, stop: int) -> ov.Node:
+    return ops.slice(x, [start], [stop], [1], [1])
+
+
+def channels_last(x: Value) -> ov.Node:
+    return ops.transpose(x, [0, 2, 3, 1])
+
+
+def channels_first(x: Value) -> ov.Node:
+    return ops.transpose(x, [0, 3, 1, 2])
+
+
+def readers(output: ov.Output) -> list[ov.Node]:
+    return [reader.get_node() for reader in output.get_target_inputs()]
+
+
+def constant_of(output: ov.Output) -> NDArray[np.float32] | None:
+    node = output.get_node()
+    is_float = node.get_type_name() == "Constant" and node.get_element_type() == ov.Type.f32
+    return node.data if is_float else None
+
+
+def is_quantised(model: ov.Model) -> bool:
+    return any(node.get_type_name() == "FakeQuantize" for node in model.get_ops())
+
+
+def fold_constants(model: ov.Model) -> None:
+    manager = passes.Manager()
+    manager.register_pass(passes.ConstantFolding())
+    manager.run_passes(model)

@@ -1,0 +1,32 @@
+"""The card: what an exported file says about itself. It is all that converter and backend share.
+
+Users keep exported files, so a change here needs a new `VERSION` and a step in `migrations`.
+"""
+
+from deploy.card.part import Size, first_problem
+from deploy.card.preprocess import Colour, Fitting, Interpolation, Preprocess, Role
+from deploy.card.readouts import Readout
+from deploy.card.schema import KEY, VERSION, Card, Task, parse
+from deploy.card.stages import Nms, Restorable, Stage, Subgraph, Suppression, YoloHead
+
+__all__ = [
+    "KEY",
+    "VERSION",
+    "Card",
+    "Colour",
+    "Fitting",
+    "Interpolation",
+    "Nms",
+    "Preprocess",
+    "Readout",
+    "Restorable",
+    "Role",
+    "Size",
+    "Stage",
+    "Subgraph",
+    "Suppression",
+    "Task",
+    "YoloHead",
+    "first_problem",
+    "parse",
+]

@@ -1,0 +1,52 @@
+"""How a picture becomes a graph's inputs."""
+
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from deploy.card.part import Part, Size
+
+Role = Literal[
+    "pixels", "resized_size", "scale", "picture_size", "resized_info", "padded_info", "picture_info"
+]
+Colour = Literal["RGB", "BGR", "GREY"]
+Interpolation = Literal[
+    "nearest", "linear", "cubic", "area", "lanczos",
+    "pil_nearest", "pil_linear", "pil_cubic", "pil_box", "pil_lanczos", "pil_hamming",
+]  # fmt: skip
+
+
+class Fitting(Part):
+    """How a picture is scaled, and then padded or cropped to `size`."""
+
+    size: Size | None = None  # None leaves the picture as large as it was scaled
+    fit: Literal["stretch", "pad", "crop"] = "stretch"
+    # Limits on a picture that keeps its proportions.
+    short_side: PositiveInt | None = None
+    long_side: PositiveInt | None = None
+    within: Size | None = None
+    only: Literal["shrink", "enlarge"] | None = None
+    rounding: Literal["nearest", "down", "short_down"] = "nearest"
+    longest: PositiveInt | None = None  # a second limit, on the sides once they are whole
+    # Each scaled side is then stretched to a multiple of this.
+    multiple: PositiveInt = 1
+    to_multiple: Literal["up", "nearest"] = "up"
+    tiny_side: PositiveInt | None = None
+    crop_from: Size | None = None
+    interpolation: Interpolation = "linear"
+    resize_by_factors: bool = False
+    resize_floats: bool = False
+    # In grey levels, in the network's channel order.
+    pad_value: list[float] = [0.0, 0.0, 0.0]
+
+
+class Preprocess(Fitting):
+    """How a picture becomes the network's input: (pixel − mean) / std, on a canvas of `size`."""
+
+    size: Size
+    earlier: list[Fitting] = []  # for a config that resizes or pads more than once
+    colour: Colour = "RGB"
+    layout: Literal["NCHW", "NHWC"] = "NCHW"
+    # In grey levels, in the network's channel order.
+    mean: list[float] = [0.0, 0.0, 0.0]
+    std: list[float] = [1.0, 1.0, 1.0]

@@ -1,0 +1,72 @@
+"""Where a graph is cut, and which of its nodes may be run as one."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, PositiveInt
+
+from deploy.card.part import Part
+
+
+class Restorable(Part):
+    """Nodes of the file that together are one OpenVINO operator.
+
+    It is only a hint: a release that does not know all of it runs the nodes themselves.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    op: str
+    inputs: list[str]
+    output: str
+    attrs: dict[str, Any] = {}
+
+
+class Subgraph(Part):
+    """A piece of the file's graph, run by OpenVINO on the device or, in f32, on the host."""
+
+    kind: Literal["device", "host"]
+    inputs: list[str]
+    outputs: list[str]
+    # Set where the first axis counts proposals: the device then runs this many at a time.
+    rows: PositiveInt | None = None
+
+
+class YoloHead(Part):
+    """The arguments of Paddle's yolo_box."""
+
+    tensor: str
+    anchors: list[float]
+    class_num: PositiveInt
+    conf_thresh: float
+    downsample_ratio: PositiveInt
+    clip_bbox: bool
+    scale_x_y: float
+    iou_aware: bool
+    iou_aware_factor: float
+
+
+class Suppression(Part):
+    """The arguments of Paddle's multiclass_nms (method "hard") or matrix_nms."""
+
+    method: Literal["hard", "linear", "gaussian"] = "hard"
+    score_threshold: float
+    nms_top_k: int
+    keep_top_k: int
+    normalized: bool = True
+    background_label: int = -1
+    nms_threshold: float = 0.0
+    post_threshold: float = 0.0
+    gaussian_sigma: float = 2.0
+
+
+class Nms(Part):
+    """Decoding on the host, from YOLO heads or else from the boxes and scores in `inputs`."""
+
+    kind: Literal["nms"] = "nms"
+    inputs: list[str]
+    outputs: list[str]  # rows, and how many belong to each picture
+    heads: list[YoloHead] = []
+    suppression: Suppression
+
+
+Stage = Annotated[Subgraph | Nms, Field(discriminator="kind")]

@@ -1,0 +1,17 @@
+"""What is known about a model apart from its graph."""
+
+from dataclasses import dataclass, field
+
+from deploy.card import Card, Role
+from deploy.recipes.recipe import Recipe
+
+
+@dataclass
+class Context:
+    roles: dict[str, Role]
+    recipe: Recipe | None
+    labels: list[str] = field(default_factory=list)  # the user's, in place of the config's
+    has_priors: bool = False
+    config_problem: str | None = None  # why there is no recipe, though there is a config
+    config_was_named: bool = True  # or else it was only found beside the graph
+    earlier: Card | None = None  # of a file that was exported before

@@ -1,0 +1,62 @@
+"""What the converter asks of a task, and ways of looking at a graph's last nodes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from deploy.card import Readout, Stage
+from deploy.converter.context import Context
+from deploy.converter.graph import Graph
+from deploy.converter.tensor import Composite, Tensor, describe
+from deploy.errors import ConfigError
+
+SHAPE_ONLY = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+
+Reading = tuple[list[Stage], Readout]
+
+
+@dataclass(frozen=True)
+class Reader:
+    # Takes the batch size. A ModelError says why the graph exports but cannot predict.
+    read: Callable[[Graph, Context, int], Reading]
+    # Whether a graph shows that it is of this task, whatever its config says.
+    recognises: Callable[[Graph], bool] = lambda g: False
+    # A list of names that does not match the readout's classes, mended if there is a usual way.
+    mend_labels: Callable[[list[str], Any], list[str]] = lambda labels, readout: labels
+    # Export takes the task's operators apart, so a file keeps its size, batch, stages and readout.
+    is_built_in: bool = False
+
+
+def mismatch(g: Graph, task: str) -> ConfigError:
+    shapes = ", ".join(describe(output.shape) for output in g.outputs)
+    return ConfigError(
+        f"the config is for {task}, but the graph's outputs ({shapes}) are not. "
+        "Give this model's own config with --config."
+    )
+
+
+def first_vector(g: Graph, batch: int, task: str, is_flat: bool) -> Tensor:
+    """The first output with floats for each picture. `is_flat` asks that they lie on one axis."""
+    for output in g.outputs:
+        sides = output.shape[1:]
+        fits = not is_flat or sum(side != 1 for side in sides) <= 1
+        if output.is_float and sides and output.shape[0] in (batch, None) and fits:
+            return output
+    raise mismatch(g, task)
+
+
+def behind(tensor: Tensor, ops: tuple[str, ...]) -> Tensor:
+    while node := tensor.made_by(*ops):
+        tensor = node.inputs[0]
+    return tensor
+
+
+def composite(g: Graph, tensor: Tensor, op: str) -> Composite | None:
+    return next((c for c in g.composites if c.op == op and tensor in c.outputs), None)
+
+
+def is_probability(g: Graph, tensor: Tensor) -> bool:
+    while resize := composite(g, tensor, "resize"):
+        tensor = resize.inputs[0]
+    tensor = behind(tensor, (*SHAPE_ONLY, "Transpose", "Resize", "Slice", "Clip"))
+    return tensor.made_by("Softmax", "Sigmoid", "HardSigmoid") is not None

@@ -1,0 +1,47 @@
+"""Which boxes of two lists are the same objects."""
+
+from typing import Protocol
+
+import numpy as np
+
+from deploy.geometry.overlap import area, iou
+
+
+class Boxes(Protocol):
+    @property
+    def xyxy(self) -> np.ndarray: ...
+    @property
+    def confidence(self) -> np.ndarray: ...
+    @property
+    def class_id(self) -> np.ndarray: ...
+
+
+def partners(ours: Boxes, theirs: Boxes, pixels: float, score: float) -> np.ndarray:
+    """For each of ours, the nearest of theirs that is within the tolerances and free, or −1."""
+    partner, is_free = np.full(len(ours.xyxy), -1), np.ones(len(theirs.xyxy), bool)
+    for row, box in enumerate(ours.xyxy):
+        # Far outside the picture, float32 itself is coarser than the tolerance.
+        reach = max(pixels, 1e-4 * np.abs(box).max())
+        is_close = np.abs(theirs.xyxy[:, 0] - box[0]) <= reach
+        near = np.flatnonzero(is_free & is_close & (theirs.class_id == ours.class_id[row]))
+        gaps = np.maximum(
+            np.abs(theirs.xyxy[near] - box).max(-1, initial=0) / reach,
+            np.abs(theirs.confidence[near] - ours.confidence[row]) / score,
+        )
+        if gaps.min(initial=np.inf) <= 1:
+            partner[row] = near[gaps.argmin()]
+            is_free[partner[row]] = False
+    return partner
+
+
+def best_likeness(ours: Boxes, theirs: Boxes, heeds_scores: bool = True) -> np.ndarray:
+    """For each of ours, the best IoU with one of its class, lowered as their scores differ."""
+    best = np.zeros(len(ours.xyxy))
+    for class_id in np.unique(ours.class_id):  # all classes at once could take gigabytes
+        is_own = (ours.class_id == class_id) & (area(ours.xyxy) > 0)
+        is_rival = (theirs.class_id == class_id) & (area(theirs.xyxy) > 0)
+        likeness = iou(ours.xyxy[is_own, None].astype(float), theirs.xyxy[is_rival].astype(float))
+        if heeds_scores:
+            likeness *= 1 - np.abs(ours.confidence[is_own, None] - theirs.confidence[is_rival])
+        best[is_own] = likeness.max(1, initial=0)
+    return best

@@ -1,0 +1,179 @@
+"""Paddle's multiclass_nms and matrix_nms, stopping as soon as `keep_top_k` boxes are certain.
+
+Candidates are visited best first across all classes. A box depends only on better ones, so the
+thousands of faint candidates of a busy picture are never compared, or even sorted.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from deploy.card import Suppression
+from deploy.geometry.overlap import iou, touch
+from deploy.geometry.rows import Rows
+
+_AT_ONCE = 256
+_IS_LATER = ~np.tri(_AT_ONCE, dtype=bool)
+
+
+class Candidates(NamedTuple):
+    """What NMS chooses from."""
+
+    boxes: np.ndarray  # [n, 4], or [n, classes, 4]
+    scores: np.ndarray  # [n, classes]
+
+    @classmethod
+    def of(cls, boxes: np.ndarray, scores: np.ndarray, picture: int) -> "Candidates":
+        """From the inputs of Paddle's NMS, which hold a batch or else one picture's proposals."""
+        return cls(boxes[picture], scores[picture].T) if scores.ndim == 3 else cls(boxes, scores)
+
+    def boxes_at(self, source: np.ndarray, class_id: np.ndarray) -> np.ndarray:
+        return self.boxes[source] if self.boxes.ndim == 2 else self.boxes[source, class_id]
+
+    def above(self, least: float) -> Rows:
+        source, class_id = np.nonzero(self.scores > least)
+        return Rows(class_id, self.scores[source, class_id], self.boxes_at(source, class_id))
+
+
+class Ranked(NamedTuple):
+    """Boxes by falling score."""
+
+    source: np.ndarray  # each one's index among the candidates, by which its mask can be found
+    class_id: np.ndarray
+    confidence: np.ndarray
+    xyxy: np.ndarray
+
+    @property
+    def length(self) -> int:
+        return len(self.source)
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.class_id, self.confidence, self.xyxy)
+
+    def pick(self, rows: np.ndarray | slice) -> "Ranked":
+        return Ranked(
+            self.source[rows], self.class_id[rows], self.confidence[rows], self.xyxy[rows]
+        )
+
+    def join(self, other: "Ranked") -> "Ranked":
+        return Ranked(*map(np.concatenate, zip(self, other, strict=True))) if self.length else other
+
+
+_NOTHING = Ranked(np.empty(0, int), np.empty(0, int), np.empty(0, "f"), np.empty((0, 4), "f"))
+
+
+def suppress(candidates: Candidates, rule: Suppression, floor: float) -> Ranked:
+    """The boxes that are kept. Only scores above `floor` count."""
+    chunks = _best_first(candidates, rule, floor)
+    most = rule.keep_top_k if rule.keep_top_k >= 0 else candidates.scores.size
+    with np.errstate(all="ignore"):
+        return (_hard if rule.method == "hard" else _matrix)(chunks, rule, most).pick(slice(most))
+
+
+def _best_first(candidates: Candidates, rule: Suppression, floor: float) -> Iterator[Ranked]:
+    """The candidates that `nms_top_k` lets in, by falling score, a few hundred at a time."""
+    (count, classes), by_class = candidates.scores.shape, candidates.scores.flags.f_contiguous
+    flat = candidates.scores.ravel("F" if by_class else "C")
+
+    def locate(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.divmod(cells, count) if by_class else np.divmod(cells, classes)[::-1]
+
+    waiting, wanted = (flat > floor).nonzero()[0], _AT_ONCE
+    room = None  # how many more each class may take, where that could matter
+    if 0 <= rule.nms_top_k < len(waiting) or 0 <= rule.background_label < classes:
+        room = np.full(classes, rule.nms_top_k if rule.nms_top_k >= 0 else count)
+        room[np.arange(classes) == rule.background_label] = 0
+
+    while len(waiting):
+        cells, score, waiting = waiting, flat[waiting], waiting[:0]
+        if len(cells) > 4 * wanted:
+            is_next = score >= np.partition(score, -wanted)[-wanted]
+            cells, score, waiting = cells[is_next], score[is_next], cells[~is_next]
+        label, source = locate(cells)
+        order = np.lexsort((label, -score))  # of equal scores, Paddle keeps the lower classes
+        if room is not None:
+            taken = np.bincount(label, minlength=classes)
+            order = order[_place_in_class(label[order], taken) < room[label[order]]]
+            room -= taken
+        for start in range(0, len(order), _AT_ONCE):
+            part = order[start : start + _AT_ONCE]
+            place = source[part], label[part]
+            yield Ranked(*place, score[part], candidates.boxes_at(*place))
+
+        wanted *= 4
+        if room is not None and (room <= 0).any():
+            waiting = waiting[room[locate(waiting)[0]] > 0]
+
+
+def _place_in_class(label: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """For each entry, how many of its class come before it."""
+    place, starts = np.empty_like(label), np.repeat(totals.cumsum() - totals, totals)
+    place[np.argsort(label, kind="stable")] = np.arange(len(label)) - starts
+    return place
+
+
+def _rivals(first: Ranked, second: Ranked, rule: Suppression) -> tuple[np.ndarray, ...]:
+    """The pairs of one class that touch, and their IoU. Within a chunk, the better comes first."""
+    count = second.length
+    is_pair = first.class_id.astype(np.int16)[:, None] == second.class_id.astype(np.int16)
+    if first is second:
+        is_pair &= _IS_LATER[:count, :count]
+    pairs = is_pair.ravel().nonzero()[0]
+    i = pairs // count
+    j = pairs - i * count
+    # Stored by coordinate, so that every operation runs over contiguous memory.
+    a, b = first.xyxy.T.take(i, axis=1), second.xyxy.T.take(j, axis=1)
+    near = touch(a.T, b.T).nonzero()[0]
+    a, b = a.take(near, axis=1), b.take(near, axis=1)
+    return i[near], j[near], iou(a.T, b.T, int(not rule.normalized))
+
+
+def _hard(chunks: Iterator[Ranked], rule: Suppression, most: int) -> Ranked:
+    kept = _NOTHING
+    for chunk in chunks:
+        if kept.length:
+            _, j, overlap = _rivals(kept, chunk, rule)
+            chunk = chunk.pick(_untouched(chunk.length, j[~(overlap <= rule.nms_threshold)]))
+        i, j, overlap = _rivals(chunk, chunk, rule)
+        clashes = ~(overlap <= rule.nms_threshold)  # NaN, from two empty boxes, clashes in Paddle
+        i, j = i[clashes], j[clashes]
+        # A box survives unless a survivor clashes with it. Each pass settles one more link of that.
+        survives = np.ones(chunk.length, bool)
+        while (survives != (then := _untouched(len(survives), j[survives[i]]))).any():
+            survives = then
+        kept = kept.join(chunk.pick(survives))
+        if kept.length >= most:
+            break
+    return kept
+
+
+def _untouched(count: int, hit: np.ndarray) -> np.ndarray:
+    mask = np.ones(count, bool)
+    mask[hit] = False
+    return mask
+
+
+def _matrix(chunks: Iterator[Ranked], rule: Suppression, most: int) -> Ranked:
+    seen, own, decayed = _NOTHING, _NOTHING.confidence, _NOTHING.confidence
+    for chunk in chunks:
+        before = len(own)
+        earlier, within = _rivals(seen, chunk, rule), _rivals(chunk, chunk, rule)
+        i, j, overlap = map(
+            np.concatenate, zip(earlier, (within[0] + before, *within[1:]), strict=True)
+        )
+        # Each box's largest overlap with a better one discounts its effect on worse ones.
+        own = np.concatenate([own, np.zeros_like(chunk.confidence)])
+        np.maximum.at(own, j + before, overlap := np.nan_to_num(overlap))
+        if rule.method == "gaussian":
+            effect = np.exp((own[i] ** 2 - overlap**2) * rule.gaussian_sigma)
+        else:
+            effect = np.where(own[i] < 1, (1 - overlap) / (1 - own[i]), 1)
+        decay = np.ones_like(chunk.confidence)
+        np.minimum.at(decay, j, effect)
+        seen, decayed = seen.join(chunk), np.concatenate([decayed, chunk.confidence * decay])
+        if np.count_nonzero(decayed >= chunk.confidence[-1]) >= most:
+            break
+    order = np.argsort(-decayed, kind="stable")
+    return seen._replace(confidence=decayed).pick(order[decayed[order] > rule.post_threshold])

@@ -1,0 +1,111 @@
+"""Put a picture on the network's canvas, as its toolkit does. Normalising is the graph's job."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from deploy.card import Fitting, Preprocess
+from deploy.geometry.fitting import for_tiny_picture
+from deploy.geometry.placement import Placement
+from deploy.media.pictures import Pixels
+
+_OPENCV = {
+    "nearest": cv2.INTER_NEAREST, "linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC,
+    "area": cv2.INTER_AREA, "lanczos": cv2.INTER_LANCZOS4,
+}  # fmt: skip
+_PILLOW = {
+    "pil_nearest": Image.Resampling.NEAREST, "pil_linear": Image.Resampling.BILINEAR,
+    "pil_cubic": Image.Resampling.BICUBIC, "pil_box": Image.Resampling.BOX,
+    "pil_lanczos": Image.Resampling.LANCZOS, "pil_hamming": Image.Resampling.HAMMING,
+}  # fmt: skip
+# A strip that would be scaled to more is trimmed before its crop, or it could take gigabytes.
+_MOST_SCALED_PIXELS = 2**24
+
+
+def pixel_type(steps: Preprocess) -> type[np.generic]:
+    """uint8, unless the toolkit resizes floats or pads with a value between two grey levels."""
+    pads_exactly = steps.fit != "pad" or all(
+        v == round(v) and 0 <= v <= 255 for v in steps.pad_value
+    )
+    were_floats = any(f.resize_floats or (f.fit == "pad" and f.size) for f in steps.earlier)
+    return np.uint8 if pads_exactly and not (steps.resize_floats or were_floats) else np.float32
+
+
+def place(picture: Pixels, canvas: np.ndarray, steps: Preprocess) -> Placement:
+    """Fill a [height, width, channels] canvas from a BGR picture."""
+    if steps.colour == "GREY":
+        picture = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+        if canvas.shape[2] == 1:
+            canvas = canvas[..., 0]
+        else:
+            picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+    is_swapped = steps.colour == "RGB"
+    *margin, _ = for_tiny_picture(_size(picture), steps)
+    if not (steps.earlier or margin):
+        return _fill(picture, canvas, steps, is_swapped)
+
+    current: np.ndarray = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB) if is_swapped else picture
+    whole = Placement.unscaled(_size(picture), _size(picture))
+    for fitting in (*margin, *steps.earlier):
+        size = (placement := Placement.of(_size(current), fitting)).canvas
+        # The toolkits' padding steps give floats.
+        pads = fitting.fit == "pad" and size != placement.resized and fitting not in margin
+        kind = np.float32 if pads or fitting.resize_floats else current.dtype
+        between = np.empty((*size, *current.shape[2:]), kind)
+        whole, current = whole.then(_fill(current, between, fitting, False)), between
+    return whole.then(_fill(current, canvas, steps, False))
+
+
+def _size(picture: np.ndarray) -> tuple[int, int]:
+    return picture.shape[0], picture.shape[1]
+
+
+def _fill(picture: np.ndarray, canvas: np.ndarray, fitting: Fitting, is_swapped: bool) -> Placement:
+    placement = Placement.of(_size(picture), fitting)
+    if fitting.fit == "crop":
+        resized = _cropped(picture, placement, fitting)
+    else:
+        is_direct = fitting.fit == "stretch" and not is_swapped
+        resized = _resized(picture, placement, fitting, canvas if is_direct else None)
+
+    rows, columns = _size(resized)
+    if is_swapped and resized.dtype == canvas.dtype:
+        cv2.cvtColor(resized, cv2.COLOR_BGR2RGB, canvas[:rows, :columns])
+    elif resized is not canvas:
+        canvas[:rows, :columns] = (
+            cv2.cvtColor(resized, cv2.COLOR_BGR2RGB) if is_swapped else resized
+        )
+    if fitting.fit == "pad":
+        value = fitting.pad_value if canvas.ndim == 3 else fitting.pad_value[0]
+        canvas[rows:], canvas[:rows, columns:] = value, value
+    return placement
+
+
+def _cropped(picture: np.ndarray, placement: Placement, fitting: Fitting) -> np.ndarray:
+    excess = placement.resized[0] * placement.resized[1] / _MOST_SCALED_PIXELS
+    if excess > 1 and fitting.crop_from is None:
+        short, long = sorted(placement.picture)
+        cut = (long - max(round(long / excess), min(long, 4 * short))) // 2
+        picture = (
+            picture[cut : long - cut] if len(picture) == long else picture[:, cut : long - cut]
+        )
+        placement = Placement.of(_size(picture), fitting)
+    (top, left), (rows, columns) = map(int, placement.offset), placement.canvas
+    return _resized(picture, placement, fitting, None)[top : top + rows, left : left + columns]
+
+
+def _resized(
+    picture: np.ndarray, placement: Placement, fitting: Fitting, into: np.ndarray | None
+) -> np.ndarray:
+    (rows, columns), (fy, fx) = placement.resized, placement.scale
+    if _size(picture) == (rows, columns):
+        return picture
+    if fitting.interpolation in _PILLOW:
+        return np.asarray(
+            Image.fromarray(picture).resize((columns, rows), _PILLOW[fitting.interpolation])
+        )
+    source = picture.astype(np.float32) if fitting.resize_floats else picture
+    # By factors, OpenCV samples a little differently, and refuses a side that rounds to nothing.
+    by_factors = fitting.resize_by_factors and min(len(picture) * fy, picture.shape[1] * fx) > 0.5
+    size = None if by_factors else (columns, rows)
+    return cv2.resize(source, size, into, fx, fy, _OPENCV[fitting.interpolation])

@@ -1,0 +1,48 @@
+"""Work on several pictures at once, in order and with bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    try:
+        for item in items:
+            batch.append(item)
+            if len(batch) == size:
+                yield batch
+                batch = []
+    except Exception:
+        yield from [batch] if batch else ()  # what came before the source failed
+        raise
+    yield from [batch] if batch else ()
+
+
+def in_parallel(
+    work: Callable[[Item], Outcome], items: Iterable[Item], workers: int
+) -> Iterator[Outcome]:
+    pool = ThreadPoolExecutor(workers, "deploy")
+    pending: deque[Future[Outcome]] = deque()
+    source = iter(items)
+    try:
+        while True:
+            try:
+                item = next(source)
+            except StopIteration:
+                break
+            except Exception:
+                # What was taken before the source failed is still delivered.
+                yield from (future.result() for future in pending)
+                raise
+            pending.append(pool.submit(work, item))
+            while pending and (len(pending) > 2 * workers or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,122 @@
+"""Predicting many files on a Ray cluster, with one compiled model to a worker."""
+
+import logging
+import math
+import os
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import deploy
+from deploy.errors import ConfigError, DeployError
+from deploy.extras import require
+from deploy.media.sources import Source, Unreadable, expand, is_live, name_of
+from deploy.pipelines.outcomes import Outcome, outcomes
+from deploy.pipelines.records import error_record
+
+log = logging.getLogger(__name__)
+
+# A task is what a failed worker's successor repeats.
+MOST_FILES_PER_TASK = 64
+# Several tasks to a worker let the fast ones take more.
+TASKS_PER_WORKER = 4
+
+
+def outcomes_on_ray(
+    address: str, model: str, source: Source, **settings: Any
+) -> Generator[Outcome, None, None]:
+    """What `outcomes` gives, in the same order. The settings are those of `deploy.load`.
+
+    Every machine must see the model and the files at the same paths as this one.
+    """
+    files = []
+    for single in expand(source):
+        if isinstance(single, Unreadable):
+            yield Outcome.of(error_record(single.source, single.error))
+        elif isinstance(single, Path) and not is_live(single):
+            files.append(os.fsencode(single))
+        else:
+            raise ConfigError(f"Ray reads only files and folders, not {name_of(single)}")
+    if not files:
+        return
+
+    ray = _connect(address)
+    try:
+        for row in _predictions(ray, model, files, settings).iter_rows():
+            if row["fatal"]:
+                raise DeployError(f"on a Ray worker: {row['line']}")
+            yield Outcome(row["line"], bool(row["failed"]))
+    except ray.exceptions.RayError as error:
+        raise DeployError(f"Ray could not finish: {error}") from error
+    finally:
+        ray.shutdown()
+
+
+def _connect(address: str) -> Any:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    require("ray.data", "ray")
+    ray = require("ray", "ray")
+    try:
+        ray.init(address, include_dashboard=False, log_to_driver=False, logging_level="ERROR")
+    except (ConnectionError, ValueError) as error:
+        raise ConfigError(
+            f"cannot reach Ray at {address}: {error}\n"
+            "Give the head's HOST:PORT, 'auto' on a machine of the cluster, or 'local'."
+        ) from error
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    context = ray.data.DataContext.get_current()
+    context.execution_options.preserve_order = True
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    return ray
+
+
+def _predictions(ray: Any, model: str, files: list[bytes], settings: dict[str, Any]) -> Any:
+    cores = settings.get("threads") or 1
+    room = sum(
+        int(node["Resources"].get("CPU", 0) // cores) for node in ray.nodes() if node["Alive"]
+    )
+    if not room:
+        raise ConfigError(f"no machine of the cluster has {cores} cores. Lower --threads.")
+    workers = min(room, len(files))
+    tasks = max(workers * TASKS_PER_WORKER, math.ceil(len(files) / MOST_FILES_PER_TASK))
+    log.info("%d files on up to %d Ray workers", len(files), workers)
+    dataset = ray.data.from_items(
+        [{"file": file} for file in files], override_num_blocks=min(tasks, len(files))
+    )
+    # Ray Data restarts a dead worker, repeats its task, and delivers each task's rows once.
+    return dataset.map_batches(
+        _Worker,
+        fn_constructor_args=(str(Path.cwd()), model, {**settings, "threads": cores}),
+        batch_size=None,
+        compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=workers, max_size=workers),
+        num_cpus=cores,
+    )
+
+
+class _Worker:
+    def __init__(self, folder: str, model: str, settings: dict[str, Any]) -> None:
+        self._folder, self._model, self._settings = folder, model, settings
+        self._predictor: Any = None
+
+    def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[Any]]:
+        files = [Path(os.fsdecode(file)) for file in batch["file"]]
+        # Returned and not raised, or Ray would bury the message in its own traceback.
+        try:
+            self._predictor = self._predictor or self._load()
+            done = list(outcomes(self._predictor, files))
+        except DeployError as error:
+            return {"line": [str(error)], "failed": [True], "fatal": [True]}
+        return {
+            "line": [outcome.line for outcome in done],
+            "failed": [outcome.failed for outcome in done],
+            "fatal": [False] * len(done),
+        }
+
+    def _load(self) -> Any:
+        # Relative paths then work, and are printed, as in a single process.
+        if Path(self._folder).is_dir():
+            os.chdir(self._folder)
+        return deploy.load(self._model, **self._settings)

@@ -1,0 +1,120 @@
+"""PaddleDetection's `infer_cfg.yml`, before and after 2.0, and PaddleX 3's detection layout."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, NonNegativeInt
+
+from deploy.card import Suppression
+from deploy.recipes.fields import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    OPENCV_CODES,
+    PILLOW_CODES,
+    Channels,
+    Pair,
+    Share,
+    paddlex_name,
+)
+from deploy.recipes.recipe import Recipe
+from deploy.recipes.steps import Step, apply_typed, no_effect
+
+_KEEP_RATIO_BEFORE_2 = ("RCNN", "RetinaNet", "FCOS", "SOLOv2")
+# With these, PaddleX merges or widens the boxes after the graph.
+_LAYOUT_SETTINGS = ("layout_nms", "layout_unclip_ratio", "layout_merge_bboxes_mode")
+Code = Annotated[int, Field(ge=0, le=4)]
+
+
+class _Nms(BaseModel):
+    score_threshold: float = 0.01
+    nms_threshold: float = 0.6
+    nms_top_k: int = 1000
+    keep_top_k: int = 100
+
+
+class _File(BaseModel):
+    Preprocess: list[dict[str, Any]]
+    arch: str = ""
+    label_list: list[str] | None = None
+    NMS: _Nms = _Nms()
+    draw_threshold: Share | None = None
+    Global: Any = None
+
+
+def read(fields: dict[str, Any], folder: Path) -> Recipe:
+    file = _File.model_validate(fields)
+    is_paddlex = paddlex_name(file.Global) is not None
+    is_before_2 = any("max_size" in step for step in file.Preprocess)
+    recipe = Recipe("detection", file.label_list or [], resize_by_factors=not is_paddlex)
+    recipe.suppression = Suppression(**file.NMS.model_dump())
+    if is_paddlex:  # PaddleDetection's own script takes its threshold from a flag
+        recipe.threshold = file.draw_threshold
+        for key in _LAYOUT_SETTINGS:
+            if str(fields.get(key)).lower() not in ("none", "false"):
+                recipe.refuse(f"the setting {key} is not supported")
+
+    def resize(
+        recipe: Recipe,
+        target_size: Pair,
+        keep_ratio: bool = not is_paddlex,
+        interp: Code = 2 if is_paddlex else 1,
+    ) -> None:
+        if keep_ratio:
+            short, long = sorted(target_size)
+            recipe.keep_ratio(OPENCV_CODES[interp], short_side=short, long_side=long)
+        else:
+            recipe.stretch(target_size, OPENCV_CODES[interp])
+
+    def resize_before_2(
+        recipe: Recipe,
+        target_size: Pair,
+        max_size: NonNegativeInt,
+        interp: Code = 1,
+        use_cv2: bool = True,
+        image_shape: Any = None,
+        resize_box: Any = None,  # of the training labels
+    ) -> None:
+        interpolation = (OPENCV_CODES if use_cv2 else PILLOW_CODES)[interp]
+        if max_size and file.arch in _KEEP_RATIO_BEFORE_2:
+            recipe.keep_ratio(interpolation, short_side=target_size[0], long_side=max_size)
+        else:
+            recipe.stretch(target_size, interpolation)
+        if max_size and image_shape:
+            recipe.pad([0.0], (max_size, max_size))
+
+    def pad_stride(recipe: Recipe, stride: int = 32 if is_paddlex else 0) -> None:
+        if stride > 0:
+            recipe.pad([0.0], stride=stride)
+            recipe.tells_padded_size = is_before_2
+
+    def normalize(
+        recipe: Recipe,
+        mean: Channels = IMAGENET_MEAN,
+        std: Channels = IMAGENET_STD,
+        is_scale: bool = True,
+        norm_type: Literal["mean_std", "none"] | None = "mean_std",
+        is_channel_first: bool = False,
+    ) -> None:
+        recipe.normalise([0.0], [255.0 if is_scale else 1.0])
+        if norm_type == "mean_std" or is_paddlex:
+            recipe.normalise(mean, std)
+
+    def pad(recipe: Recipe, size: Pair, fill_value: Channels | None = None) -> None:
+        recipe.pad(fill_value or [127.5 if is_paddlex else 114.0], size)
+
+    steps: dict[str, Step] = {
+        "Resize": resize_before_2 if is_before_2 else resize,
+        "NormalizeImage": normalize,
+        "Normalize": normalize,
+        "Permute": _permute,
+        "PadStride": pad_stride,
+        "Pad": pad,
+        "Decode": no_effect,
+    }
+    apply_typed(recipe, steps, file.Preprocess)
+    return recipe
+
+
+def _permute(recipe: Recipe, to_bgr: bool = False, channel_first: bool = True) -> None:
+    if to_bgr:
+        recipe.swap_red_and_blue()

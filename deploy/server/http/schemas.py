@@ -1,0 +1,25 @@
+"""The bodies of answers, as OpenAPI describes them."""
+
+from pydantic import BaseModel, Field
+
+
+class Entry(BaseModel, extra="allow"):
+    """An object, a class, a class of pixels or an embedding, by the model's task."""
+
+    label: str | None = None
+    class_id: int | None = None
+    score: float | None = None
+    box: list[float] | None = Field(None, description="Left, top, right, bottom, in pixels.")
+    share: float | None = Field(None, description="The class's share of the pixels.")
+    vector: list[float] | None = None
+
+
+class Answer(BaseModel):
+    source: str
+    frame: int | None = Field(None, description="The number of a live frame.")
+    drawing: str | None = Field(None, description="With draw=true: a JPEG, as a data URL.")
+    results: list[Entry]
+
+
+class Problem(BaseModel):
+    error: str

@@ -1,0 +1,68 @@
+"""Reading the picture out of a request, within bounds of size and time."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+
+from fastapi import HTTPException, Request
+from python_multipart.exceptions import FormParserError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
+
+from deploy.server.service import Upload
+from deploy.server.settings import Settings
+
+_BINARY = {"type": "string", "format": "binary"}
+OPENAPI_BODY = {
+    "required": True,
+    "content": {
+        "application/octet-stream": {"schema": _BINARY},
+        "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BINARY}}},
+    },
+}
+
+
+async def read_upload(request: Request, settings: Settings) -> Upload:
+    is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+    read = _read_form if is_form else _read_body
+    try:
+        upload = await asyncio.wait_for(read(request, settings.most_bytes), settings.upload_seconds)
+    except (asyncio.TimeoutError, ClientDisconnect):
+        message = f"the picture did not arrive within {settings.upload_seconds:g} s"
+        raise HTTPException(408, message, {"Connection": "close"}) from None
+    if not upload.content:
+        raise HTTPException(400, "send a picture, as the body or as one file in a form")
+    return upload
+
+
+async def _read_body(request: Request, most_bytes: int) -> Upload:
+    return Upload(b"".join([chunk async for chunk in _chunks(request, most_bytes)]))
+
+
+async def _read_form(request: Request, most_bytes: int) -> Upload:
+    parser = MultiPartParser(request.headers, _chunks(request, most_bytes), max_files=1)
+    # Kept in memory, because a read-only box may have nowhere to spill it.
+    parser.spool_max_size = most_bytes
+    try:
+        form = await parser.parse()
+    except (MultiPartException, FormParserError) as error:
+        raise HTTPException(400, f"cannot read the form: {error}") from error
+    try:
+        for _, part in form.multi_items():
+            if isinstance(part, UploadFile):
+                return Upload(await part.read(), part.filename or Upload.name)
+        return Upload(b"")
+    finally:
+        await form.close()
+
+
+async def _chunks(request: Request, most_bytes: int) -> AsyncGenerator[bytes, None]:
+    too_large = HTTPException(413, f"the body is larger than the limit of {most_bytes:,} bytes")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise too_large
+    size = 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > most_bytes:
+            raise too_large
+        yield chunk

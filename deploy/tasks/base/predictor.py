@@ -1,0 +1,208 @@
+"""What every predictor shares: loading, one picture, lists and streams."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
+
+import cv2
+from PIL import Image
+
+from deploy import limits
+from deploy.backend.compiler import compile_model
+from deploy.backend.engine import Engine
+from deploy.backend.model_file import ModelFile
+from deploy.backend.settings import Settings
+from deploy.backend.stages.base import Tensors
+from deploy.backend.stages.graph import Ending
+from deploy.card import Readout
+from deploy.errors import ConfigError, InputError, ModelError
+from deploy.files import PathLike
+from deploy.geometry.placement import Placement
+from deploy.media.canvas import place
+from deploy.media.depth import checked_bits
+from deploy.media.pictures import Picture, Pixels, decode
+from deploy.media.read_ahead import batched, in_parallel
+from deploy.task_table import TASKS
+from deploy.tasks.base.result import Result
+
+if TYPE_CHECKING:
+    from deploy.media.sources import Frame
+
+R = TypeVar("R", bound=Result)
+
+
+class _Usual(float):
+    """A default, told apart from the same number typed, since a model's config may have its own."""
+
+
+USUAL_THRESHOLD = _Usual(0.5)
+
+
+class Predictor(Generic[R]):
+    """A compiled model with its pre- and post-processing. Any number of threads may share one."""
+
+    task: ClassVar[str]
+    own_options: ClassVar[tuple[str, ...]] = ()  # the arguments of `deploy.load` that it takes
+    has_scores: ClassVar[bool] = False  # its results are a list that the threshold cuts
+    _readout: Readout  # a task narrows this to its own kind
+    _engine: Engine | None
+    # The threshold that drops no part of a result; None where it decides rather than drops.
+    threshold_for_all: ClassVar[float | None] = 0
+    _usual_threshold: ClassVar[float] = 0.5
+
+    def __init__(
+        self,
+        path: PathLike | ModelFile,
+        device: str = "AUTO",
+        threshold: float | None = USUAL_THRESHOLD,
+        precision: str | None = None,
+        *,
+        hint: str = "latency",
+        threads: int | None = None,
+        tune: bool = True,
+        bits: int | None = None,
+    ) -> None:
+        self._settings = Settings(device, precision, hint, threads, tune)
+        self.bits = checked_bits(bits)
+        file = path if isinstance(path, ModelFile) else ModelFile(path)
+        self.card = card = file.usable_card()
+        assert card.task and card.preprocess and card.readout
+        if card.task != self.task:
+            raise ModelError(
+                f"{file.path} is for {card.task}, not {self.task}. "
+                f"Open it with deploy.{TASKS[card.task].predictor} or deploy.load."
+            )
+        self.labels, self._steps, self._readout = card.labels, card.preprocess, card.readout
+        usual = self._usual_threshold if card.readout.threshold is None else card.readout.threshold
+        self.threshold = _checked(None if threshold is USUAL_THRESHOLD else threshold, usual)
+        self._path, self._content = file.path.absolute(), file.key
+        self._compile(file)
+
+    def _compile(self, file: ModelFile) -> None:
+        compiled = compile_model(file, self._settings, self._ending())
+        self.device, self.device_reason = compiled.device, compiled.reason
+        self.precision, self.tuning = compiled.precision, compiled.tuning
+        # Twice what the device takes, so that a picture is ready whenever a part of it falls idle.
+        self.in_flight = 2 * compiled.requests_at_once
+        self._engine = Engine(self.card, compiled)
+        # After a resize, OpenCV's threads keep spinning on the cores that the network then needs.
+        if compiled.device == "CPU" and "OPENCV_FOR_THREADS_NUM" not in os.environ:
+            cv2.setNumThreads(1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The path and the settings. The copy compiles the file again, mostly from the cache."""
+        return {name: value for name, value in vars(self).items() if name != "_engine"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._engine = None
+
+    def _working_engine(self) -> Engine:
+        """After unpickling or a fork, it is made at its first use."""
+        if self._engine is None or not self._engine.works_here:
+            file = ModelFile(self._path)
+            if file.key != self._content:
+                raise ModelError(f"{self._path} has changed since it was loaded. Load it again.")
+            self._compile(file)
+        assert self._engine
+        return self._engine
+
+    def decode(self, picture: Picture, most_pixels: int = limits.PICTURE_PIXELS) -> Pixels:
+        """The 8-bit BGR array that `predict` makes of a picture."""
+        return decode(picture, most_pixels, self.bits)
+
+    @overload
+    def predict(
+        self, img: list[Any] | tuple[Any, ...], threshold: float | None = None
+    ) -> list[R]: ...
+
+    @overload
+    def predict(self, img: Picture, threshold: float | None = None) -> R: ...
+
+    def predict(self, img: Any, threshold: float | None = None) -> R | list[R]:
+        """The result for a path, encoded bytes, a PIL image or a BGR array. A list gives a list."""
+        least = _checked(threshold, self.threshold)
+        if not isinstance(img, list | tuple):
+            return self._results([self.decode(img)], least)[0]
+
+        def work(batch: list[Picture]) -> list[R]:
+            return self._results([self.decode(picture) for picture in batch], least)
+
+        self._working_engine()  # once, and not by each worker
+        # Pillow's images cannot be loaded by two threads, and a list may hold one twice.
+        pictures = (self.decode(x) if isinstance(x, Image.Image) else x for x in img)
+        batches = in_parallel(work, batched(pictures, self.card.batch), self.in_flight)
+        return [result for batch in batches for result in batch]
+
+    def stream(self, source: Any, threshold: float | None = None) -> Iterator[R]:
+        """Results in order for a folder, glob, video, camera, URL or iterable of pictures."""
+        from deploy.media.sources import frames, is_live
+
+        with closing(frames(source)) as pictures:
+            for _, outcome in self.attempt(pictures, is_live(source), threshold):
+                if isinstance(outcome, InputError):
+                    raise outcome
+                yield outcome
+
+    def attempt(
+        self, frames: Iterable["Frame"], live: bool = False, threshold: float | None = None
+    ) -> Iterator[tuple["Frame", R | InputError]]:
+        """Each frame, decoded, with its result or with the reason that it has none."""
+        from deploy.media.attempts import Attempts
+
+        predict = partial(self._results, threshold=_checked(threshold, self.threshold))
+        self._working_engine()
+        yield from Attempts(self.decode, predict, self.card.batch, self.in_flight).over(
+            frames, live
+        )
+
+    def _results(self, pictures: list[Pixels], threshold: float) -> list[R]:
+        results = self._predict(pictures, threshold)
+        for result in results:
+            result.bits = self.bits
+        return results
+
+    def _predict(self, pictures: list[Pixels], threshold: float) -> list[R]:
+        return self.timed(pictures, threshold)[0]
+
+    def timed(self, pictures: list[Pixels], threshold: float) -> tuple[list[R], list[float]]:
+        """One batch's results, and the clock before and after each of its three stages."""
+        with self._working_engine().session() as session:
+            clock = [time.perf_counter()]
+            placements = [place(p, session.pixels[i], self._steps) for i, p in enumerate(pictures)]
+            clock.append(time.perf_counter())
+            tensors = session.run(placements, threshold)
+            clock.append(session.network_ended)
+            results = [self._read(tensors, i, p, threshold) for i, p in enumerate(placements)]
+        return results, [*clock, time.perf_counter()]
+
+    def tensors_for(self, picture: Pixels) -> Tensors:
+        """All that passes between the stages, for a comparison with another runtime."""
+        with self._working_engine().session() as session:
+            placements = [place(picture, session.pixels[0], self._steps)]
+            tensors = session.run(placements, 0)
+            return {name: tensor.copy() for name, tensor in tensors.items()}
+
+    def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
+        """The first picture's whole result, in tensors that another runtime computed."""
+        return self._read(tensors, 0, placement, _checked(self.threshold_for_all, self.threshold))
+
+    def _ending(self) -> Ending | None:
+        """Post-processing to move into the last graph."""
+        return None
+
+    def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> R:
+        """One picture's result. It must not keep a view of the tensors, which are reused."""
+        raise NotImplementedError
+
+
+def _checked(threshold: object, default: float) -> float:
+    if threshold is None:
+        return default
+    if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
+        raise ConfigError(f"threshold must be a number from 0 to 1, not {threshold!r}")
+    return float(threshold)

@@ -1,0 +1,30 @@
+"""How a task's answers are judged: against Paddle, against the float model, and against labels."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from deploy.tasks.base.metric import Metric
+from deploy.tasks.base.result import Result
+from deploy.tasks.base.trial import Trial
+
+R = TypeVar("R", bound=Result)
+
+
+@dataclass(frozen=True)
+class Quality(Generic[R]):
+    trial: type[Trial]
+    # Of two results for one picture: how much agrees, and out of how much.
+    agreement: Callable[[R, R], tuple[float, float]]
+    # What INT8 may cost. It is stricter than a loss of accuracy: few changed answers are worse.
+    most_disagreement: float
+    # Takes the pictures' folder, the annotations, and the model's labels.
+    metric: Callable[[Path, Path | None, list[str]], Metric] | None
+
+    def mean_agreement(self, ours: Iterable[R], theirs: Iterable[R]) -> float:
+        each = [self.agreement(a, b) for a, b in zip(ours, theirs, strict=True)]
+        agreed, total = np.sum(each, axis=0)
+        return float(agreed / total) if total else 1.0

@@ -1,0 +1,83 @@
+"""What all results share. Field names are supervision's.
+
+A result imports its drawing code when it is asked to draw: fonts take time to load.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from copy import copy
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deploy.errors import BadIndexError
+from deploy.media.pictures import Picture, Pixels, decode
+
+Record = dict[str, Any]
+Self = TypeVar("Self", bound="Listed")
+
+
+def names_of(labels: Sequence[str], class_ids: np.ndarray) -> list[str]:
+    """A class without a label goes by its number."""
+    count = len(labels)
+    return [labels[i] if 0 <= i < count else str(i) for i in class_ids.tolist()]
+
+
+def rounded(values: np.ndarray, digits: int) -> list[Any]:
+    return list(values.astype(np.float64).round(digits).tolist())
+
+
+class Result:
+    bits: int | None = None  # the predictor's, so that `draw` reads a picture as it did
+
+    def to_list(self) -> list[Record]:
+        """Plain data: the entries of "results" on the command line."""
+        raise NotImplementedError
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_list(), ensure_ascii=False)
+
+    def draw(self, img: Picture) -> Pixels:
+        """A BGR copy of the picture, with the result on it."""
+        raise NotImplementedError
+
+    def companion_files(self) -> dict[str, Callable[[Path], None]]:
+        """What is saved beside a drawing: for each suffix, what writes it."""
+        return {}
+
+    def _pixels(self, img: Picture) -> Pixels:
+        return decode(img, bits=self.bits)
+
+
+class Listed(Result):
+    """Parallel arrays, with a class for each row."""
+
+    class_id: NDArray[np.int64]
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.class_id)
+
+    def __getitem__(self: Self, index: Any) -> Self:
+        if isinstance(index, bool | np.bool_ | str):
+            raise BadIndexError(
+                f"{index!r} is no index. `names` is a list, and comparing it gives one truth "
+                'value: to choose by name, use found.only("person").'
+            )
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        part = copy(self)
+        for name, column in vars(self).items():
+            if isinstance(column, np.ndarray):
+                setattr(part, name, column[rows])
+        part.names = [self.names[row] for row in rows]
+        return part
+
+    def only(self: Self, *classes: str | int) -> Self:
+        """The rows of these classes, each given by its name or its id."""
+        if odd := [each for each in classes if not isinstance(each, str | Integral)]:
+            raise BadIndexError(f'give classes one by one, as in only("a", "b"), not {odd[0]!r}')
+        rows = zip(self.names, self.class_id.tolist(), strict=True)
+        return self[np.array([name in classes or i in classes for name, i in rows], bool)]

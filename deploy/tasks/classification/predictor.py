@@ -1,0 +1,69 @@
+"""Classification."""
+
+from typing import Any
+
+import numpy as np
+
+from deploy.backend.model_file import ModelFile
+from deploy.backend.stages.base import Tensors
+from deploy.card.readouts import ClassificationReadout
+from deploy.errors import ConfigError
+from deploy.files import PathLike
+from deploy.geometry.placement import Placement
+from deploy.tasks.base.activations import sigmoid, softmax
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.result import names_of
+from deploy.tasks.classification.result import Classes
+
+
+class Classifier(Predictor[Classes]):
+    """Gives every class with its probability, unless `threshold` or `top_k` cuts the list.
+
+    A model whose config decides by a threshold gives that one class; `threshold=0` gives them all.
+    """
+
+    task = "classification"
+    own_options = ("top_k",)
+    has_scores = True
+    _readout: ClassificationReadout
+    _usual_threshold = 0.0
+
+    def __init__(
+        self,
+        path: PathLike | ModelFile,
+        device: str = "AUTO",
+        threshold: float | None = None,
+        precision: str | None = None,
+        *,
+        top_k: int | None = None,
+        **options: Any,
+    ) -> None:
+        if top_k is not None and top_k < 1:
+            raise ConfigError(f"top_k must be at least 1, not {top_k}")
+        super().__init__(path, device, threshold, precision, **options)
+        self.top_k = top_k
+
+    def _read(
+        self, tensors: Tensors, index: int, placement: Placement, threshold: float
+    ) -> Classes:
+        scores = tensors[self._readout.tensors[0]][index].ravel()
+        if self._readout.values == "logits":
+            scores = softmax(scores)
+        elif self._readout.values == "independent_logits":
+            scores = sigmoid(scores)
+        if threshold and self._readout.fallback_class is not None:
+            best, confidence = _decided(scores, threshold, self._readout.fallback_class)
+        else:
+            best = np.argsort(-scores, kind="stable")[: self.top_k]
+            best = best[scores[best] >= threshold]
+            confidence = scores[best]
+        return Classes(best, confidence, names_of(self.labels, best))
+
+
+def _decided(scores: np.ndarray, threshold: float, fallback: int) -> tuple[np.ndarray, np.ndarray]:
+    """PaddleClas's ThreshOutput: of two classes it tests the second, and of more, the best."""
+    if len(scores) == 2:
+        is_present = scores[1] >= threshold
+        return np.array([int(is_present)]), scores[1:].copy() if is_present else 1 - scores[1:]
+    best = np.array([scores.argmax() if scores.max() > threshold else fallback])
+    return best, scores[best]

@@ -1,0 +1,1 @@
+"""Labelled boxes, as labelling tools save them."""

@@ -1,0 +1,149 @@
+"""One picture's boxes, as Paddle, the file and a predictor each give them."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from deploy.backend.model_file import ModelFile
+from deploy.backend.plain import run_alone
+from deploy.backend.stages.base import Batch, Stage, Tensors
+from deploy.backend.stages.nms import NmsStage
+from deploy.backend.stages.plan import plan_stages
+from deploy.backend.stages.yolo.stage import YoloDecoding
+from deploy.card import Card, Nms, Preprocess
+from deploy.geometry.nms import Candidates, suppress
+from deploy.geometry.rows import Rows
+from deploy.media.pictures import Pixels
+from deploy.paddle.oracle import Oracle
+from deploy.paddle.program import Program
+from deploy.tasks.base.comparison import Comparison
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.trial import NETWORK, Outcome, Suspects, Trial
+from deploy.tasks.detection.comparison import BoxComparison
+from deploy.tasks.detection.paddle_nms import PaddleNms
+from deploy.tasks.detection.pairing import Limits
+from deploy.tasks.detection.predictor import detections_from
+from deploy.tasks.detection.result import Detections
+
+# Two NMSs of the same candidates differ by rounding alone.
+_SAME_INPUT_TOLERANCE = 1e-5
+_IN_TWO_HALVES = (
+    "equal scores leave Paddle's own boxes to chance. There, the candidates and the NMS were each "
+    "compared with Paddle's."
+)
+
+
+def _adjusted_inputs(card: Card) -> list[str]:
+    """YOLO truncates im_shape / scale_factor, which can lose a pixel of the picture's size."""
+    is_yolo = any(isinstance(stage, Nms) and stage.heads for stage in card.stages)
+    return [name for name, role in card.inputs.items() if role == "scale" and is_yolo]
+
+
+class BoxTrial(Trial):
+    @staticmethod
+    def watched(card: Card, program: Program) -> list[str]:
+        return [*card.stages[0].outputs, *PaddleNms(program, card).inputs]
+
+    @staticmethod
+    def notes(card: Card) -> list[str]:
+        return [
+            f"The input {name} was adjusted, for Paddle and the file, so that YOLO's rounding down "
+            "takes no pixel off the picture's size. The fast path uses the true size."
+            for name in _adjusted_inputs(card)
+        ]
+
+    def __init__(self, picture: Pixels, card: Card, steps: Preprocess, oracle: Oracle) -> None:
+        super().__init__(picture, card, steps, oracle)
+        assert card.readout
+        for name in _adjusted_inputs(card):  # aim at the middle of the pixel
+            self.inputs[name][:] = np.divide(self._told.resized, np.add(self._told.picture, 0.5))
+        self._nms, self._table = PaddleNms(oracle.program, card), card.readout.tensors[0]
+        self._read = partial(detections_from, card=card, placement=self._placement, threshold=0)
+
+    def of_file(self, ours: Tensors) -> Outcome:
+        shared, outcome = self._shared(ours), Outcome()
+        if self._table in shared:
+            found = self._first_picture(ours[self._table])
+            outcome = self._of_boxes(found, partial(self._nms.candidates, ours))
+        inner = [x for x in shared if x in self.card.stages[0].outputs and x != self._table]
+        outcome.reported += [Comparison(ours[name], itemgetter(name), self.run) for name in inner]
+        return outcome
+
+    def of_predictor(self, predictor: Predictor[Any]) -> Outcome:
+        found = predictor.predict(self.picture, predictor.threshold_for_all)
+        return self._of_boxes(found, lambda: self._candidates(predictor.tensors_for(self.picture)))
+
+    def suspects_in(self, stage: Stage, ours: Tensors, file: ModelFile) -> Suspects:
+        if isinstance(stage, YoloDecoding):
+            # A CPU decodes within the network's call. Paddle's heads tell the two apart.
+            has_heads = self.run.keys() >= set(stage.inputs)
+            batch = Batch([self._told] * self.card.batch, 1, 0)
+            decoded = run_alone(stage, file, self.run, batch) if has_heads else None
+            parts = {"the decoding of YOLO's heads": decoded, NETWORK: ours}
+            compare = partial(
+                self._nms.compare_candidates,
+                run=self.run,
+                read=self._read,
+                found=self._boxes_in(self.run),
+            )
+            return {
+                part: compare(found)
+                for part, x in parts.items()
+                if x and (found := self._candidates(x))
+            }
+        if isinstance(stage, NmsStage) and stage.outputs == self.card.stages[-1].outputs:
+            rows = self._read(Rows.unpack(ours[stage.outputs[0]]))
+            boxes = self._of_boxes(rows, partial(self._candidates, ours))
+            return {"NMS": boxes.all[-1 if boxes.detour else 0]}
+        return {}
+
+    @cached_property
+    def _limits(self) -> Limits:
+        return self._nms.limits_of(self._boxes_in(self.run), self.run, self._read)
+
+    def _of_boxes(self, found: Detections, behind: Callable[[], Candidates | None]) -> Outcome:
+        """Boxes that are not Paddle's must at least be its choice from the candidates `behind`."""
+        nms, whole = self._nms, BoxComparison(found, self._boxes_in, self.run, self._limits)
+        pairing = whole.pair(found, whole.theirs)
+        if pairing.paired == pairing.total or not (ours := behind()):
+            return Outcome([whole])
+        if not (choice := self._beside_choice_from(ours, found)):
+            return Outcome([whole])
+        if nms.leaves_order_to_chance(self.run):
+            # Paddle then differs from itself by more than a fault would, which excuses too much.
+            candidates = nms.compare_candidates(ours, self.run, self._read, choice.theirs)
+            return (
+                Outcome([choice], [candidates], _IN_TWO_HALVES) if candidates else Outcome([whole])
+            )
+        # Some graphs work on the rows after NMS.
+        own = self._beside_choice_from(nms.candidates(self.run), whole.theirs)
+        return Outcome([whole], [choice] if own and own.is_within_tolerance else [])
+
+    def _beside_choice_from(
+        self, candidates: Candidates | None, found: Detections
+    ) -> Comparison | None:
+        if not candidates or (chosen := self._nms.choice(candidates, self._read, found)) is None:
+            return None
+        return BoxComparison(found, lambda _: chosen, self.run, self._limits, _SAME_INPUT_TOLERANCE)
+
+    def _candidates(self, fast_path: Tensors) -> Candidates | None:
+        stage = next((x for x in plan_stages(self.card, False) if isinstance(x, NmsStage)), None)
+        return stage.candidates(fast_path, 0) if stage else None
+
+    def _boxes_in(self, run: Tensors) -> Detections:
+        """Paddle's boxes. A graph that ends before NMS gets the predictor's."""
+        last, outputs = self.card.stages[-1], [run[name] for name in self._oracle.outputs]
+        if self._table not in run and isinstance(last, Nms):
+            boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] != 4)
+            rule = last.suppression
+            return self._read(
+                suppress(Candidates.of(boxes, scores, 0), rule, rule.score_threshold).rows
+            )
+        return self._first_picture(run.get(self._table, outputs[0]))
+
+    def _first_picture(self, table: np.ndarray) -> Detections:
+        rows = Rows.unpack(table)  # the batch holds copies of the picture
+        return self._read(rows.pick(slice(rows.length // self.card.batch)))

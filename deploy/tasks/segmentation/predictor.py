@@ -1,0 +1,45 @@
+"""Semantic segmentation."""
+
+import numpy as np
+
+from deploy.backend.stages.base import Tensors
+from deploy.backend.stages.endings import WinningClass
+from deploy.card.readouts import SegmentationReadout
+from deploy.geometry.placement import Placement
+from deploy.tasks.base.activations import sigmoid
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.segmentation.result import Mask
+
+
+class Segmenter(Predictor[Mask]):
+    """Gives each pixel's class. `threshold` matters only to a model with one output channel."""
+
+    task = "segmentation"
+    _readout: SegmentationReadout
+    threshold_for_all = None
+
+    def _ending(self) -> WinningClass | None:
+        readout = self._readout
+        return (
+            WinningClass(readout.class_axis, readout.classes)
+            if readout.values == "logits"
+            else None
+        )
+
+    def read_outputs(self, tensors: Tensors, placement: Placement) -> Mask:
+        name = self._readout.tensors[0]
+        if self._readout.values == "logits":
+            tensors = {name: np.asarray(tensors[name].argmax(self._readout.class_axis))}
+        return super().read_outputs(tensors, placement)
+
+    def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> Mask:
+        labels = tensors[self._readout.tensors[0]][index]
+        if labels.ndim == 3:
+            labels = labels[0] if labels.shape[0] == 1 else labels[..., 0]
+        if self._readout.values == "independent_logits":
+            labels = sigmoid(labels)
+        if labels.dtype.kind == "f" and self._readout.values != "labels":
+            labels = (labels > threshold).view(np.uint8)
+        elif labels.dtype != np.uint8:
+            labels = labels.astype(np.int32)
+        return Mask(placement.map_to_picture(labels), self.labels)

@@ -1,0 +1,61 @@
+"""What a segmenter gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from deploy.errors import InputError
+from deploy.files import PathLike, replacing
+from deploy.media.pictures import Picture, Pixels
+from deploy.tasks.base.result import Record, Result, names_of, rounded
+
+
+@dataclass(eq=False)
+class Mask(Result):
+    """A class id for each pixel of the picture."""
+
+    mask: np.ndarray
+    labels: list[str] = field(default_factory=list, repr=False)
+
+    def to_list(self) -> list[Record]:
+        """The classes that occur, the largest first."""
+        shares = np.bincount(self.mask.ravel()) / self.mask.size
+        present = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        rows = zip(
+            names_of(self.labels, present),
+            present.tolist(),
+            rounded(shares[present], 6),
+            strict=True,
+        )
+        return [{"label": name, "class_id": i, "share": share} for name, i, share in rows]
+
+    def draw(self, img: Picture) -> Pixels:
+        from deploy.media.drawing import draw_legend
+        from deploy.tasks.segmentation.drawing import tint
+
+        pixels = self._pixels(img)
+        if pixels.shape[:2] != self.mask.shape:
+            raise InputError(
+                f"the mask is {self.mask.shape}, but this picture is {pixels.shape[:2]}"
+            )
+        has_background = not self.labels or "background" in self.labels[0].lower()
+        rows = [row for row in self.to_list() if row["class_id"] or not has_background]
+        legend = [(row["class_id"], row["label"], f"{row['share']:.1%}") for row in rows]
+        return draw_legend(tint(pixels, self.mask, has_background), legend)
+
+    def companion_files(self) -> dict[str, Callable[[Path], None]]:
+        return {".mask.png": self.save_png}
+
+    def save_png(self, path: PathLike) -> None:
+        """Write the class ids as a palette PNG, or as 16-bit grey past 256 classes."""
+        from deploy.tasks.segmentation.drawing import palette
+
+        fits = self.mask.max() < 256
+        image = Image.fromarray(self.mask.astype(np.uint8 if fits else np.uint16))
+        if fits:
+            image.putpalette(palette(256).tobytes())
+        with replacing(Path(path)) as draft:
+            image.save(draft, "PNG")

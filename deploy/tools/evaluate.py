@@ -1,0 +1,31 @@
+"""Accuracy against labels, by the task's own metric."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deploy.errors import ConfigError
+from deploy.progress import progress
+from deploy.tasks import quality_of
+from deploy.tasks.base.metric import Accuracy, Metric
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.result import Result, names_of
+
+
+def metric_for(predictor: Predictor[Any], images: Path, annotations: Path | None) -> Metric:
+    if (metric := quality_of(predictor.task).metric) is None:
+        raise ConfigError(f"this {predictor.task} model has no accuracy to measure against labels")
+    classes = predictor.card.readout and predictor.card.readout.classes
+    return metric(images, annotations, predictor.labels or names_of([], np.arange(classes or 0)))
+
+
+def evaluate(predictor: Predictor[Any], metric: Metric) -> Accuracy:
+    answers = every_answer(predictor, metric.pictures)
+    return metric.score(progress(answers, len(metric.pictures), "Evaluating"))
+
+
+def every_answer(predictor: Predictor[Any], pictures: list[Path]) -> Iterator[Result]:
+    """Results with even their faintest parts, which metrics count."""
+    return predictor.stream(pictures, predictor.threshold_for_all)

@@ -1,0 +1,94 @@
+"""Ray listens on every address, so it runs in a network namespace that has only loopback."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+import pytest
+
+from deploy.pipelines.distribute import _Worker
+from tests.media.cameras import wait_until
+
+PREDICT = [sys.executable, "-m", "deploy", "predict"]
+# The namespace of processes ends all of Ray with the command.
+ISOLATED = [
+    *["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"],
+    *["bash", "-c", 'ip link set lo up && "$@"; exit', "_"],
+]
+
+
+@pytest.fixture
+def needs_ray_and_namespaces():
+    if not find_spec("ray"):
+        pytest.skip("needs the ray extra")
+    if subprocess.run(["env", *ISOLATED, "true"], capture_output=True).returncode:
+        pytest.skip("needs unshare, ip and the right to make namespaces")
+
+
+@contextmanager
+def on_ray(home, *arguments):
+    # Ray leaves a token in the home folder, and would start a worker on each of many cores.
+    environment = {**os.environ, "HOME": str(home), "RAY_OVERRIDE_RESOURCES": '{"CPU": 2}'}
+    environment["RAY_worker_niceness"] = "0"  # or tests running beside this one starve it
+    command = [*ISOLATED, *PREDICT, *arguments, "--ray", "local"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def reader_of(pipe, process):
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.Error, OSError):
+            if any(link.readlink() == pipe for link in Path(f"/proc/{child.pid}/fd").iterdir()):
+                return child
+    return None
+
+
+@pytest.mark.usefixtures("needs_ray_and_namespaces")
+def test_a_killed_worker_loses_no_picture(shared, exported, tmp_path):
+    model, pictures = exported("trained_yolov3_coco"), shared / "coco" / "val"
+    # A worker that reads this pipe waits in the middle of its task, to be killed there.
+    trap = tmp_path / "trap.jpg"
+    os.mkfifo(trap)
+    keeps_open = os.open(trap, os.O_RDWR)
+    sources = [pictures / "*[0-4].jpg", trap, pictures / "*[5-9].jpg"]
+    arguments = [model, *sources, tmp_path / "missing.jpg", "--no-tune", "--threads", "1"]
+
+    with on_ray(tmp_path, *arguments, "--shards", tmp_path / "shards") as process:
+        worker = wait_until(lambda: time.sleep(0.3) or reader_of(trap, process), 180)
+        trap.unlink()
+        trap.symlink_to(min(pictures.iterdir()))
+        worker.kill()
+        os.close(keeps_open)
+        printed, log = process.communicate(timeout=180)
+
+    alone = subprocess.run([*PREDICT, *arguments], capture_output=True, text=True)
+    lines = (tmp_path / "shards" / "part-000000.jsonl").read_text().splitlines()
+    assert (process.returncode, printed) == (1, ""), log
+    assert lines == alone.stdout.splitlines()
+    assert sum("results" in json.loads(line) for line in lines) == 129
+
+
+def test_a_worker_returns_its_complaint_for_the_driver_to_raise(demo_onnx, scene):
+    worker = _Worker(str(Path.cwd()), str(demo_onnx), {"device": "abacus"})
+    rows = worker({"file": [bytes(scene)]})
+    assert rows["fatal"] == [True]
+    assert "abacus" in rows["line"][0].lower()
+
+
+def test_workers_are_not_pinned_to_the_same_core(demo_onnx):
+    script = f"""
+from deploy.pipelines.distribute import _Worker
+predictor = _Worker(".", {str(demo_onnx)!r}, dict(threads=1, tune=False, hint="throughput"))._load()
+print(predictor._engine._compiled.stages[0].get_property("ENABLE_CPU_PINNING"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
