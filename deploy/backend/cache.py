@@ -71,8 +71,10 @@ def store(key: str, data: bytes | memoryview) -> None:
 def _warn_once(cause: str) -> None:
     log.warning(
         "The cache in %s cannot be written (%s), so every start will be slow. "
-        "DEPLOY_CACHE names another folder.", cache_folder(), cause,
-    )  # fmt: skip
+        "DEPLOY_CACHE names another folder.",
+        cache_folder(),
+        cause,
+    )
 
 
 def _trim() -> None:

@@ -39,9 +39,18 @@ def _deformable_conv(
     deformable_groups: int,
 ) -> ov.Node:
     return ops.deformable_convolution(
-        x, offset, weights, strides, paddings, paddings, dilations, mask, group=groups,
-        deformable_group=deformable_groups, bilinear_interpolation_pad=True,
-    )  # fmt: skip
+        x,
+        offset,
+        weights,
+        strides,
+        paddings,
+        paddings,
+        dilations,
+        mask,
+        group=groups,
+        deformable_group=deformable_groups,
+        bilinear_interpolation_pad=True,
+    )
 
 
 def _roi_align(

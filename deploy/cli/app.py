@@ -22,6 +22,7 @@ from deploy.cli import (
 )
 from deploy.cli.streams import checked_stdout, log_to_stderr
 from deploy.errors import DeployError
+from deploy.pipelines.process import quieten_libraries
 
 app = typer.Typer(
     add_completion=False,
@@ -73,6 +74,7 @@ def main() -> None:
     # Start-up makes many objects and no garbage, so the usual frequent collections only delay it.
     gc.set_threshold(50_000)
     log_to_stderr()
+    quieten_libraries()
     try:
         with checked_stdout():
             app(prog_name="deploy")

@@ -46,9 +46,17 @@ def benchmark(
     from deploy.tools.benchmark import benchmark
 
     report = benchmark(
-        model, image, seconds, hint, device=device, threshold=threshold, precision=precision,
-        threads=threads, tune=tune, bits=bits,
-    )  # fmt: skip
+        model,
+        image,
+        seconds,
+        hint,
+        device=device,
+        threshold=threshold,
+        precision=precision,
+        threads=threads,
+        tune=tune,
+        bits=bits,
+    )
     if as_json:
         print(json.dumps(report, ensure_ascii=False))
         return

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import deploy
-from deploy.cli.options import Device, announce
+from deploy.cli.options import Device, settle_on
 from deploy.demo import MODEL, SCENE
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def demo(
     model = deploy.export(MODEL, save / "demo.onnx")
     log.info("Exported the bundled Paddle model to %s.", model)
     detector = deploy.Detector(model, device)
-    announce(detector)
+    settle_on(detector)
     source = picture or SCENE
     found = detector.predict(source)
     for row in found.to_list():

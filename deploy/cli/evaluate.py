@@ -16,8 +16,8 @@ from deploy.cli.options import (
     Precision,
     Threads,
     Tune,
-    announce,
     print_table,
+    settle_on,
 )
 
 
@@ -47,7 +47,7 @@ def evaluate(
     predictor = deploy.load(
         model, device, None, precision, hint="throughput", threads=threads, tune=tune, bits=bits
     )
-    announce(predictor)
+    settle_on(predictor)
     accuracy = evaluate(predictor, metric_for(predictor, images, annotations))
     if as_json:
         report = {**accuracy.overall, "pictures": accuracy.pictures, "classes": accuracy.by_class}

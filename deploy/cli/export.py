@@ -49,7 +49,13 @@ def export(
     from deploy.converter.export import export
 
     path = export(
-        model, output, parse_size(size), batch=batch, config=config, labels=labels,
-        keep_opset=keep_opset, network_only=network_only,
-    )  # fmt: skip
+        model,
+        output,
+        parse_size(size),
+        batch=batch,
+        config=config,
+        labels=labels,
+        keep_opset=keep_opset,
+        network_only=network_only,
+    )
     log.info("Wrote %s (%.1f MB).", path, path.stat().st_size / 1e6)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from deploy.errors import ConfigError
+from deploy.pipelines.process import leave_cores_to
 
 if TYPE_CHECKING:
     from deploy.tasks.base.predictor import Predictor
@@ -42,7 +43,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 Images = Annotated[Path, Option(metavar="DIR", help="A folder of pictures.")]
 
 
-def announce(predictor: "Predictor[Any]") -> None:
+def settle_on(predictor: "Predictor[Any]") -> None:
+    """Say what runs, and set the process up for it."""
+    leave_cores_to(predictor.device)
     log.info(
         "Running on %s in %s (%s).", predictor.device, predictor.precision, predictor.device_reason
     )

@@ -22,7 +22,7 @@ from deploy.cli.options import (
     Threads,
     Threshold,
     Tune,
-    announce,
+    settle_on,
 )
 from deploy.errors import ConfigError
 
@@ -129,7 +129,7 @@ def _outcomes_here(
     from deploy.pipelines.outcomes import outcomes
 
     predictor = deploy.load(model, **settings)
-    announce(predictor)
+    settle_on(predictor)
     if save:
         from deploy.pipelines.saving import Saver
 

@@ -39,12 +39,14 @@ def quantize(
     from deploy.tools.quantize import quantize
 
     report = quantize(model, images, output, annotations, max_loss, bits)
-    print_table([
-        ["", "float", "INT8"],
-        ["size, MB", *(f"{size / 1e6:.2f}" for size in report.size)],
-        ["speed, ms a picture", *(f"{seconds * 1000:.1f}" for seconds in report.seconds)],
-        [f"accuracy: {report.measure}", *(f"{figure:.4f}" for figure in report.accuracy)],
-    ])  # fmt: skip
+    print_table(
+        [
+            ["", "float", "INT8"],
+            ["size, MB", *(f"{size / 1e6:.2f}" for size in report.size)],
+            ["speed, ms a picture", *(f"{seconds * 1000:.1f}" for seconds in report.seconds)],
+            [f"accuracy: {report.measure}", *(f"{figure:.4f}" for figure in report.accuracy)],
+        ]
+    )
     print(
         f"\nCalibrated on {report.calibrated_on} pictures and judged on {report.judged_on} others. "
         f"{len(report.float_layers)} layers were returned to float.\n{report.verdict}"

@@ -15,7 +15,7 @@ from deploy.cli.options import (
     Threads,
     Threshold,
     Tune,
-    announce,
+    settle_on,
 )
 from deploy.errors import ConfigError
 from deploy.extras import require
@@ -92,6 +92,6 @@ def serve(
             top_k=TOP_CLASSES,
             bits=bits,
         )
-        announce(predictor)
+        settle_on(predictor)
         live = stack.enter_context(closing(LiveView(predictor, source))) if source else None
         run(create_app(Service(predictor, settings, live)), listener, live)

@@ -42,8 +42,12 @@ _BY_OPERATORS: dict[str, Idle] = {
     "mul": dict.fromkeys(["scale_x", "scale_y", "scale_out"], ANY),
     f"cast {_REDUCTIONS}": {"in_dtype": ANY},
     "batch_norm": {"momentum": ANY, "fuse_with_relu": False},
-    "softplus": {"fuse_activation_type": "", "fuse_activation_alpha": ANY,
-                 "fuse_activation_beta": ANY, "fuse_activation_scale": 1},
+    "softplus": {
+        "fuse_activation_type": "",
+        "fuse_activation_alpha": ANY,
+        "fuse_activation_beta": ANY,
+        "fuse_activation_scale": 1,
+    },
     "deformable_conv": {"im2col_step": ANY},
     "dropout": {"seed": ANY, "fix_seed": ANY},
     "gather": {"overwrite": ANY},
@@ -56,7 +60,7 @@ _BY_OPERATORS: dict[str, Idle] = {
     "fake_quantize_range_abs_max": {"window_size": ANY},
     """fake_quantize_dequantize_moving_average_abs_max fake_quantize_moving_average_abs_max
     moving_average_abs_max_scale quantize_linear dequantize_linear""": {"moving_rate": ANY},
-}  # fmt: skip
+}
 
 
 def by_operator(groups: dict[str, Idle]) -> dict[str, Idle]:

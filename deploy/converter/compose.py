@@ -54,8 +54,10 @@ def expand(x: Tensor, sides: Sequence[int | Tensor]) -> Tensor:
     """Broadcast against a shape."""
     own = (1,) * (len(sides) - x.rank) + x.shape
     asked = [1] * (x.rank - len(sides)) + [s if isinstance(s, int) else None for s in sides]
-    shape = tuple(new if old == 1 else old or (None if new == 1 else new)
-                  for old, new in zip(own, asked, strict=True))  # fmt: skip
+    shape = tuple(
+        new if old == 1 else old or (None if new == 1 else new)
+        for old, new in zip(own, asked, strict=True)
+    )
     if shape == x.shape and 1 not in (old for old, s in zip(own, asked, strict=True) if s is None):
         return x
     limits.check_tensor_size(shape)

@@ -10,14 +10,20 @@ from deploy.geometry.placement import Placement
 from deploy.media.pictures import Pixels
 
 _OPENCV = {
-    "nearest": cv2.INTER_NEAREST, "linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC,
-    "area": cv2.INTER_AREA, "lanczos": cv2.INTER_LANCZOS4,
-}  # fmt: skip
+    "nearest": cv2.INTER_NEAREST,
+    "linear": cv2.INTER_LINEAR,
+    "cubic": cv2.INTER_CUBIC,
+    "area": cv2.INTER_AREA,
+    "lanczos": cv2.INTER_LANCZOS4,
+}
 _PILLOW = {
-    "pil_nearest": Image.Resampling.NEAREST, "pil_linear": Image.Resampling.BILINEAR,
-    "pil_cubic": Image.Resampling.BICUBIC, "pil_box": Image.Resampling.BOX,
-    "pil_lanczos": Image.Resampling.LANCZOS, "pil_hamming": Image.Resampling.HAMMING,
-}  # fmt: skip
+    "pil_nearest": Image.Resampling.NEAREST,
+    "pil_linear": Image.Resampling.BILINEAR,
+    "pil_cubic": Image.Resampling.BICUBIC,
+    "pil_box": Image.Resampling.BOX,
+    "pil_lanczos": Image.Resampling.LANCZOS,
+    "pil_hamming": Image.Resampling.HAMMING,
+}
 # A strip that would be scaled to more is trimmed before its crop, or it could take gigabytes.
 _MOST_SCALED_PIXELS = 2**24
 

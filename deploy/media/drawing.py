@@ -18,9 +18,16 @@ Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 # Pillow's own font has only ASCII. It looks these up in the system's font folders.
 _WIDE_FONTS = (
-    "NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "wqy-zenhei.ttc", "DroidSansFallbackFull.ttf",
-    "msyh.ttc", "PingFang.ttc", "Arial Unicode.ttf", "DejaVuSans.ttf", "arial.ttf",
-)  # fmt: skip
+    "NotoSansCJK-Regular.ttc",
+    "wqy-microhei.ttc",
+    "wqy-zenhei.ttc",
+    "DroidSansFallbackFull.ttf",
+    "msyh.ttc",
+    "PingFang.ttc",
+    "Arial Unicode.ttf",
+    "DejaVuSans.ttf",
+    "arial.ttf",
+)
 
 
 def colour_of(class_id: int) -> Colour:

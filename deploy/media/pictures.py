@@ -30,9 +30,7 @@ _HEIC_STARTS = (b"ftyphe", b"ftypmif1", b"ftypmsf1")
 _ORIENTATION = 0x0112
 # Data, and more after each restart marker, which a decoder that still needs some would take.
 _JPEG_FILLER = b"".join(b"\x9a\x55\xc3\x2e" * 16 + bytes([0xFF, 0xD0 + n % 8]) for n in range(9))
-
-# The pixel limit here is an error with a message of its own.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, cv2.error)
 
 
 def decode(
@@ -70,7 +68,7 @@ def explained(name: str, most_pixels: int = limits.PICTURE_PIXELS) -> Iterator[N
         raise TooLargeError(f"{name} is past the limit of {most_pixels:,} pixels") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is damaged, or is none of {', '.join(_FORMATS)}") from error
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, cv2.error) as error:
+    except _UNREADABLE as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {name}: {cause}") from error
 

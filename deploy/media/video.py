@@ -17,13 +17,6 @@ from deploy.media import urls
 
 log = logging.getLogger(__name__)
 
-# FFmpeg's own messages can quote a URL with its password.
-os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-# OpenCV would warn at every try to reach a camera that is off.
-if "OPENCV_LOG_LEVEL" not in os.environ:
-    _ERRORS_ONLY = 2
-    getattr(cv2.utils, "logging", cv2).setLogLevel(_ERRORS_ONLY)  # it moved in 4.13
-
 USUAL_FPS = 25.0
 # RTSP streams with no stated rate report their 90 kHz clock.
 HIGHEST_FPS = 1000
@@ -108,6 +101,9 @@ class VideoReader:
 
 def _open(source: int | str | Path, name: str, live: bool) -> cv2.VideoCapture:
     if urls.is_url(source):
+        if urls.without_secrets(str(source)) != source:
+            # FFmpeg's messages can quote the URL. OpenCV reads this whenever it opens a video.
+            os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
         settings = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, TIMEOUT_MS]
         settings += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, TIMEOUT_MS]
         if live:

@@ -8,16 +8,24 @@ from deploy.errors import ModelError
 from deploy.paddle.program import Block, Declared, Op, Program, Ref, declare
 
 _DTYPES = {
-    "bool": "bool", "i8": "int8", "ui8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64",
-    "f16": "float16", "f32": "float32", "f64": "float64",
-}  # fmt: skip
-_RENAMED = {
-    "0.split": "unpack", "0.slice": "array_read", "1.sync_batch_norm_": "batch_norm"
-}  # fmt: skip
+    "bool": "bool",
+    "i8": "int8",
+    "ui8": "uint8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "f16": "float16",
+    "f32": "float32",
+    "f64": "float64",
+}
+_RENAMED = {"0.split": "unpack", "0.slice": "array_read", "1.sync_batch_norm_": "batch_norm"}
 # The operand that an in-place operator changes. Later operators may read either that or the result.
 _OVERWRITES = {
-    "1.assign_out_": 1, "1.increment_": 0, "1.set_value_": 0, "1.set_value_with_tensor_": 0
-}  # fmt: skip
+    "1.assign_out_": 1,
+    "1.increment_": 0,
+    "1.set_value_": 0,
+    "1.set_value_with_tensor_": 0,
+}
 _NOT_FINITE = {"INF": float("inf"), "-INF": float("-inf"), "NaN": float("nan")}
 
 

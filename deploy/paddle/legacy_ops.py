@@ -30,9 +30,15 @@ _SAME_BINARY = """
     logical_xor elementwise_pow bmm mul sequence_expand
 """
 _ELEMENTWISE = {
-    "add": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "max": "maximum",
-    "min": "minimum", "floordiv": "floor_divide", "mod": "remainder",
-}  # fmt: skip
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "div": "divide",
+    "max": "maximum",
+    "min": "minimum",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+}
 _BOUNDS = "StartsTensor|StartsTensorList*|starts EndsTensor|EndsTensorList*|ends"
 _INTERP = "X OutSize SizeTensor* Scale"
 _PROPOSALS = "RpnRois RpnRoiProbs RpnRoisNum"
@@ -50,10 +56,7 @@ RULES: dict[str, Rule] = {
         f"reduce_{name}": Rule(name, _REDUCED, renamed={"keep_dim": "keepdim"})
         for name in ("sum", "mean", "max", "min", "prod", "amax", "amin", "any", "all")
     },
-    **{
-        name: Rule(name, "Input Filter", "Output")
-        for name in ("conv2d", "depthwise_conv2d")
-    },
+    **{name: Rule(name, "Input Filter", "Output") for name in ("conv2d", "depthwise_conv2d")},
     **{
         name: Rule(name, "Input Filter output_size", "Output")
         for name in ("conv2d_transpose", "depthwise_conv2d_transpose")
@@ -188,11 +191,14 @@ RULES: dict[str, Rule] = {
         "generate_proposals", "Scores BboxDeltas ImShape Anchors Variances", _PROPOSALS, _TOP_N
     ),
     "collect_fpn_proposals": Rule(
-        "collect_fpn_proposals", "MultiLevelRois* MultiLevelScores* MultiLevelRoIsNum*",
-        "FpnRois RoisNum", _TOP_N,
+        "collect_fpn_proposals",
+        "MultiLevelRois* MultiLevelScores* MultiLevelRoIsNum*",
+        "FpnRois RoisNum",
+        _TOP_N,
     ),
     "distribute_fpn_proposals": Rule(
-        "distribute_fpn_proposals", "FpnRois RoisNum",
+        "distribute_fpn_proposals",
+        "FpnRois RoisNum",
         "MultiFpnRois* MultiLevelRoIsNum* RestoreIndex",
     ),
     "roi_align": Rule("roi_align", "X ROIs RoisNum"),
@@ -221,7 +227,7 @@ RULES: dict[str, Rule] = {
     "moving_average_abs_max_scale": Rule("moving_average_abs_max_scale"),
     "quantize_linear": Rule("quantize_linear", "X Scale ZeroPoint", "Y"),
     "dequantize_linear": Rule("dequantize_linear", "X Scale ZeroPoint", "Y"),
-}  # fmt: skip
+}
 
 Slots = dict[str, list[str]]
 

@@ -8,9 +8,16 @@ import numpy as np
 
 # Paddle's type codes, in its protobuf and in its weight files.
 DTYPES = {
-    0: "bool", 1: "int16", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64",
-    20: "uint8", 21: "int8",
-}  # fmt: skip
+    0: "bool",
+    1: "int16",
+    2: "int32",
+    3: "int64",
+    4: "float16",
+    5: "float32",
+    6: "float64",
+    20: "uint8",
+    21: "int8",
+}
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,19 @@ import math
 import os
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import deploy
 from deploy.errors import ConfigError, DeployError
 from deploy.extras import require
 from deploy.media.sources import Source, Unreadable, expand, is_live, name_of
 from deploy.pipelines.outcomes import Outcome, outcomes
+from deploy.pipelines.process import leave_cores_to, quieten_libraries
 from deploy.pipelines.records import error_record
+
+if TYPE_CHECKING:
+    from deploy.tasks.base.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +102,7 @@ def _predictions(ray: Any, model: str, files: list[bytes], settings: dict[str, A
 class _Worker:
     def __init__(self, folder: str, model: str, settings: dict[str, Any]) -> None:
         self._folder, self._model, self._settings = folder, model, settings
-        self._predictor: Any = None
+        self._predictor: Predictor[Any] | None = None
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[Any]]:
         files = [Path(os.fsdecode(file)) for file in batch["file"]]
@@ -115,8 +118,13 @@ class _Worker:
             "fatal": [False] * len(done),
         }
 
-    def _load(self) -> Any:
+    def _load(self) -> "Predictor[Any]":
+        from deploy.loading import load
+
         # Relative paths then work, and are printed, as in a single process.
         if Path(self._folder).is_dir():
             os.chdir(self._folder)
-        return deploy.load(self._model, **self._settings)
+        quieten_libraries()
+        predictor = load(self._model, **self._settings)
+        leave_cores_to(predictor.device)
+        return predictor

@@ -11,8 +11,13 @@ IMAGENET_STD = [0.229, 0.224, 0.225]
 # By each library's own numbers.
 OPENCV_CODES: list[Interpolation] = ["nearest", "linear", "cubic", "area", "lanczos"]
 PILLOW_CODES: list[Interpolation] = [
-    "pil_nearest", "pil_lanczos", "pil_linear", "pil_cubic", "pil_box", "pil_hamming"
-]  # fmt: skip
+    "pil_nearest",
+    "pil_lanczos",
+    "pil_linear",
+    "pil_cubic",
+    "pil_box",
+    "pil_hamming",
+]
 _OTHER_NAMES = {"bilinear": "linear", "bicubic": "cubic", "lanczos4": "lanczos"}
 
 

@@ -12,8 +12,10 @@ from deploy.recipes.recipe import Recipe
 from deploy.recipes.steps import Step, apply_named, no_effect
 
 _TASKS: dict[str, Task] = {
-    "detector": "detection", "classifier": "classification", "segmenter": "segmentation"
-}  # fmt: skip
+    "detector": "detection",
+    "classifier": "classification",
+    "segmenter": "segmentation",
+}
 
 
 class _Attributes(BaseModel):

@@ -12,6 +12,7 @@ from deploy.backend.devices import full_name
 from deploy.demo import SCENE
 from deploy.loading import exported, load
 from deploy.media.pictures import decode
+from deploy.pipelines.process import leave_cores_to
 from deploy.timing import time_in_turns
 
 _STAGES = ("preprocess", "inference", "postprocess", "total")
@@ -31,9 +32,10 @@ def benchmark(
     start = time.perf_counter()
     predictor = load(path, hint=hint or "latency", **options)
     load_seconds = time.perf_counter() - start
+    leave_cores_to(predictor.device)
 
     predictor.predict(pixels)
-    runs: list[Any] = []
+    runs: list[list[float]] = []
     deadline = time.monotonic() + seconds
     while len(runs) < _LEAST_RUNS or time.monotonic() < deadline:
         _, clock = predictor.timed([pixels], predictor.threshold)

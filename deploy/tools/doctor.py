@@ -28,16 +28,19 @@ class _Accelerator:
 
 _ACCELERATORS = {
     "GPU": _Accelerator(
-        "dri/renderD*", "drm", "enable the iGPU in the firmware and load the i915 or xe module",
+        "dri/renderD*",
+        "drm",
+        "enable the iGPU in the firmware and load the i915 or xe module",
         "Intel's OpenCL runtime (intel-opencl-icd; the legacy1 packages for Gen8 to Gen11)",
     ),
     "NPU": _Accelerator(
-        "accel/accel*", "accel",
+        "accel/accel*",
+        "accel",
         "it takes a Core Ultra, Linux 6.6 or later and the intel_vpu module",
         "Intel's NPU driver and compiler (intel-level-zero-npu, intel-driver-compiler-npu), "
         "and Level Zero",
     ),
-}  # fmt: skip
+}
 
 
 def examine(root: Path = Path("/")) -> list[Finding]:
@@ -61,20 +64,22 @@ def _explain(kind: str, root: Path) -> Finding:
     if not nodes:
         folder = f"/dev/{Path(accelerator.nodes).parent}"
         return Finding(
-            kind, "no device node",
+            kind,
+            "no device node",
             f"Nothing matches /dev/{accelerator.nodes}. In a container, pass --device {folder}. "
             f"On the host, {accelerator.kernel}.",
-        )  # fmt: skip
+        )
     ours = [node for node in nodes if _vendor(root, accelerator, node) in (_INTEL, None)]
     if not ours:
         return Finding(kind, "not Intel", f"{nodes[0]} belongs to another maker's device.")
     if not any(os.access(node, os.R_OK | os.W_OK) for node in ours):
         group = ours[0].stat().st_gid
         return Finding(
-            kind, "no permission",
+            kind,
+            "no permission",
             f"This user cannot open {ours[0]}. Join group {group} (usermod -aG {group} $USER) and "
             f"log in again; for a container, pass --group-add {group}.",
-        )  # fmt: skip
+        )
     return Finding(
         kind,
         "no driver",

@@ -80,9 +80,13 @@ def convolve(
     kernels = np.kron(g, g).astype(np.float32) @ weights.reshape(-1, 9).T
     kernels = kernels.reshape(span**2, layer.filters, layer.channels, 1, 1)
     products = ops.group_convolution(
-        channels_first(spectra), ops.constant(kernels, shared_memory=True),
-        [1, 1], [0, 0], [0, 0], [1, 1],
-    )  # fmt: skip
+        channels_first(spectra),
+        ops.constant(kernels, shared_memory=True),
+        [1, 1],
+        [0, 0],
+        [0, 0],
+        [1, 1],
+    )
     # Every output of a tile takes position (1, 1) with a factor of 1.
     biases = np.zeros((span, span, layer.filters), np.float32)
     biases[1, 1] = bias

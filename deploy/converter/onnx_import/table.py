@@ -18,18 +18,20 @@ UNCHANGED = frozenset({
 })  # fmt: skip
 
 # What other opsets added, at the value that means what opset 10 does anyway.
-IDLE = by_operator({
-    "And Or Xor Equal Greater Less": {"broadcast": 0},
-    "ArgMax ArgMin": {"select_last_index": 0},
-    "BatchNormalization": {"momentum": ANY, "is_test": ANY, "training_mode": 0},
-    "Cast CastLike": {"round_mode": ANY},
-    "QuantizeLinear DequantizeLinear": {"block_size": 0, "output_dtype": 0, "precision": 0},
-    "Dropout": {"is_test": ANY, "seed": ANY},
-    "GatherND": {"batch_dims": 0},
-    "Range": {"stash_type": 1},
-    "Resize": {"extrapolation_value": 0, "exclude_outside": 0, "antialias": 0},
-    "SpaceToDepth": {"mode": "DCR"},
-})  # fmt: skip
+IDLE = by_operator(
+    {
+        "And Or Xor Equal Greater Less": {"broadcast": 0},
+        "ArgMax ArgMin": {"select_last_index": 0},
+        "BatchNormalization": {"momentum": ANY, "is_test": ANY, "training_mode": 0},
+        "Cast CastLike": {"round_mode": ANY},
+        "QuantizeLinear DequantizeLinear": {"block_size": 0, "output_dtype": 0, "precision": 0},
+        "Dropout": {"is_test": ANY, "seed": ANY},
+        "GatherND": {"batch_dims": 0},
+        "Range": {"stash_type": 1},
+        "Resize": {"extrapolation_value": 0, "exclude_outside": 0, "antialias": 0},
+        "SpaceToDepth": {"mode": "DCR"},
+    }
+)
 
 _ADAPTERS: dict[str, dict[int, Lowering]] = defaultdict(dict)
 

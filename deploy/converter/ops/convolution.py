@@ -60,9 +60,15 @@ def conv2d_transpose(
         least = np.subtract(x.shape[2:], 1) * strides + reach - pads[:2] - pads[2:]  # type: ignore[arg-type]
         output_padding = (output_size - least).tolist()
     y = g.ConvTranspose(
-        x, w, kernel_shape=w.dims[2:], strides=strides, pads=pads, dilations=dilations,
-        group=groups, output_padding=output_padding or [0, 0],
-    )  # fmt: skip
+        x,
+        w,
+        kernel_shape=w.dims[2:],
+        strides=strides,
+        pads=pads,
+        dilations=dilations,
+        group=groups,
+        output_padding=output_padding or [0, 0],
+    )
     return in_layout(y, data_format)
 
 
@@ -99,9 +105,15 @@ def deformable_conv(
 
     y = g.Conv(patches, w, kernel_shape=kernel, strides=kernel, group=groups)
     g.stands_for(
-        "deformable_conv", [x, offset, w, *([mask] if mask else [])], y, strides=strides,
-        paddings=paddings, dilations=dilations, groups=groups, deformable_groups=deformable_groups,
-    )  # fmt: skip
+        "deformable_conv",
+        [x, offset, w, *([mask] if mask else [])],
+        y,
+        strides=strides,
+        paddings=paddings,
+        dilations=dilations,
+        groups=groups,
+        deformable_groups=deformable_groups,
+    )
     return y
 
 

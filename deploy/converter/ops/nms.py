@@ -188,9 +188,13 @@ def multiclass_nms3(
     if rois_num is not None and rois_num.shape != (1,):
         raise unsupported("a batch above 1")
     rule = Suppression(
-        score_threshold=score_threshold, nms_top_k=nms_top_k, keep_top_k=keep_top_k,
-        nms_threshold=nms_threshold, normalized=normalized, background_label=background_label,
-    )  # fmt: skip
+        score_threshold=score_threshold,
+        nms_top_k=nms_top_k,
+        keep_top_k=keep_top_k,
+        nms_threshold=nms_threshold,
+        normalized=normalized,
+        background_label=background_label,
+    )
     return nms(g, boxes, scores, rule)
 
 
@@ -222,8 +226,13 @@ def matrix_nms(
     normalized: bool = True,
 ) -> tuple[Tensor, Tensor, Tensor]:
     rule = Suppression(
-        method="gaussian" if use_gaussian else "linear", score_threshold=score_threshold,
-        nms_top_k=nms_top_k, keep_top_k=keep_top_k, post_threshold=post_threshold,
-        gaussian_sigma=gaussian_sigma, background_label=background_label, normalized=normalized,
-    )  # fmt: skip
+        method="gaussian" if use_gaussian else "linear",
+        score_threshold=score_threshold,
+        nms_top_k=nms_top_k,
+        keep_top_k=keep_top_k,
+        post_threshold=post_threshold,
+        gaussian_sigma=gaussian_sigma,
+        background_label=background_label,
+        normalized=normalized,
+    )
     return nms(g, boxes, scores, rule)

@@ -56,9 +56,17 @@ def max_pool2d_with_index(
 ) -> Tensor:
     """Without the positions: adaptive max pooling is exported as this, and never reads them."""
     return pool2d(
-        g, x, kernel_size, pooling_type="max", strides=strides, paddings=paddings,
-        global_pooling=global_pooling, adaptive=adaptive, ceil_mode=ceil_mode, dilations=dilations,
-    )  # fmt: skip
+        g,
+        x,
+        kernel_size,
+        pooling_type="max",
+        strides=strides,
+        paddings=paddings,
+        global_pooling=global_pooling,
+        adaptive=adaptive,
+        ceil_mode=ceil_mode,
+        dilations=dilations,
+    )
 
 
 def windowed(

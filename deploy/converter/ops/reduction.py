@@ -15,9 +15,14 @@ from deploy.converter.tensor import Tensor
 from deploy.paddle.program import DTYPES
 
 _REDUCTIONS = {
-    "sum": "ReduceSum", "mean": "ReduceMean", "max": "ReduceMax", "min": "ReduceMin",
-    "prod": "ReduceProd", "amax": "ReduceMax", "amin": "ReduceMin",
-}  # fmt: skip
+    "sum": "ReduceSum",
+    "mean": "ReduceMean",
+    "max": "ReduceMax",
+    "min": "ReduceMin",
+    "prod": "ReduceProd",
+    "amax": "ReduceMax",
+    "amin": "ReduceMin",
+}
 
 
 def reduce(op: str, x: Tensor, axes: Sequence[int] | None, keepdim: bool) -> Tensor:

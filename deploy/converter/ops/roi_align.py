@@ -35,18 +35,28 @@ def roi_align(
     y = _aligned(x, cells - 0.5, pooled, samples) if aligned else _native(x, cells, pooled, samples)
     y = y.slice(0, 0, -1)
     g.stands_for(
-        "roi_align", [x, rois], y, pooled=pooled, scale=spatial_scale, samples=samples,
+        "roi_align",
+        [x, rois],
+        y,
+        pooled=pooled,
+        scale=spatial_scale,
+        samples=samples,
         aligned=aligned,
-    )  # fmt: skip
+    )
     return y
 
 
 def _native(x: Tensor, cells: Tensor, pooled: Sequence[int], samples: int) -> Tensor:
     picture = compose.expand(x.graph.tensor(0, "int64"), compose.sides_of(cells)[:1])
     return x.graph.RoiAlign(
-        x, cells, picture, output_height=pooled[0], output_width=pooled[1],
-        sampling_ratio=samples, gives=(cells.shape[0], x.shape[1], *pooled),
-    )  # fmt: skip
+        x,
+        cells,
+        picture,
+        output_height=pooled[0],
+        output_width=pooled[1],
+        sampling_ratio=samples,
+        gives=(cells.shape[0], x.shape[1], *pooled),
+    )
 
 
 def _aligned(x: Tensor, cells: Tensor, pooled: Sequence[int], samples: int) -> Tensor:

@@ -48,8 +48,17 @@ def yolo_box(
     scores = (g.Sigmoid(logits) * g.Where(faint, 0, confidence)).reshape(n, -1, class_num)
 
     g.stands_for(
-        "yolo_box", [x, picture_size], boxes, scores, anchors=anchors, class_num=class_num,
-        conf_thresh=conf_thresh, downsample_ratio=downsample_ratio, clip_bbox=clip_bbox,
-        scale_x_y=scale_x_y, iou_aware=iou_aware, iou_aware_factor=iou_aware_factor,
-    )  # fmt: skip
+        "yolo_box",
+        [x, picture_size],
+        boxes,
+        scores,
+        anchors=anchors,
+        class_num=class_num,
+        conf_thresh=conf_thresh,
+        downsample_ratio=downsample_ratio,
+        clip_bbox=clip_bbox,
+        scale_x_y=scale_x_y,
+        iou_aware=iou_aware,
+        iou_aware_factor=iou_aware_factor,
+    )
     return boxes, scores

@@ -60,8 +60,11 @@ def match_categories(categories: Sequence[str], labels: Sequence[str]) -> list[i
         example = labels[matches[categories.index(unknown[0])]]
         log.warning(
             "%d category names are not among the model's labels. The counts agree, so they are "
-            "matched by order: %r is taken for %r.", len(unknown), unknown[0], example,
-        )  # fmt: skip
+            "matched by order: %r is taken for %r.",
+            len(unknown),
+            unknown[0],
+            example,
+        )
     return matches
 
 

@@ -1,6 +1,5 @@
 """What every predictor shares: loading, one picture, lists and streams."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -8,7 +7,6 @@ from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 
-import cv2
 from PIL import Image
 
 from deploy import limits
@@ -89,9 +87,6 @@ class Predictor(Generic[R]):
         # Twice what the device takes, so that a picture is ready whenever a part of it falls idle.
         self.in_flight = 2 * compiled.requests_at_once
         self._engine = Engine(self.card, compiled)
-        # After a resize, OpenCV's threads keep spinning on the cores that the network then needs.
-        if compiled.device == "CPU" and "OPENCV_FOR_THREADS_NUM" not in os.environ:
-            cv2.setNumThreads(1)
 
     def __getstate__(self) -> dict[str, Any]:
         """The path and the settings. The copy compiles the file again, mostly from the cache."""

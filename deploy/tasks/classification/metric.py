@@ -25,10 +25,12 @@ class ClassMetric(Metric):
         rows_of: dict[str, list[int]] = {name: [] for name in self._class_of}
         for row, name in enumerate(names):
             rows_of[name].append(row)
-        hits = np.array([
-            [self._class_of[name] in result.class_id[:k] for k in (1, 5)]
-            for name, result in zip(names, results, strict=True)
-        ])  # fmt: skip
+        hits = np.array(
+            [
+                [self._class_of[name] in result.class_id[:k] for k in (1, 5)]
+                for name, result in zip(names, results, strict=True)
+            ]
+        )
 
         def figures(rows: slice | list[int]) -> dict[str, float | None]:
             return {"top1": mean_defined(hits[rows, 0]), "top5": mean_defined(hits[rows, 1])}

@@ -69,11 +69,13 @@ class BoxMetric(Metric):
                     )
 
     def _dataset(self, entries: Iterable[dict[str, Any]]) -> Any:
-        return self._coco.COCO({
-            "images": [{"id": image} for image in range(len(self.pictures))],
-            "categories": [{"id": i} for i in range(len(self._truth.categories))],
-            "annotations": [entry | {"id": number} for number, entry in enumerate(entries, 1)],
-        })  # fmt: skip
+        return self._coco.COCO(
+            {
+                "images": [{"id": image} for image in range(len(self.pictures))],
+                "categories": [{"id": i} for i in range(len(self._truth.categories))],
+                "annotations": [entry | {"id": number} for number, entry in enumerate(entries, 1)],
+            }
+        )
 
     def score(self, results: Iterable[Detections]) -> Accuracy:
         expected = (

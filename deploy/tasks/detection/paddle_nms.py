@@ -24,13 +24,23 @@ RowReader = Callable[[Rows], Detections]
 _OPERATORS = ("multiclass_nms", "multiclass_nms3", "matrix_nms")
 _MOST_CANDIDATES = 50_000
 _HARD_SETTINGS = (
-    "score_threshold", "nms_top_k", "keep_top_k", "nms_threshold", "normalized", "nms_eta",
+    "score_threshold",
+    "nms_top_k",
+    "keep_top_k",
+    "nms_threshold",
+    "normalized",
+    "nms_eta",
     "background_label",
-)  # fmt: skip
+)
 _MATRIX_SETTINGS = (
-    "score_threshold", "post_threshold", "nms_top_k", "use_gaussian", "gaussian_sigma",
-    "background_label", "normalized",
-)  # fmt: skip
+    "score_threshold",
+    "post_threshold",
+    "nms_top_k",
+    "use_gaussian",
+    "gaussian_sigma",
+    "background_label",
+    "normalized",
+)
 
 
 class PaddleNms:

@@ -1,4 +1,7 @@
-"""OpenVINO's own NMS, for the pictures on which it is both quick and the same as Paddle's."""
+"""OpenVINO's own NMS, for the pictures on which it is both quick and the same as Paddle's.
+
+It is a second NMS beside `geometry.nms`, whose calls make the smallest YOLO 3 to 9% slower.
+"""
 
 import numpy as np
 

@@ -4,5 +4,11 @@ from deploy.converter.onnx_import.adapters import arithmetic, layers, resize, te
 from deploy.converter.onnx_import.table import UNCHANGED, adapter_for, supported_operators
 
 __all__ = [
-    "UNCHANGED", "adapter_for", "arithmetic", "layers", "resize", "supported_operators", "tensors"
-]  # fmt: skip
+    "UNCHANGED",
+    "adapter_for",
+    "arithmetic",
+    "layers",
+    "resize",
+    "supported_operators",
+    "tensors",
+]

@@ -19,11 +19,20 @@ from deploy.geometry.overlap import just_above
 
 # Where Paddle has the same operator, its lowering serves.
 for _op, _name in {
-    "Equal": "equal", "GreaterOrEqual": "greater_equal", "LessOrEqual": "less_equal",
-    "HardSwish": "hardswish", "Mish": "mish", "Identity": "assign", "Tile": "tile",
-    "Flatten": "flatten_to_matrix", "Where": "where", "Round": "round", "CumSum": "cumsum",
-    "GatherElements": "take_along_axis", "GatherND": "gather_nd",
-}.items():  # fmt: skip
+    "Equal": "equal",
+    "GreaterOrEqual": "greater_equal",
+    "LessOrEqual": "less_equal",
+    "HardSwish": "hardswish",
+    "Mish": "mish",
+    "Identity": "assign",
+    "Tile": "tile",
+    "Flatten": "flatten_to_matrix",
+    "Where": "where",
+    "Round": "round",
+    "CumSum": "cumsum",
+    "GatherElements": "take_along_axis",
+    "GatherND": "gather_nd",
+}.items():
     adapts(_op)(LOWERINGS[_name])
 adapts("Range")(constants.arange)
 adapts("Softmax", since=13)(activation.softmax)
@@ -67,8 +76,12 @@ def _adapt_flattening(op: str) -> None:
 
 
 for _op, _name in {
-    "Add": "add", "Sub": "subtract", "Mul": "multiply", "Div": "divide", "Pow": "elementwise_pow"
-}.items():  # fmt: skip
+    "Add": "add",
+    "Sub": "subtract",
+    "Mul": "multiply",
+    "Div": "divide",
+    "Pow": "elementwise_pow",
+}.items():
     _adapt_binary(_op, _name)
 _adapt_variadic("Sum", Tensor.__add__)
 _adapt_variadic("Mean", Tensor.__add__)

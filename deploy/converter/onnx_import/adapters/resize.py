@@ -23,9 +23,14 @@ _CONVENTIONS = ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners
 @adapts("Upsample", "Resize")
 def resize_before_11(g: Graph, x: Tensor, scales: list[float], *, mode: str = "nearest") -> Tensor:
     return resize(
-        g, x, None, scales, mode=mode, coordinate_transformation_mode="asymmetric",
+        g,
+        x,
+        None,
+        scales,
+        mode=mode,
+        coordinate_transformation_mode="asymmetric",
         nearest_mode="floor",
-    )  # fmt: skip
+    )
 
 
 @adapts("Resize", since=11)
