@@ -49,6 +49,9 @@ class Oracle:
             path.write_bytes(graph)
             if files.weights:
                 config = inference.Config(str(path), str(files.weights))
+            elif files.is_json:  # it has no parameters
+                config = inference.Config()
+                config.set_prog_file(str(path))
             else:
                 for name in {Path(name).parts[0] for name in program.parameters}:
                     Path(folder, name).symlink_to((files.folder / name).resolve())

@@ -10,7 +10,7 @@ import pytest
 import deploy
 from deploy import loading
 from deploy.backend import cache, compiler
-from tests.tiny_models import colour_classifier, flat
+from tests.tiny_models import colour_classifier, flat, node, tiny_model
 
 
 @pytest.fixture
@@ -118,8 +118,6 @@ def test_a_full_disk_leaves_no_entry(own_cache, demo_onnx, scene, monkeypatch):
 
 
 def test_the_cache_drops_its_oldest_entries_and_nothing_else(own_cache, monkeypatch):
-    import os
-
     monkeypatch.setattr(cache, "MOST_BYTES", 250)
     own_cache.mkdir()
     (own_cache / "mine.onnx").write_bytes(bytes(1000))
@@ -140,3 +138,29 @@ def test_an_export_in_use_outlives_newer_entries(own_cache, demo_folder, monkeyp
     monkeypatch.setattr(cache, "MOST_BYTES", path.stat().st_size + 1000)
     cache.store("1" * 32, b"new")
     assert path.exists() and not idle.exists()
+
+
+@pytest.mark.parametrize(
+    ("hint", "is_followed"),
+    [
+        ({}, True),
+        ({"op": "from_a_later_release"}, False),
+        ({"attrs": {"beta": 2}}, False),
+        ({"devices": ["NPU"]}, False),
+    ],
+)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_hint_that_is_not_wholly_known_is_skipped(hint, is_followed, version, tmp_path):
+    """This one is false, so following it shows."""
+    path = tiny_model(tmp_path, [node("Neg", ["x"], ["y"])], size=(1, 1), task="embedding")
+    false = {"op": "hard_swish", "inputs": ["x"], "output": "y"} | hint
+    odd = with_card(path, tmp_path / "odd.onnx", {"version": version, "natives": [false]})
+    vector = deploy.load(odd, precision="f32").predict(flat(9, 9, 9)).vector
+    assert vector.tolist() == [9 if is_followed else -9] * 3
+
+
+def test_a_readout_holds_only_its_tasks_own_keys(tmp_path):
+    readout = {"tensors": ["y"], "values": "logits", "boxes_in": "canvas"}
+    odd = with_card(colour_classifier(tmp_path), tmp_path / "odd.onnx", {"readout": readout})
+    with pytest.raises(deploy.ModelError, match=r"damaged card.*boxes_in"):
+        deploy.load(odd)

@@ -1,10 +1,13 @@
 """Winograd gives the convolution's answer, and the tuner keeps it only where it should."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import deploy
-from deploy.backend import probe
+from deploy.backend import probe, rewrites
+from deploy.backend.convolution import Convolution
 from deploy.backend.openvino_api import core, ops
 from deploy.backend.rewrites import memory, minimal_filtering
 from deploy.backend.rewrites.winograd import Winograd
@@ -103,3 +106,42 @@ def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):
     right = minimal_filtering.matrices
     monkeypatch.setattr(minimal_filtering, "matrices", lambda tile: [m * 1.01 for m in right(tile)])
     assert heavy().tuning.startswith("dropped, since it moved the outputs")
+
+
+class Pointwise:
+    """A toy rewrite: each 1×1 convolution, on two copies of its input with half the weights."""
+
+    title = "layers doubled"
+
+    def find(self, graph):
+        layers = map(Convolution.at, graph.get_ordered_ops())
+        return [
+            SimpleNamespace(
+                start=x.input,
+                end=x.output,
+                shape=0,
+                multiplications=1e9,
+                plain=ops.relu,
+                weights=x.weights,
+            )
+            for x in layers
+            if x and x.is_pointwise
+        ]
+
+    def variants(self, site):
+        return ["doubled"]
+
+    def apply(self, site, variant, x):
+        twice, halves = ops.gather(x, [0, 1, 2] * 2, 1), np.tile(site.weights / 2, (1, 2, 1, 1))
+        return ops.convolution(twice, halves, [1, 1], [0, 0], [0, 0], [1, 1])
+
+    def weight_bytes(self, site, variant):
+        return site.weights.nbytes, 2 * site.weights.nbytes
+
+
+def test_another_rewrite_needs_only_a_place_in_the_list(heavy, scene, monkeypatch):
+    monkeypatch.setattr(rewrites, "REWRITES", [*rewrites.REWRITES, Pointwise()])
+    tuned, untuned = heavy(), heavy(tune=False)
+    assert tuned.tuning.startswith("1 convolutions as Winograd, 1 layers doubled, 2.00×")
+    ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))
+    assert np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()

@@ -101,6 +101,7 @@ def test_bad_pictures_name_the_cause(picture, message):
 
 
 @pytest.mark.parametrize("side", [12_000, 60_000])
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_a_huge_header_is_refused_before_decoding(side):
     header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
     png = encoded("PNG")

@@ -26,3 +26,41 @@ def test_comparing_the_list_of_names_is_no_index(found):
             found[index]
     with pytest.raises(deploy.DeployError, match="one by one"):
         found.only(["person"])
+
+
+def with_columns(**columns):
+    return deploy.Detections(
+        **{"xyxy": np.zeros((3, 4)), "confidence": SCORES, "class_id": IDS, "names": NAMES}
+        | columns
+    )
+
+
+def test_optional_columns_follow_their_rows():
+    assert (RESULTS[0].mask, RESULTS[0][:1].corners, RESULTS[0].tracker_id) == (None, None, None)
+    mask, corners = np.arange(12).reshape(3, 2, 2) > 5, np.arange(24).reshape(3, 4, 2)
+    found = with_columns(mask=mask, corners=corners, tracker_id=np.array([7, 8, 9]))
+    both = deploy.Detections.joined([found.only("person"), found[1]])
+    assert (both.tracker_id.tolist(), both.names) == ([7, 9, 8], ["person", "person", "car"])
+    np.testing.assert_array_equal(both.mask, mask[[0, 2, 1]])
+    np.testing.assert_array_equal(both.corners, corners[[0, 2, 1]])
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("xyxy", (3, 6)),
+        ("xyxy", (2, 4)),
+        ("confidence", (3, 1)),
+        ("class_id", (4,)),
+        ("mask", (3, 5)),
+        ("corners", (3, 8)),
+        ("tracker_id", (0,)),
+    ],
+)
+def test_a_column_of_the_wrong_shape_is_refused(name, shape):
+    with pytest.raises(deploy.DeployError, match=f"{name} has the shape"):
+        with_columns(**{name: np.zeros(shape)})
+
+
+def test_an_empty_result_may_be_made_of_empty_lists():
+    assert deploy.Detections(*[np.array([])] * 3, []).to_list() == []

@@ -1,6 +1,7 @@
 """Winograd's minimal filtering, written with stock OpenVINO operators, channels last.
 
 A tile of m×m outputs takes (m+2)² multiplications for each pair of channels, not 9m².
+Only both axes together at stride 1 gain: one axis, or stride 2, is no faster than the plain layer.
 """
 
 import math
@@ -77,6 +78,7 @@ def convolve(
     spectra = reshaped(_transform(b, gathered, layer.channels), layer.batch, len(ys), len(xs), -1)
 
     # One matrix product for each position in the tile, as a grouped 1×1 convolution.
+    # MatMul is no faster, with the weights on either side.
     kernels = np.kron(g, g).astype(np.float32) @ weights.reshape(-1, 9).T
     kernels = kernels.reshape(span**2, layer.filters, layer.channels, 1, 1)
     products = ops.group_convolution(
@@ -108,6 +110,6 @@ def _cell_numbers(ys: np.ndarray, xs: np.ndarray, batch: int, size: tuple[int, i
 
 
 def _transform(matrix: np.ndarray, x: Value, channels: int) -> ov.Node:
-    """Apply a matrix along both axes of every tile, in one pass over memory."""
+    """Apply a matrix along both axes of every tile. One pass over memory beats one an axis."""
     both = np.kron(matrix, matrix).astype(np.float32)
     return ops.matmul(both[None], reshaped(x, -1, both.shape[1], channels), False, False)

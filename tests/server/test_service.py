@@ -1,0 +1,27 @@
+import asyncio
+
+import deploy
+from deploy.errors import BusyError
+from deploy.server.service import Service, Upload
+from deploy.server.settings import Settings
+
+
+def test_it_answers_with_data_and_refuses_before_it_receives(demo_onnx, scene):
+    detector = deploy.load(demo_onnx, tune=False)
+    service, received = Service(detector, Settings(queue=0)), []
+
+    async def receive():
+        received.append(True)
+        await asyncio.sleep(0)
+        return Upload(scene.read_bytes(), "a.jpg")
+
+    async def crowd():
+        asks = [service.predict(receive) for _ in range(detector.in_flight + 1)]
+        return await asyncio.gather(*asks, return_exceptions=True)
+
+    *answers, refusal = asyncio.run(crowd())
+    assert answers == [{"source": "a.jpg", "results": detector.predict(scene).to_list()}] * len(
+        received
+    )
+    assert isinstance(refusal, BusyError)
+    assert service.model()["has_scores"] and asyncio.run(service.newest()) is None
