@@ -226,6 +226,14 @@ def test_fragments_join_across_seams_and_neighbours_stay_apart():
     assert merged.xyxy.tolist() == [[50, 10, 200, 41], [85, 60, 98, 80], [85, 82, 98, 95]]
 
 
+def test_a_box_that_clipping_inverted_absorbs_no_other():
+    from deploy.tasks.detection.tiling import merge
+
+    boxes = np.float32([[300, 0, 200, 90], [5, 5, 9, 9]])
+    found = deploy.Detections(boxes, np.float32([0.9, 0.8]), np.zeros(2, int), [""] * 2)
+    assert len(merge(found, np.array([1, 2]), np.zeros(2, bool))) == 2
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
