@@ -68,8 +68,13 @@ def _hard_swish(x: ov.Output) -> ov.Node:
     return ops.hswish(x)
 
 
+def _hard_sigmoid(x: ov.Output, *, alpha: float, beta: float) -> ov.Node:
+    return ops.hard_sigmoid(x, np.float32(alpha), np.float32(beta))
+
+
 _BUILDERS: dict[str, Callable[..., ov.Node]] = {
     "resize": _resize,
+    "hard_sigmoid": _hard_sigmoid,
     "hard_swish": _hard_swish,
     "normalize_l2": _normalize_l2,
     "deformable_conv": _deformable_conv,

@@ -10,7 +10,14 @@ from deploy.converter.tensor import Composite, Node, Tensor
 
 Unit = Node | Composite
 
-_RESTORABLE_OPS = ("resize", "hard_swish", "normalize_l2", "deformable_conv", "roi_align")
+_RESTORABLE_OPS = (
+    "resize",
+    "hard_sigmoid",
+    "hard_swish",
+    "normalize_l2",
+    "deformable_conv",
+    "roi_align",
+)
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "deformable_conv")
 # These treat each proposal by itself, so padding the proposals changes no result.
 _ROW_WISE = (

@@ -121,7 +121,9 @@ def _adaptive(g: Graph, x: Tensor, size: list[int], is_max: bool) -> Tensor:
             cells = np.minimum(starts[:, None] + np.arange(max(ends - starts)), ends[:, None] - 1)
             x = g.ReduceMax(x.take(cells, axis), axes=[axis + 1], keepdims=0)
         else:
+            # Not as a MatMul, of which the Myriad X's compiler makes a layer for every row.
             cell = np.arange(side)[:, None]
             weights = ((starts <= cell) & (cell < ends)) / (ends - starts)
-            x = (x.move(axis, 3) @ weights).move(3, axis)
+            pooled = g.Conv(x.move(axis, 1), weights.T[..., None, None], kernel_shape=[1, 1])
+            x = pooled.move(1, axis)
     return x

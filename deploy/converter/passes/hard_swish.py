@@ -1,6 +1,7 @@
 """Recognise hard-swish, which opset 10 and Paddle 1.x both spell out."""
 
 from deploy.converter.graph import Graph
+from deploy.converter.passes.hard_sigmoid import spelled_out
 from deploy.converter.passes.patterns import Match, Pattern, constant, one_of, op, tensor
 from deploy.converter.tensor import Tensor
 
@@ -13,14 +14,16 @@ def _sixth_of(value: Pattern) -> Pattern:
 
 _X = tensor("x")
 _RAMP = op("Clip", op("Add", _X, constant(equal_to=3)), min=0, max=6)
-PATTERN = one_of(
-    op("Mul", _X, one_of(op("HardSigmoid", _X, alpha=1 / 6, beta=0.5), _sixth_of(_RAMP))),
-    _sixth_of(op("Mul", _X, _RAMP)),
+_GATE = one_of(
+    op("HardSigmoid", _X, alpha=1 / 6, beta=0.5),
+    op("Clip", op("Add", _sixth_of(_X), constant(equal_to=0.5)), min=0, max=1),
+    _sixth_of(_RAMP),
 )
+PATTERN = one_of(op("Mul", _X, _GATE), _sixth_of(op("Mul", _X, _RAMP)))
 
 
 def replacement(g: Graph, match: Match) -> Tensor:
     x = match.tensors["x"]
-    y = x * g.HardSigmoid(x, alpha=1 / 6, beta=0.5)
+    y = x * spelled_out(x, alpha=1 / 6, beta=0.5)
     g.stands_for("hard_swish", [x], y)
     return y

@@ -58,5 +58,8 @@ def composite(g: Graph, tensor: Tensor, op: str) -> Composite | None:
 def is_probability(g: Graph, tensor: Tensor) -> bool:
     while resize := composite(g, tensor, "resize"):
         tensor = resize.inputs[0]
-    tensor = behind(tensor, (*SHAPE_ONLY, "Transpose", "Resize", "Slice", "Clip"))
+    while node := tensor.made_by(*SHAPE_ONLY, "Transpose", "Resize", "Slice", "Clip"):
+        if composite(g, tensor, "hard_sigmoid"):
+            return True
+        tensor = node.inputs[0]
     return tensor.made_by("Softmax", "Sigmoid", "HardSigmoid") is not None
