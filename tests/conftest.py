@@ -10,21 +10,13 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import deploy
+from tests.helpers import export_reference
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "deploy" / "demo" / "model"
-# For the shared models that come without a config.
-PRESETS = {
-    "v2_embedding": "embedding",
-    "v3_embedding": "embedding",
-    "v3_resnet18": "imagenet",
-    "trained_ppocr_cls": "imagenet",
-    "trained_ppocr_det": "segmenter",
-}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -65,11 +57,7 @@ def exported(shared_model):
 
     @cache
     def export(name):
-        folder = shared_model(name)
-        with np.load(folder / "reference.npz") as recorded:
-            inputs = [recorded[key] for key in recorded if key.startswith("in_")]
-        size = next(x.shape[2:] for x in inputs if x.ndim == 4)
-        return deploy.export(folder, folder.with_suffix(".onnx"), size, config=PRESETS.get(name))
+        return export_reference(folder := shared_model(name), folder.with_suffix(".onnx"))
 
     return export
 

@@ -6,6 +6,17 @@ import sys
 
 import numpy as np
 
+import deploy
+
+# For the reference models that come without a config.
+PRESETS = {
+    "v2_embedding": "embedding",
+    "v3_embedding": "embedding",
+    "v3_resnet18": "imagenet",
+    "trained_ppocr_cls": "imagenet",
+    "trained_ppocr_det": "segmenter",
+}
+
 
 def assert_same_rows(found, expected, score=0.002, corner=0.5):
     """Rows of (class, score, box) pair up, one to one."""
@@ -27,6 +38,12 @@ def recorded(folder):
     with np.load(folder / "reference.npz") as file:
         inputs = {key[3:]: file[key] for key in file if key.startswith("in_")}
         return inputs, [file[f"out_{i}"] for i in range(len(file) - len(inputs))]
+
+
+def export_reference(folder, output, **options):
+    """At the size of its recorded input."""
+    size = next(x.shape[2:] for x in recorded(folder)[0].values() if x.ndim == 4)
+    return deploy.export(folder, output, size, config=PRESETS.get(folder.name), **options)
 
 
 def run_python(*arguments, unset=(), **variables):

@@ -67,6 +67,11 @@ def store(key: str, data: bytes | memoryview) -> None:
         _trim()
 
 
+def drop(key: str) -> None:
+    with suppress(OSError):
+        (cache_folder() / f"{key}.entry").unlink()
+
+
 @cache
 def _warn_once(cause: str) -> None:
     log.warning(

@@ -3,25 +3,54 @@
 import numpy as np
 
 from deploy.backend import probe
+from deploy.backend.deviation import deviation, tolerance, with_rounded_weights
 from deploy.backend.openvino_api import Config, cause_of, core, ops, ov
-from deploy.backend.settings import F32
-from deploy.backend.surgery import model_of
+from deploy.backend.precisions import advice, precision_of
+from deploy.backend.settings import F32, Settings
+from deploy.backend.stages.base import Stage
+from deploy.backend.surgery import is_quantised, model_of
 from deploy.errors import DeviceError
 
-# f16 and INT8 move a network's outputs by a few hundredths of their range; garbage, by all of it.
-_MOST_DEVICE_ERROR = 0.25
 _MOST_INT8_ERROR = 0.05
+# Even on a sound device, a precision that does more than this must be asked for.
+_MOST_BY_DEFAULT = 0.25
 
 
 def check_against_cpu(
-    graph: ov.Model, compiled: ov.CompiledModel, device: str, is_picture: bool
-) -> None:
-    error = probe.disagreement(compiled, core().compile_model(graph, "CPU", F32), is_picture)
-    if error > _MOST_DEVICE_ERROR:
+    stage: Stage, graph: ov.Model, compiled: ov.CompiledModel, device: str, is_default: bool
+) -> float:
+    """Gives the deviation of its scores. `is_default`: the user did not choose the precision."""
+    precision, expected = precision_of(compiled), _answers_on_cpu(stage, graph)
+    if not all(np.isfinite(x).all() for x in expected):
+        return 0.0  # the model's own fault, which a real picture may not provoke
+    kind = "int8" if is_quantised(graph) else precision
+
+    def off_by(found: list[np.ndarray]) -> float:
+        return deviation(found, expected, len(stage.score_names))
+
+    def sensitivity() -> float:
+        return off_by(_answers_on_cpu(stage, with_rounded_weights(graph, kind)))
+
+    found = off_by(_answers(stage, compiled))
+    allowed = tolerance(kind, found, sensitivity)
+    allowed = min(allowed, _MOST_BY_DEFAULT) if is_default else allowed
+    if found > allowed:
+        fault = f"its scores are {found:.0%} from the CPU's in f32, where {allowed:.0%} is allowed"
         raise DeviceError(
-            f"{device} gives wrong answers for this model: its output differs from the CPU's by "
-            f"{error:.0%} of the range. Try --precision f32, a newer driver, or --device CPU."
+            f"{device} gives wrong answers for this model in {precision}: "
+            f"{fault if np.isfinite(found) else 'they hold NaN or infinity'}. "
+            f"{advice(device, precision)}"
         )
+    return found
+
+
+def _answers(stage: Stage, compiled: ov.CompiledModel) -> list[np.ndarray]:
+    request = probe.primed(compiled, stage.takes_picture)
+    return [tensor.data.copy() for tensor in request.output_tensors]
+
+
+def _answers_on_cpu(stage: Stage, graph: ov.Model) -> list[np.ndarray]:
+    return _answers(stage, core().compile_model(graph, "CPU", F32))
 
 
 def exact_if_inexact(
@@ -38,7 +67,7 @@ def try_out(device: str) -> str:
     x = ops.parameter([1, 16, 32, 32], np.float32)
     y = ops.relu(ops.convolution(x, weights[..., None, None], [1, 1], [0, 0], [0, 0], [1, 1]))
     try:
-        compiled = core().compile_model(model_of([y], [x]), device)
+        compiled = core().compile_model(model_of([y], [x]), device, Settings().for_device(device))
         request = probe.primed(compiled)
         precision = precision_of(compiled)
     except RuntimeError as error:
@@ -47,7 +76,3 @@ def try_out(device: str) -> str:
     if probe.difference(probe.outputs_of(request), [expected]) > 0.05:
         raise DeviceError("It gives wrong answers.")
     return precision
-
-
-def precision_of(compiled: ov.CompiledModel) -> str:
-    return str(compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name())

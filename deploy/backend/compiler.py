@@ -1,28 +1,29 @@
-"""Compile a model for a device: build its stages, compile, rewrite, check, and cache."""
+"""Compile a model for one device: build its stages, compile, rewrite, check, and cache."""
 
 import json
 import logging
 import os
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
-from deploy.backend import cache, checks, devices, forks
+from deploy.backend import cache, checks, drivers, forks, precisions
 from deploy.backend.model_file import ModelFile
+from deploy.backend.networks import Networks
 from deploy.backend.openvino_api import Config, cause_of, core, ov
 from deploy.backend.settings import Settings
 from deploy.backend.stages.base import Stage
 from deploy.backend.stages.graph import Ending
-from deploy.backend.stages.plan import graphs_of, plan_stages
 from deploy.backend.surgery import is_quantised
 from deploy.errors import DeviceError
 from deploy.files import digest
 
 log = logging.getLogger(__name__)
 
-
-class _Target(NamedTuple):
-    device: str
-    config: Config
+_SECONDS_BETWEEN_REPORTS = 20
+_STORED_FIELDS = ("precision", "tuning", "tuned_config", "deviation")
 
 
 @dataclass
@@ -33,128 +34,171 @@ class Compiled:
     precision: str
     tuning: str = "off"  # what tuning did, in words
     tuned_config: Config = field(default_factory=dict)  # what it added for the first stage
-    reason: str = "it was asked for"
+    deviation: float | None = None  # of its scores from the CPU's in f32, if they were checked
 
     @property
     def requests_at_once(self) -> int:
         return int(self.networks[0].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
 
 
-def compile_model(file: ModelFile, settings: Settings, ending: Ending | None = None) -> Compiled:
-    *accelerators, last = devices.candidates(settings.device)
-    passed_over = []
-    for device in accelerators:
-        try:
-            compiled = _for_device(file, settings, device, ending)
-        except DeviceError as error:
-            log.warning("AUTO passes over %s: %s", device, error)
-            passed_over.append(device)
-        else:
-            compiled.reason = "AUTO prefers a working Intel GPU, then an NPU"
-            return compiled
-    compiled = _for_device(file, settings, last, ending)
-    if passed_over:
-        compiled.reason = f"AUTO could not use {' or '.join(passed_over)}"
-    elif devices.is_automatic(settings.device):
-        compiled.reason = "AUTO found no Intel GPU or NPU; `deploy devices` says why"
-    return compiled
-
-
-def _for_device(
-    file: ModelFile, settings: Settings, device: str, ending: Ending | None
+def compile_for(
+    file: ModelFile,
+    settings: Settings,
+    device: str,
+    ending: Ending | None = None,
+    heeds_refusal: bool = False,
 ) -> Compiled:
+    """`heeds_refusal`: what failed at an earlier start, with this driver, is not tried again."""
     forks.check_usable(device)
-    stages = plan_stages(file.card, device == "CPU" and settings.cpu_precision() == "f32", ending)
-    on_device, on_host = (
-        _Target(device, settings.for_device(device)),
-        _Target("CPU", settings.for_host()),
-    )
-    targets = [on_device if stage.is_on_device else on_host for stage in stages]
+    with _as_device_error(device, file):
+        compilation = _Compilation(file, settings, device, ending)
+    if cached := compilation.fetch():
+        return cached
+    if heeds_refusal and (refusal := cache.fetch_text(f"{compilation.key}-refusal")):
+        retry = f"--precision {compilation.precision}" if device == "CPU" else f"--device {device}"
+        raise DeviceError(f"{refusal} That was found at an earlier start; {retry} tries again.")
     try:
-        hardware = [devices.full_name(name) for name in ("CPU", device)], _usable_cores()
-        key = digest([], file.key, ov.get_version(), hardware, stages, targets, settings.tune)
-        if cached := _fetch(key, stages, targets, device):
-            return cached
-        graphs = _build(file, stages)
-        compiled = _compile(stages, graphs, targets, device)
-        if settings.tune:
-            _rewrite(compiled, graphs[0], targets[0])
-        _check(compiled, graphs, targets, file, settings)
-    except RuntimeError as error:
-        raise DeviceError(f"{device} cannot run {file.path}: {cause_of(error)}") from error
-    _store(key, compiled)
+        compiled = compilation.in_any_form()
+    except DeviceError as error:
+        cache.store(f"{compilation.key}-refusal", str(error).encode(errors="replace"))
+        raise
+    compilation.store(compiled)
     return compiled
+
+
+class _Compilation:
+    def __init__(
+        self, file: ModelFile, settings: Settings, device: str, ending: Ending | None
+    ) -> None:
+        settings = replace(settings, precision=precisions.to_ask_of(device, settings.precision))
+        self._file, self._settings, self._device = file, settings, device
+        self.precision = settings.precision or precisions.default_of(device)
+        self._is_host = (device, self.precision) == ("CPU", "f32")
+        self._networks = Networks(file, device, self._is_host, ending)
+        self._stages = self._networks.stages
+        on_device, on_host = (device, settings.for_device(device)), ("CPU", settings.for_host())
+        self._targets = [on_device if x.is_on_device else on_host for x in self._stages]
+        hardware = [drivers.identity(name) for name in ("CPU", device)], _usable_cores()
+        self.key = digest(
+            [], file.key, ov.get_version(), hardware, self._stages, self._targets, settings.tune
+        )
+
+    def in_any_form(self) -> Compiled:
+        """With the operators restored for the device, or else with the file's own nodes."""
+        graphs = self._networks.graphs()
+        if self._device == "CPU":
+            return self._of(graphs)
+        log.warning(
+            "Compiling %s for %s. It can take minutes, once: later starts use the cache.",
+            self._file.path,
+            self._device,
+        )
+        try:
+            return self._of(graphs)
+        except DeviceError:
+            if not (restored := self._networks.restored_in(graphs)):
+                raise
+        return self._without(restored)
+
+    def _without(self, restored: Collection[str]) -> Compiled:
+        log.warning(
+            "That failed. Compiling again, with the file's own nodes for %s.",
+            ", ".join(sorted(restored)),
+        )
+        return self._of(self._networks.graphs(composed=restored))
+
+    def _of(self, graphs: dict[int, ov.Model]) -> Compiled:
+        with _as_device_error(self._device, self._file):
+            with _reporting(self._device):
+                networks = {
+                    i: core().compile_model(x, *self._targets[i]) for i, x in graphs.items()
+                }
+            precision = "int8 and " * is_quantised(graphs[0]) + precisions.precision_of(networks[0])
+            compiled = Compiled(self._stages, networks, self._device, precision)
+            if self._settings.tune:
+                self._rewrite(compiled, graphs[0])
+            self._check(compiled, graphs)
+        return compiled
+
+    def _rewrite(self, compiled: Compiled, graph: ov.Model) -> None:
+        """It follows compiling, since the plain network is the one to beat."""
+        if (compiled.device, compiled.precision) != ("CPU", "f32"):
+            compiled.tuning = "only for f32 on a CPU"
+            return
+        from deploy.backend.rewrites.tuner import tune
+
+        tuned = tune(graph, compiled.networks[0], self._targets[0][1])
+        compiled.networks[0], compiled.tuning, compiled.tuned_config = tuned
+
+    def _check(self, compiled: Compiled, graphs: dict[int, ov.Model]) -> None:
+        networks = compiled.networks
+        if self._device == "CPU" and not self._file.is_ir and is_quantised(graphs[0]):
+            config, wants_exact = self._targets[0][1], self._settings.precision == "f32"
+            if exact := checks.exact_if_inexact(graphs[0], networks[0], config, wants_exact):
+                networks[0], compiled.precision = exact, "f32, rounding as int8"
+                return
+        if not self._is_host:
+            is_default = self._settings.precision is None
+            compiled.deviation = max(
+                checks.check_against_cpu(
+                    self._stages[i], graph, networks[i], self._device, is_default
+                )
+                for i, graph in graphs.items()
+                if self._stages[i].is_on_device
+            )
+
+    def fetch(self) -> Compiled | None:
+        if (summary := cache.fetch_text(self.key)) is None:
+            return None
+        places, fields = json.loads(summary)
+        compiled = Compiled(self._stages, {}, self._device, **fields)
+        for place in places:
+            if (blob := cache.fetch(f"{self.key}-{place}")) is None:
+                return None
+            device, config = self._targets[place]
+            config = config | (compiled.tuned_config if place == 0 else {})
+            try:
+                compiled.networks[place] = core().import_model(blob, device, config)
+            except RuntimeError:  # the plugin has its own idea of what fits this box
+                return None
+        return compiled
+
+    def store(self, compiled: Compiled) -> None:
+        cache.drop(f"{self.key}-refusal")
+        try:
+            for place, network in compiled.networks.items():
+                cache.store(f"{self.key}-{place}", network.export_model().getbuffer())
+        except RuntimeError:  # not every plugin can export
+            return
+        fields = {name: getattr(compiled, name) for name in _STORED_FIELDS}
+        cache.store(self.key, json.dumps([list(compiled.networks), fields]).encode())
 
 
 def _usable_cores() -> int | None:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
-def _build(file: ModelFile, stages: list[Stage]) -> dict[int, ov.Model]:
-    whole = file.graph()
+@contextmanager
+def _as_device_error(device: str, file: ModelFile) -> Iterator[None]:
     try:
-        return graphs_of(stages, whole)
-    except (KeyError, RuntimeError) as error:
-        raise file.disagreement(error) from error
+        yield
+    except RuntimeError as error:
+        raise DeviceError(f"{device} cannot run {file.path}: {cause_of(error)}") from error
 
 
-def _compile(
-    stages: list[Stage], graphs: dict[int, ov.Model], targets: list[_Target], device: str
-) -> Compiled:
-    networks = {i: core().compile_model(graph, *targets[i]) for i, graph in graphs.items()}
-    precision = "int8 and " * is_quantised(graphs[0]) + checks.precision_of(networks[0])
-    return Compiled(stages, networks, device, precision)
+@contextmanager
+def _reporting(device: str) -> Iterator[None]:
+    """A plugin gives no progress, and silence looks like a hang."""
+    started, done = time.monotonic(), threading.Event()
 
+    def report() -> None:
+        while not done.wait(_SECONDS_BETWEEN_REPORTS):
+            log.warning("Still compiling for %s, after %.0f s.", device, time.monotonic() - started)
 
-def _rewrite(compiled: Compiled, graph: ov.Model, target: _Target) -> None:
-    """It follows compiling, since the plain network shows the precision and is the one to beat."""
-    if (compiled.device, compiled.precision) != ("CPU", "f32"):
-        compiled.tuning = "only for f32 on a CPU"
-        return
-    from deploy.backend.rewrites.tuner import tune
-
-    tuned = tune(graph, compiled.networks[0], target.config)
-    compiled.networks[0], compiled.tuning, compiled.tuned_config = tuned
-
-
-def _check(
-    compiled: Compiled,
-    graphs: dict[int, ov.Model],
-    targets: list[_Target],
-    file: ModelFile,
-    settings: Settings,
-) -> None:
-    networks = compiled.networks
-    for place, graph in graphs.items():
-        if targets[place].device != "CPU":
-            checks.check_against_cpu(graph, networks[place], compiled.device, is_picture=place == 0)
-    if compiled.device == "CPU" and not file.is_ir and is_quantised(graphs[0]):
-        wants_exact = settings.precision == "f32"
-        if exact := checks.exact_if_inexact(graphs[0], networks[0], targets[0].config, wants_exact):
-            networks[0], compiled.precision = exact, "f32, rounding as int8"
-
-
-def _fetch(key: str, stages: list[Stage], targets: list[_Target], device: str) -> Compiled | None:
-    if (summary := cache.fetch_text(key)) is None:
-        return None
-    places, fields = json.loads(summary)
-    compiled = Compiled(stages, {}, device, **fields)
-    for place in places:
-        if (blob := cache.fetch(f"{key}-{place}")) is None:
-            return None
-        config = targets[place].config | (compiled.tuned_config if place == 0 else {})
-        try:
-            compiled.networks[place] = core().import_model(blob, targets[place].device, config)
-        except RuntimeError:  # after a driver update, say
-            return None
-    return compiled
-
-
-def _store(key: str, compiled: Compiled) -> None:
+    reporter = threading.Thread(target=report, daemon=True)
+    reporter.start()
     try:
-        for place, network in compiled.networks.items():
-            cache.store(f"{key}-{place}", network.export_model().getbuffer())
-    except RuntimeError:  # not every plugin can export
-        return
-    fields = {name: getattr(compiled, name) for name in ("precision", "tuning", "tuned_config")}
-    cache.store(key, json.dumps([list(compiled.networks), fields]).encode())
+        yield
+    finally:
+        done.set()
+        reporter.join()

@@ -1,5 +1,6 @@
 """An exported ONNX or IR file: its card, and its graph when that is needed."""
 
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
@@ -52,9 +53,9 @@ class ModelFile:
             raise ModelError(f"{self.path} has an incomplete card. Export it again.")
         return card
 
-    def graph(self) -> ov.Model:
-        """A new copy of the whole graph, with OpenVINO's own operators restored."""
-        hints = self.card.restorable
+    def graph(self, composed: Collection[str] = ()) -> ov.Model:
+        """A new copy of the whole graph, with OpenVINO's operators restored, but the `composed`."""
+        hints = [hint for hint in self.card.restorable if hint.op not in composed]
         model, self._unused_graph = self._unused_graph or self.read(), None
         try:
             restore_operators(model, hints)

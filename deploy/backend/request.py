@@ -3,6 +3,7 @@
 import numpy as np
 
 from deploy.backend.openvino_api import cause_of, ov
+from deploy.backend.precisions import advice, precision_of
 from deploy.errors import DeviceError
 
 
@@ -10,7 +11,11 @@ class Request:
     """For one thread at a time. Its outputs are valid until it runs again."""
 
     def __init__(self, network: ov.CompiledModel, device: str) -> None:
-        self._request, self._device = network.create_infer_request(), device
+        self._device, self._network = device, network
+        try:
+            self._request = network.create_infer_request()
+        except RuntimeError as error:
+            raise DeviceError(f"{device} takes no more work: {cause_of(error)}") from error
         self._buffers: dict[int, np.ndarray] = {}
         self._fed: dict[int, np.ndarray] = {}
 
@@ -37,8 +42,6 @@ class Request:
         except RuntimeError as error:
             raise DeviceError(f"inference on {self._device} failed: {cause_of(error)}") from error
         if must_be_finite and not all(np.isfinite(x).all() for x in outputs if x.dtype.kind == "f"):
-            raise DeviceError(
-                f"the network gave NaN or infinity on {self._device}. Try --precision f32 or "
-                "--device CPU; if it persists there, the model's weights are damaged."
-            )
+            remedy = advice(self._device, precision_of(self._network))
+            raise DeviceError(f"the network gave NaN or infinity on {self._device}. {remedy}")
         return outputs

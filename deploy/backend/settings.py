@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from deploy.backend.openvino_api import Config, core
+from deploy.backend.devices import family
+from deploy.backend.openvino_api import Config
+from deploy.backend.precisions import default_of, has
 from deploy.errors import ConfigError
 
 F32: Config = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -39,6 +41,9 @@ class Settings:
         config: Config = {"PERFORMANCE_HINT": self.hint.upper()}
         if self.precision:
             config["INFERENCE_PRECISION_HINT"] = self.precision
+        if family(device) == "NPU":
+            # Its compiler would dump its errors on stdout, which is the host's.
+            config["LOG_LEVEL"] = "LOG_NONE"
         if self.threads and device == "CPU":
             config["INFERENCE_NUM_THREADS"] = int(self.threads)
         if device == "CPU" and (self.threads or self.hint == "latency"):
@@ -54,5 +59,6 @@ class Settings:
         return self.for_device("CPU") | F32
 
     def cpu_precision(self) -> str:
-        own = core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
-        return self.precision or str(own)
+        if self.precision is None:
+            return default_of("CPU")
+        return self.precision if has("CPU", self.precision) else "f32"

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -39,27 +39,43 @@ def benchmark(
 ) -> None:
     """Measure latency by stage, throughput, load time and peak memory.
 
-    On a CPU in f32, a YOLO's box decoding counts as inference.
+    On a CPU in f32, a YOLO's box decoding counts as inference. `--device all` gives a row for each
+    device and precision, with how far its answer agrees with the CPU's in f32.
 
-    Example: deploy benchmark yolov3.onnx --json
+    Example: deploy benchmark yolov3.onnx --device all --image street.jpg
     """
-    from deploy.tools.benchmark import benchmark
+    from deploy.tools.benchmark import benchmark, benchmark_all
 
-    report = benchmark(
-        model,
-        image,
-        seconds,
-        hint,
-        device=device,
-        threshold=threshold,
-        precision=precision,
-        threads=threads,
-        tune=tune,
-        bits=bits,
-    )
-    if as_json:
-        print(json.dumps(report, ensure_ascii=False))
-        return
+    options = {"threshold": threshold, "threads": threads, "tune": tune, "bits": bits}
+    if device.strip().lower() == "all":
+        reports = list(benchmark_all(model, image, seconds, hint, precision, **options))
+        (_print_json if as_json else _print_all)(reports)
+    else:
+        report = benchmark(
+            model, image, seconds, hint, device=device, precision=precision, **options
+        )
+        (_print_json if as_json else _print_one)(report)
+
+
+def _print_json(reports: object) -> None:
+    print(json.dumps(reports, ensure_ascii=False))
+
+
+def _print_all(reports: list[dict[str, Any]]) -> None:
+    rows: list[list[object]] = [["device", "precision", "median ms", "a second", "agreement"]]
+    for report in reports:
+        figures: list[object] = [None] * 3
+        if "error" not in report:
+            median = report["latency_ms"]["total"]["median"]
+            figures = [f"{median:.2f}", report["throughput_fps"], f"{report['agreement']:.1%}"]
+        rows.append([report["device"], report["precision"], *figures])
+    print_table(rows)
+    for report in reports:
+        if "error" in report:
+            print(f"\n{report['error']}")
+
+
+def _print_one(report: dict[str, Any]) -> None:
     print("{device} ({device_name}) in {precision}. Tuning: {tuning}.\n".format(**report))
     rows = [
         [name, f"{ms['median']:.2f}", f"{ms['p99']:.2f}"]

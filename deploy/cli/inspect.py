@@ -2,21 +2,42 @@
 
 import json
 import textwrap
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-from deploy.cli.options import Json, Model
+from typer import Option
+
+from deploy.cli.options import Json, Model, Precision
+from deploy.errors import ConfigError
 
 _MOST_LABELS = 8
 
 
-def inspect(model: Model, as_json: Json = False) -> None:
+def inspect(
+    model: Model,
+    as_json: Json = False,
+    graphs: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also write, as IR, the networks that a device gets."),
+    ] = None,
+    device: Annotated[
+        str | None, Option(metavar="NAME", help="For --graphs. It need not be present.")
+    ] = None,
+    precision: Precision = None,
+) -> None:
     """Show a model's inputs, outputs, card and operators, and what would not convert.
 
     Example: deploy inspect yolov3_folder
     """
     from deploy.tools.inspect import inspect
 
+    if (device or precision) and not graphs:
+        raise ConfigError("--device and --precision are for --graphs DIR, which is missing")
     facts = inspect(model)
+    if graphs:
+        from deploy.tools.graphs import write_graphs
+
+        facts["graphs"] = list(map(str, write_graphs(model, graphs, device or "AUTO", precision)))
     if as_json:
         print(json.dumps(facts, ensure_ascii=False))
         return

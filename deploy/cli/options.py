@@ -20,7 +20,11 @@ Model = Annotated[
     str, Argument(metavar="MODEL", help="An exported file, a Paddle folder, or hf://owner/name.")
 ]
 Device = Annotated[
-    str, Option(metavar="NAME", help="CPU, GPU, GPU.1, NPU, or AUTO, which heeds DEPLOY_DEVICE.")
+    str,
+    Option(
+        metavar="NAME",
+        help="CPU, GPU, GPU.1, NPU, a list such as GPU,CPU, or AUTO, which heeds DEPLOY_DEVICE.",
+    ),
 ]
 Threshold = Annotated[
     float | None,
@@ -45,10 +49,20 @@ Images = Annotated[Path, Option(metavar="DIR", help="A folder of pictures.")]
 
 def settle_on(predictor: "Predictor[Any]") -> None:
     """Say what runs, and set the process up for it."""
+    from deploy.backend.precisions import has_f32
+
     leave_cores_to(predictor.device)
-    log.info(
-        "Running on %s in %s (%s).", predictor.device, predictor.precision, predictor.device_reason
-    )
+    working = [use for use in predictor.devices if use.failure is None]
+    places = " and ".join(f"{use.name} in {use.precision}" for use in working)
+    sentences = [f"Running on {places} ({predictor.device_reason})."]
+    for use in working:
+        if use.deviation is not None and str(use.precision).endswith("16"):
+            remedy = "--precision f32" if has_f32(use.name) else "--device CPU --precision f32"
+            sentences.append(
+                f"{use.name} passed a check against f32, with its scores {use.deviation:.1%} off; "
+                f"{remedy} gives Paddle's own answers."
+            )
+    log.info("%s", " ".join(sentences))
 
 
 def parse_size(text: str | None) -> tuple[int, int] | None:

@@ -69,7 +69,7 @@ def serve(
     for module in ("fastapi", "uvicorn", "prometheus_client", "python_multipart"):
         require(module, "serve")
     from deploy.server.http.app import create_app
-    from deploy.server.http.listening import check_exposure, listen, run
+    from deploy.server.http.listening import Server, check_exposure, listen
     from deploy.server.live_view import LiveView, check_live
     from deploy.server.service import Service
 
@@ -81,6 +81,7 @@ def serve(
         check_live(source)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
+        server = stack.enter_context(closing(Server(listener)))
         predictor = deploy.load(
             model,
             device=device,
@@ -94,4 +95,4 @@ def serve(
         )
         settle_on(predictor)
         live = stack.enter_context(closing(LiveView(predictor, source))) if source else None
-        run(create_app(Service(predictor, settings, live)), listener, live)
+        server.serve(create_app(Service(predictor, settings, live)), live)

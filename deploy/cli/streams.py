@@ -21,11 +21,20 @@ def log_to_stderr() -> None:
     warnings.showwarning = lambda message, *_: logger.warning("%s", message)
 
 
+def _keep_stdout_for_python() -> None:
+    """Drivers and compilers print to the process's stdout, which from here on is stderr."""
+    shared = sys.stdout.fileno()
+    sys.stdout = os.fdopen(os.dup(shared), "w", buffering=1)
+    os.dup2(sys.stderr.fileno(), shared)
+
+
 @contextmanager
 def checked_stdout() -> Iterator[None]:
     """A stdout that is full or closed ends the command with a message."""
     if sys.stdout is None:  # every write to this stand-in fails, as it should
         sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    elif sys.stderr:
+        _keep_stdout_for_python()
     # JSON is UTF-8, whatever the locale; a file name that is not text is escaped.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

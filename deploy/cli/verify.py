@@ -16,6 +16,12 @@ def verify(
     ] = None,
     limit: Annotated[int, Option(metavar="N", min=1, help="How many of the pictures to run.")] = 16,
     bits: Bits = None,
+    device: Annotated[
+        str | None, Option(metavar="NAME", help="Also report what this device does to the answers.")
+    ] = None,
+    precision: Annotated[
+        str | None, Option(metavar="P", help="f32, f16 or bf16, for --device or else for the CPU.")
+    ] = None,
 ) -> None:
     """Compare an export with Paddle itself. Exits with 1 on a mismatch.
 
@@ -23,6 +29,6 @@ def verify(
     """
     from deploy.tools.verify import verify
 
-    verdict = verify(model, against, images, limit, bits)
+    verdict = verify(model, against, images, limit, bits, device, precision)
     print(*verdict.lines, sep="\n")
     raise Exit(0 if verdict.passed else 1)

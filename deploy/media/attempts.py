@@ -9,7 +9,7 @@ from PIL import Image
 
 from deploy.errors import InputError
 from deploy.media.pictures import Picture, Pixels
-from deploy.media.read_ahead import batched, in_parallel
+from deploy.media.read_ahead import batched, in_parallel, just_in_time
 from deploy.media.sources import Frame
 
 R = TypeVar("R")
@@ -23,15 +23,14 @@ class Attempts(Generic[R]):
     batch: int
     workers: int
 
-    def over(self, frames: Iterable[Frame], live: bool) -> Iterator[tuple[Frame, R | InputError]]:
-        owned = map(self._owned, frames)
-        if live:  # frames taken ahead would only grow stale
-            batches: Iterator[list[tuple[Frame, R | InputError]]] = map(
-                self._attempt, batched(owned, 1)
-            )
-        else:
-            batches = in_parallel(self._attempt, batched(owned, self.batch), self.workers)
-        for batch in batches:
+    def over(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, R | InputError]]:
+        batches = batched(map(self._owned, frames), self.batch)
+        for batch in in_parallel(self._attempt, batches, self.workers):
+            yield from batch
+
+    def live(self, frames: Iterable[Frame], devices: int) -> Iterator[tuple[Frame, R | InputError]]:
+        """A frame for each device and no more: frames taken ahead would only grow stale."""
+        for batch in just_in_time(self._attempt, batched(map(self._owned, frames), 1), devices):
             yield from batch
 
     def _owned(self, frame: Frame) -> _Waiting:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,7 +24,7 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def in_parallel(
-    work: Callable[[Item], Outcome], items: Iterable[Item], workers: int
+    work: Callable[[Item], Outcome], items: Iterable[Item], workers: int, reads_ahead: bool = True
 ) -> Iterator[Outcome]:
     pool = ThreadPoolExecutor(workers, "deploy")
     pending: deque[Future[Outcome]] = deque()
@@ -40,9 +40,20 @@ def in_parallel(
                 yield from (future.result() for future in pending)
                 raise
             pending.append(pool.submit(work, item))
+            if not reads_ahead and len(busy := [x for x in pending if not x.done()]) >= workers:
+                wait(busy, return_when=FIRST_COMPLETED)
             while pending and (len(pending) > 2 * workers or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def just_in_time(
+    work: Callable[[Item], Outcome], items: Iterable[Item], workers: int
+) -> Iterator[Outcome]:
+    """An item is taken only when a worker is free for it."""
+    if workers == 1:
+        return map(work, items)
+    return in_parallel(work, items, workers, reads_ahead=False)

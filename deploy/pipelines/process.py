@@ -23,7 +23,7 @@ def quieten_libraries() -> None:
 
 def leave_cores_to(device: str) -> None:
     """After a resize, OpenCV's threads keep spinning on the cores that the network then needs."""
-    if device == "CPU" and "OPENCV_FOR_THREADS_NUM" not in os.environ:
+    if "CPU" in device.split(",") and "OPENCV_FOR_THREADS_NUM" not in os.environ:
         import cv2
 
         cv2.setNumThreads(1)

@@ -37,7 +37,8 @@ class Service:
         }
         self._workers = Workers(predictor.in_flight, settings.queue)
         self.is_healthy = True  # the device did not fail on the last picture
-        self.metrics = Metrics(self._about, self._workers, live.reader if live else None)
+        camera = live.reader if live else None
+        self.metrics = Metrics(self._about, predictor.devices, self._workers, camera)
 
     async def predict(
         self,

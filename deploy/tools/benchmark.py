@@ -2,17 +2,23 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from deploy.backend.devices import full_name
+from deploy.backend.devices import full_name, present_devices
+from deploy.backend.model_file import ModelFile
+from deploy.backend.precisions import offered_by
+from deploy.backend.settings import Settings
 from deploy.demo import SCENE
+from deploy.errors import DeviceError
 from deploy.loading import exported, load
 from deploy.media.pictures import decode
 from deploy.pipelines.process import leave_cores_to
+from deploy.tasks import quality_of
+from deploy.tasks.base.result import Result
 from deploy.timing import time_in_turns
 
 _STAGES = ("preprocess", "inference", "postprocess", "total")
@@ -44,7 +50,7 @@ def benchmark(
     report = {
         "model": str(model),
         "device": predictor.device,
-        "device_name": full_name(predictor.device),
+        "device_name": ", ".join(map(full_name, predictor.device.split(","))),
         "precision": predictor.precision,
         "tuning": predictor.tuning,
         "runs": len(runs),
@@ -64,6 +70,39 @@ def benchmark(
     for _ in predictor.stream([pixels] * count):
         pass
     return report | {"throughput_fps": round(count / (time.perf_counter() - start), 2)}
+
+
+def benchmark_all(
+    model: str | Path,
+    picture: Path | None,
+    seconds: float,
+    hint: str | None,
+    precision: str | None,
+    **options: Any,
+) -> Iterator[dict[str, Any]]:
+    """A report for each device and precision, with its agreement with the CPU's answer in f32."""
+    path, pixels = exported(model), decode(picture or SCENE, bits=options.get("bits"))
+    wanted = Settings(precision=precision).precision
+    forms = [(device, each) for device in present_devices() for each in offered_by(device)]
+    if wanted and not (forms := [form for form in forms if form[1] == wanted]):
+        raise DeviceError(f"no device here computes in {wanted}. Leave out --precision.")
+
+    def answer(device: str, precision: str) -> Result:
+        predictor = load(path, device, precision=precision, hint=hint or "latency", **options)
+        return predictor.predict(pixels, predictor.threshold_for_all)
+
+    quality, exact = quality_of(str(ModelFile(path).usable_card().task)), answer("CPU", "f32")
+    for device, each in forms:
+        try:
+            report = benchmark(
+                model, picture, seconds, hint, device=device, precision=each, **options
+            )
+            agreement = quality.mean_agreement([answer(device, each)], [exact])
+        except DeviceError as error:
+            yield {"model": str(model), "device": device, "precision": each, "error": str(error)}
+        else:
+            del report["peak_memory_mb"]  # the process has held the earlier rows too
+            yield report | {"agreement": round(agreement, 4)}
 
 
 def _peak_megabytes() -> int | None:

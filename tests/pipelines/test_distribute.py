@@ -89,6 +89,6 @@ def test_workers_are_not_pinned_to_the_same_core(demo_onnx):
     script = f"""
 from deploy.pipelines.distribute import _Worker
 predictor = _Worker(".", {str(demo_onnx)!r}, dict(threads=1, tune=False, hint="throughput"))._load()
-print(predictor._engine._compiled.networks[0].get_property("ENABLE_CPU_PINNING"))
+print(predictor._pool._members[0].engine._compiled.networks[0].get_property("ENABLE_CPU_PINNING"))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -35,6 +35,16 @@ class Stage(ABC):
         """Its part of the file's graph. The `transposed` tensors pass channels last."""
         return None
 
+    @property
+    def takes_picture(self) -> bool:
+        """As its first input."""
+        return False
+
+    @property
+    def score_names(self) -> list[str]:
+        """The raw scores, by which a device is judged. They are the last of its graph's outputs."""
+        return self.outputs
+
     @abstractmethod
     def run(self, tensors: Tensors, batch: Batch, request: Request | None) -> Tensors:
         """Its outputs, from the tensors so far. `request` runs its graph."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from deploy.backend.openvino_api import Value, ops, ov
 from deploy.backend.request import Request
+from deploy.backend.scores import scores_behind
 from deploy.backend.stages.base import Batch, Stage, Tensors
 from deploy.backend.surgery import (
     channels_first,
@@ -27,6 +28,16 @@ Ending = Callable[[list[ov.Output]], list[Value]]
 class GraphStage(Stage):
     card: Card
     ending: Ending | None = field(default=None, kw_only=True)
+    # Its outputs may be decisions, so its graph also gives the scores behind each.
+    shows_scores: bool = field(default=False, kw_only=True)
+
+    @property
+    def takes_picture(self) -> bool:
+        return self.card.preprocess is not None and self.inputs[0] == self.card.pixels
+
+    @property
+    def score_names(self) -> list[str]:
+        return [f"deploy.scores.{x}" for x in self.outputs] if self.shows_scores else self.outputs
 
     def wanted_channels_last(self, whole: ov.Model) -> set[str]:
         """It makes RoIAlign several times as fast."""
@@ -43,13 +54,18 @@ class GraphStage(Stage):
             else result.input_value(0)
             for name, result in zip(self.outputs, part.get_results(), strict=True)
         ]
-        return model_of(self.ending(outputs) if self.ending else outputs, parameters)
+        scores = list(map(scores_behind, outputs)) if self.shows_scores else []
+        return model_of([*(self.ending(outputs) if self.ending else outputs), *scores], parameters)
 
     def run(self, tensors: Tensors, batch: Batch, request: Request | None) -> Tensors:
         assert request
         for index, name in enumerate(self.inputs):
             request.feed(index, tensors[name])
-        return dict(zip(self.outputs, request.infer(self.is_on_device), strict=False))
+        results = request.infer(self.is_on_device)
+        named = dict(zip(self.outputs, results, strict=False))
+        if self.shows_scores:
+            named.update(zip(self.score_names, results[-len(self.outputs) :], strict=True))
+        return named
 
     def _part_of(self, whole: ov.Model) -> ov.Model:
         return extract(whole, self.inputs, self.outputs)

@@ -23,8 +23,10 @@ def plan_stages(
             case cards.Subgraph(rows=int(at_once)):
                 stages.append(ProposalStage(*ends, is_on_device, card, at_once))
             case _:
-                own = ending if part is card.stages[-1] else None
-                stages.append(GraphStage(*ends, is_on_device, card, ending=own))
+                stage = GraphStage(*ends, is_on_device, card)
+                if part is card.stages[-1]:  # any earlier one ends at its last layers
+                    stage.ending, stage.shows_scores = ending, is_on_device and not device_is_host
+                stages.append(stage)
     return stages
 
 
@@ -32,8 +34,10 @@ def passed_channels_last(stages: list[Stage], whole: ov.Model) -> set[str]:
     return {name for stage in stages for name in stage.wanted_channels_last(whole)}
 
 
-def graphs_of(stages: list[Stage], whole: ov.Model) -> dict[int, ov.Model]:
-    """By place in the plan."""
+def graphs_of(
+    stages: list[Stage], whole: ov.Model, for_device: ov.Model | None = None
+) -> dict[int, ov.Model]:
+    """By place in the plan. The device's stages may come from another form of the whole."""
     transposed = passed_channels_last(stages, whole)
-    graphs = (stage.graph(whole, transposed) for stage in stages)
+    graphs = (x.graph((x.is_on_device and for_device) or whole, transposed) for x in stages)
     return {place: graph for place, graph in enumerate(graphs) if graph is not None}

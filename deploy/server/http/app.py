@@ -79,7 +79,7 @@ class Routes:
         )
 
     async def health(self) -> Response:
-        """200, or 503 if the device failed on the last picture."""
+        """200, or 503 while the server starts or if the device failed on the last picture."""
         if self._service.is_healthy:
             return JSONResponse({"status": "ok"})
         return JSONResponse({"status": "the device failed"}, 503)

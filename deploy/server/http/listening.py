@@ -3,18 +3,21 @@
 import logging
 import signal
 import socket
+import threading
 
 import uvicorn
 from fastapi import FastAPI
 
 from deploy.errors import ConfigError
 from deploy.server.http.access import is_loopback
+from deploy.server.http.starting import Gate
 from deploy.server.live_view import LiveView
 from deploy.server.settings import Settings
 
 log = logging.getLogger(__name__)
 
 SHUTDOWN_SECONDS = 30
+_WATCH_SECONDS = 0.1
 
 
 def check_exposure(host: str, settings: Settings) -> None:
@@ -39,28 +42,38 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(app: FastAPI, listener: socket.socket, live: LiveView | None) -> None:
-    """Return after Ctrl-C or SIGTERM, once the requests in flight are answered."""
+class Server:
+    """It answers from a thread of its own, so that the main one is free to load the model."""
 
-    class Server(uvicorn.Server):
-        async def on_tick(self, counter: int) -> bool:
+    def __init__(self, listener: socket.socket) -> None:
+        self._gate = Gate()
+        config = uvicorn.Config(
+            self._gate,
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            ws="none",
+            lifespan="off",
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        self._uvicorn = uvicorn.Server(config)
+        host, port = listener.getsockname()[:2]
+        self._url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        self._thread = threading.Thread(target=self._uvicorn.run, args=([listener],), name="http")
+        self._thread.start()
+
+    def serve(self, app: FastAPI, live: LiveView | None) -> None:
+        """Return after Ctrl-C or SIGTERM, once the requests in flight are answered."""
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, self._uvicorn.handle_exit)
+        self._gate.app = app
+        log.info("serving on %s", self._url)
+        while self._thread.is_alive():
+            self._thread.join(_WATCH_SECONDS)
             # Better to be restarted than to go on with a camera that nothing watches.
-            return await super().on_tick(counter) or bool(live and live.failure)
+            if live and live.failure:
+                raise live.failure
 
-    config = uvicorn.Config(
-        app,
-        log_level="warning",
-        access_log=False,
-        server_header=False,
-        ws="none",
-        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-    )
-    server = Server(config)
-    # uvicorn raises the signal again when it has finished, which would skip the callers' clean-up.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
-    host, port = listener.getsockname()[:2]
-    log.info("serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
-    server.run([listener])
-    if live and live.failure:
-        raise live.failure
+    def close(self) -> None:
+        self._gate.is_abandoned = self._uvicorn.should_exit = True
+        self._thread.join()

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 from PIL import Image
 
 from deploy import limits
-from deploy.backend.compiler import compile_model
-from deploy.backend.engine import Engine
+from deploy.backend.choice import choose
+from deploy.backend.engine import Session
 from deploy.backend.model_file import ModelFile
+from deploy.backend.pool import DeviceUse, Pool
 from deploy.backend.settings import Settings
 from deploy.backend.stages.base import Tensors
 from deploy.backend.stages.graph import Ending
-from deploy.card import Readout
+from deploy.card import Card, Readout
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.files import PathLike
 from deploy.geometry.placement import Placement
@@ -47,7 +48,7 @@ class Predictor(Generic[R]):
     own_options: ClassVar[tuple[str, ...]] = ()  # the arguments of `deploy.load` that it takes
     has_scores: ClassVar[bool] = False  # its results are a list that the threshold cuts
     _readout: Readout  # a task narrows this to its own kind
-    _engine: Engine | None
+    _pool: Pool | None
     # The threshold that drops no part of a result; None where it decides rather than drops.
     threshold_for_all: ClassVar[float | None] = 0
     _usual_threshold: ClassVar[float] = 0.5
@@ -81,30 +82,38 @@ class Predictor(Generic[R]):
         self._compile(file)
 
     def _compile(self, file: ModelFile) -> None:
-        compiled = compile_model(file, self._settings, self._ending())
-        self.device, self.device_reason = compiled.device, compiled.reason
-        self.precision, self.tuning = compiled.precision, compiled.tuning
-        # Twice what the device takes, so that a picture is ready whenever a part of it falls idle.
-        self.in_flight = 2 * compiled.requests_at_once
-        self._engine = Engine(self.card, compiled)
+        choice = choose(file, self._settings, self.ending(self.card))
+        self.device, self.device_reason = ",".join(x.device for x in choice.working), choice.reason
+        self.precision = ",".join(x.precision for x in choice.working)
+        self.tuning = next(
+            (x for x in choice.working if x.device == "CPU"), choice.working[0]
+        ).tuning
+        self._pool = Pool(self.card, choice)
+        # Twice what the devices take, so that a picture is ready whenever a part of one falls idle.
+        self.in_flight = 2 * self._pool.room
+
+    @property
+    def devices(self) -> list[DeviceUse]:
+        """What each device has done so far, and why any gets no work."""
+        return self._working_pool().uses
 
     def __getstate__(self) -> dict[str, Any]:
         """The path and the settings. The copy compiles the file again, mostly from the cache."""
-        return {name: value for name, value in vars(self).items() if name != "_engine"}
+        return {name: value for name, value in vars(self).items() if name != "_pool"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._engine = None
+        self._pool = None
 
-    def _working_engine(self) -> Engine:
+    def _working_pool(self) -> Pool:
         """After unpickling or a fork, it is made at its first use."""
-        if self._engine is None or not self._engine.works_here:
+        if self._pool is None or not self._pool.works_here:
             file = ModelFile(self._path)
             if file.key != self._content:
                 raise ModelError(f"{self._path} has changed since it was loaded. Load it again.")
             self._compile(file)
-        assert self._engine
-        return self._engine
+        assert self._pool
+        return self._pool
 
     def decode(self, picture: Picture, most_pixels: int = limits.PICTURE_PIXELS) -> Pixels:
         """The 8-bit BGR array that `predict` makes of a picture."""
@@ -127,7 +136,7 @@ class Predictor(Generic[R]):
         def work(batch: list[Picture]) -> list[R]:
             return self._results([self.decode(picture) for picture in batch], least)
 
-        self._working_engine()  # once, and not by each worker
+        self._working_pool()  # once, and not by each worker
         # Pillow's images cannot be loaded by two threads, and a list may hold one twice.
         pictures = (self.decode(x) if isinstance(x, Image.Image) else x for x in img)
         batches = in_parallel(work, batched(pictures, self.card.batch), self.in_flight)
@@ -150,10 +159,9 @@ class Predictor(Generic[R]):
         from deploy.media.attempts import Attempts
 
         predict = partial(self._results, threshold=_checked(threshold, self.threshold))
-        self._working_engine()
-        yield from Attempts(self.decode, predict, self.card.batch, self.in_flight).over(
-            frames, live
-        )
+        working = sum(use.failure is None for use in self.devices)
+        attempts = Attempts(self.decode, predict, self.card.batch, self.in_flight)
+        yield from attempts.live(frames, working) if live else attempts.over(frames)
 
     def _results(self, pictures: list[Pixels], threshold: float) -> list[R]:
         results = self._predict(pictures, threshold)
@@ -166,27 +174,34 @@ class Predictor(Generic[R]):
 
     def timed(self, pictures: list[Pixels], threshold: float) -> tuple[list[R], list[float]]:
         """One batch's results, and the clock before and after each of its three stages."""
-        with self._working_engine().session() as session:
+
+        def work(session: Session) -> tuple[list[R], list[float]]:
             clock = [time.perf_counter()]
             placements = [place(p, session.pixels[i], self._steps) for i, p in enumerate(pictures)]
             clock.append(time.perf_counter())
             tensors = session.run(placements, threshold)
             clock.append(session.network_ended)
             results = [self._read(tensors, i, p, threshold) for i, p in enumerate(placements)]
-        return results, [*clock, time.perf_counter()]
+            return results, [*clock, time.perf_counter()]
+
+        return self._working_pool().run(work)
 
     def tensors_for(self, picture: Pixels) -> Tensors:
         """All that passes between the stages, for a comparison with another runtime."""
-        with self._working_engine().session() as session:
+
+        def work(session: Session) -> Tensors:
             placements = [place(picture, session.pixels[0], self._steps)]
             tensors = session.run(placements, 0)
             return {name: tensor.copy() for name, tensor in tensors.items()}
+
+        return self._working_pool().run(work)
 
     def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
         """The first picture's whole result, in tensors that another runtime computed."""
         return self._read(tensors, 0, placement, _checked(self.threshold_for_all, self.threshold))
 
-    def _ending(self) -> Ending | None:
+    @classmethod
+    def ending(cls, card: Card) -> Ending | None:
         """Post-processing to move into the last graph."""
         return None
 

@@ -1,6 +1,8 @@
 """Agreement with Paddle in a user's terms, added up over pictures."""
 
 from collections import Counter
+from collections.abc import Iterable
+from statistics import median
 from typing import NamedTuple
 
 
@@ -13,11 +15,22 @@ class Measure(NamedTuple):
     excuse: str = ""  # why some are neither agreed nor amiss
 
 
+class Change(NamedTuple):
+    """Something of which the median and the worst are given."""
+
+    words: str
+    form: str  # of one figure
+
+
 class Tally:
     def __init__(self, is_rough: bool = False) -> None:
         self.is_rough = is_rough  # the answers are meant to be near Paddle's, and not the same
         self.largest_error: float | None = None
         self._agreed, self._total, self._excused = (Counter[Measure]() for _ in range(3))
+        self._changes: dict[Change, list[float]] = {}
+
+    def add_changes(self, change: Change, sizes: Iterable[float]) -> None:
+        self._changes.setdefault(change, []).extend(sizes)
 
     def add(self, measure: Measure, agreed: int, total: int, excused: int = 0) -> None:
         self._agreed[measure] += agreed
@@ -43,6 +56,10 @@ class Tally:
             parts.append(f"{figure} {measure.words}" if total else measure.if_none)
             if self._excused[measure]:
                 parts.append(f"{self._excused[measure]} excused as {measure.excuse}")
+        for change, sizes in self._changes.items():
+            if sizes:
+                usual, worst = (change.form.format(pick(sizes)) for pick in (median, max))
+                parts.append(f"{change.words} by {usual} (at most {worst})")
         if self.largest_error is not None:
             parts.append(f"largest error {self.largest_error:.1e} of the range")
         return ", ".join(parts)

@@ -75,6 +75,10 @@ class Trial:
         return Outcome([Comparison(ours[x], itemgetter(x), self.run) for x in self._shared(ours)])
 
     def of_predictor(self, predictor: Predictor[Any]) -> Outcome:
+        return self.as_it_comes(predictor)
+
+    def as_it_comes(self, predictor: Predictor[Any]) -> Outcome:
+        """The result beside Paddle's, with no detour where it differs."""
         result = predictor.predict(self.picture, predictor.threshold_for_all)
         read = partial(predictor.read_outputs, placement=self._placement)
         return Outcome([self.comparison(result, read, self.run)])

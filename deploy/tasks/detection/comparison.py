@@ -7,8 +7,9 @@ import numpy as np
 
 from deploy.backend.stages.base import Tensors
 from deploy.geometry.matching import best_likeness
+from deploy.geometry.overlap import iou
 from deploy.tasks.base.comparison import Comparison, Reader
-from deploy.tasks.base.tally import Measure, Tally
+from deploy.tasks.base.tally import Change, Measure, Tally
 from deploy.tasks.detection.pairing import SCORE_TOLERANCE, Limits, Pairing, pair
 from deploy.tasks.detection.result import Detections
 
@@ -18,6 +19,7 @@ _BOXES = Measure("boxes matched", if_none=_NO_BOXES, excuse="tied at a limit of 
 _ROUGH_BOXES = Measure(
     f"boxes matched (from a score of {_ROUGH_SCORE}, at IoU {_ROUGH_IOU})", if_none=_NO_BOXES
 )
+_CORNERS, _SCORES = Change("corners moved", "{:.1f} px"), Change("scores", "{:.3f}")
 
 
 class BoxComparison(Comparison):
@@ -50,6 +52,16 @@ class BoxComparison(Comparison):
             for a, b in ((answer, self.theirs), (self.theirs, answer))
         ]
         missed, total = max(int((x < _ROUGH_IOU).sum()) for x in overlaps), max(map(len, overlaps))
+        theirs = self.theirs[self.theirs.confidence >= _ROUGH_SCORE]
+        for box, score, class_id in zip(
+            theirs.xyxy, theirs.confidence, theirs.class_id, strict=True
+        ):
+            rivals = answer[answer.class_id == class_id]
+            overlap = iou(box, rivals.xyxy)
+            if (overlap >= _ROUGH_IOU).any():
+                nearest = np.nanargmax(overlap)
+                tally.add_changes(_CORNERS, [float(np.abs(rivals.xyxy[nearest] - box).max())])
+                tally.add_changes(_SCORES, [float(abs(rivals.confidence[nearest] - score))])
         return tally.add(_ROUGH_BOXES, total - missed, total)
 
     def add_run(self, run: Tensors) -> None:

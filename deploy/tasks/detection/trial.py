@@ -76,6 +76,10 @@ class BoxTrial(Trial):
         found = predictor.predict(self.picture, predictor.threshold_for_all)
         return self._of_boxes(found, lambda: self._candidates(predictor.tensors_for(self.picture)))
 
+    def as_it_comes(self, predictor: Predictor[Any]) -> Outcome:
+        found = predictor.predict(self.picture, predictor.threshold_for_all)
+        return Outcome([BoxComparison(found, self._boxes_in, self.run, self._limits)])
+
     def suspects_in(self, stage: Stage, ours: Tensors, file: ModelFile) -> Suspects:
         if isinstance(stage, YoloDecoding):
             # A CPU decodes within the network's call. Paddle's heads tell the two apart.

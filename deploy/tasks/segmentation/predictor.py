@@ -4,6 +4,7 @@ import numpy as np
 
 from deploy.backend.stages.base import Tensors
 from deploy.backend.stages.endings import WinningClass
+from deploy.card import Card
 from deploy.card.readouts import SegmentationReadout
 from deploy.geometry.placement import Placement
 from deploy.tasks.base.activations import sigmoid
@@ -18,8 +19,10 @@ class Segmenter(Predictor[Mask]):
     _readout: SegmentationReadout
     threshold_for_all = None
 
-    def _ending(self) -> WinningClass | None:
-        readout = self._readout
+    @classmethod
+    def ending(cls, card: Card) -> WinningClass | None:
+        readout = card.readout
+        assert isinstance(readout, SegmentationReadout)
         return (
             WinningClass(readout.class_axis, readout.classes)
             if readout.values == "logits"

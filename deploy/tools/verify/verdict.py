@@ -1,14 +1,18 @@
 """Run Paddle, the file and the fast path on the same pictures."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+from deploy.backend import devices
 from deploy.backend.model_file import ModelFile
 from deploy.backend.plain import Plain, static_tensors
+from deploy.backend.precisions import advice
 from deploy.backend.surgery import is_quantised
+from deploy.backend.yardstick import Yardstick
 from deploy.card import Card, Preprocess
 from deploy.demo import SCENE
 from deploy.errors import ModelError
@@ -22,16 +26,9 @@ from deploy.tasks import quality_of
 from deploy.tasks.base.comparison import MARGIN, weigh
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.tally import Tally
-from deploy.tasks.base.trial import Outcome, Trial
+from deploy.tasks.base.trial import Trial
 from deploy.tools.verify import blame
-
-# For an INT8 file of a float model.
-_ROUGH_SHARE, _ROUGH_ERROR = 0.9, 0.25
-_ROUGH_RULE = (
-    f"The file is INT8 and Paddle's model is not, so it need only be near: {_ROUGH_SHARE:.0%} of "
-    f"each count must agree, and tensors be within {_ROUGH_ERROR} of their range. `deploy eval` "
-    "measures what INT8 costs."
-)
+from deploy.tools.verify.routes import ROUGH_RULE, ReducedRoute, Route
 
 
 @dataclass
@@ -46,9 +43,15 @@ def verify(
     images: Path | None = None,
     most: int = 16,
     bits: int | None = None,
+    device: str | None = None,
+    precision: str | None = None,
 ) -> Verdict:
+    """With a device or a precision, the fast path is also run as a predictor would run it there."""
     pictures = pictures_in(images)[:most] if images else [SCENE]
     verifier = _Verifier(model, against)
+    if device or precision:
+        for name in devices.names_in(device or "CPU"):
+            verifier.include(name, precision)
     for path in progress(pictures, len(pictures), "Verifying"):
         verifier.add(path, decode(path, bits=bits))
     lines = verifier.report()
@@ -57,35 +60,12 @@ def verify(
         return Verdict(
             False, [*lines, f"MISMATCH with Paddle, first on {failed.fails_on}. {place}"]
         )
-    relation = "Near" if verifier.is_rough else "Same as"
+    relation = "Near" if any(route.tally.is_rough for route in verifier.routes) else "Same as"
     return Verdict(True, [*lines, f"{relation} Paddle on {_count(len(pictures))}."])
 
 
 def _count(pictures: int) -> str:
     return f"{pictures} picture{'s' * (pictures > 1)}"
-
-
-@dataclass
-class _Route:
-    """One way of running the model, and how far it agrees with Paddle so far."""
-
-    name: str
-    run: Callable[[Trial], Outcome]
-    tally: Tally
-    predictor: Predictor[Any] | None = None
-    is_judged: bool = True
-    fails_on: Path | None = None
-
-    def add(self, outcome: Outcome, path: Path) -> None:
-        for each in outcome.reported:
-            each.count(each.ours, self.tally)
-        if self.tally.is_rough:  # judged over all the pictures so far
-            error = self.tally.largest_error or 0
-            passes = self.tally.least_share >= _ROUGH_SHARE and error <= _ROUGH_ERROR
-        else:
-            passes = not self.fails_on and all(each.passed for each in outcome.all)
-        if self.is_judged:
-            self.fails_on = None if passes else self.fails_on or path
 
 
 class _Verifier:
@@ -113,17 +93,29 @@ class _Verifier:
             self.routes.append(self._int8_route())
         self._paddle, self._detours, self._unsteady = Tally(), Counter[str](), 0
 
-    def _file_route(self, name: str, has_int8_kernels: bool) -> _Route:
+    def _file_route(self, name: str, has_int8_kernels: bool) -> Route:
         plain = Plain(self._file, self._graph, self._watched, has_int8_kernels)
-        return _Route(name, lambda trial: trial.of_file(plain(trial.inputs)), Tally(self.is_rough))
+        return Route(name, lambda trial: trial.of_file(plain(trial.inputs)), Tally(self.is_rough))
 
-    def _predictor_route(self, name: str, precision: str | None) -> _Route:
-        predictor = predictor_for(self._file, "CPU", precision=precision)
-        return _Route(
-            name, lambda trial: trial.of_predictor(predictor), Tally(self.is_rough), predictor
-        )
+    def _predictor_route(self, name: str, precision: str | None) -> Route:
+        return self._route_of(name, predictor_for(self._file, "CPU", precision=precision))
 
-    def _int8_route(self) -> _Route:
+    def _route_of(self, name: str, predictor: Predictor[Any]) -> Route:
+        run = methodcaller("as_it_comes" if self.is_rough else "of_predictor", predictor)
+        return Route(name, run, Tally(self.is_rough), predictor)
+
+    def include(self, device: str, precision: str | None) -> None:
+        predictor = predictor_for(self._file, device, precision=precision)
+        name = f"{predictor.device} in {predictor.precision}"
+        if predictor.precision.startswith("f32") or predictor.precision == "int8 and f32":
+            self.routes.append(self._route_of(name, predictor))
+            return
+        kind = predictor.precision.split()[0]
+        yardstick = Yardstick(self._file, predictor.ending(self._card), kind)
+        run = methodcaller("as_it_comes", predictor)
+        self.routes.append(ReducedRoute(name, run, Tally(True), predictor, yardstick=yardstick))
+
+    def _int8_route(self) -> Route:
         """In f32, a quantised ONNX file only rounds as INT8 would."""
         if not self._card.cannot_predict:
             route = self._predictor_route("INT8 kernels", None)
@@ -136,7 +128,8 @@ class _Verifier:
     def add(self, path: Path, picture: Pixels) -> None:
         trial = self._trial(picture, self._card, self._steps, self._oracle)
         outcomes = [(route, route.run(trial)) for route in self.routes]
-        judged = [each for route, outcome in outcomes if route.is_judged for each in outcome.all]
+        exact = (outcome for x, outcome in outcomes if x.is_judged and not x.tally.is_rough)
+        judged = [each for outcome in exact for each in outcome.all]
         if not self.is_rough:
             is_open = not any(route.fails_on for route in self.routes)
             weigh([*judged, *trial.of_paddle], trial.noisy_runs(), is_thorough=is_open)
@@ -145,7 +138,7 @@ class _Verifier:
             self._detours.update({outcome.detour for _, outcome in outcomes if outcome.detour})
             self._unsteady += any(x.passed and not x.is_within_tolerance for x in judged)
         for route, outcome in outcomes:
-            route.add(outcome, path)
+            route.add(trial, outcome, path)
 
     def report(self) -> list[str]:
         rows = {route.name: str(route.tally) for route in self.routes}
@@ -153,10 +146,12 @@ class _Verifier:
             rows["The fast path"] = f"not run: {self._card.cannot_predict}"
         if not self.is_rough:
             rows["Paddle itself"] = f"{self._paddle}, with input noise of {self._oracle.noise:.0e}"
-        return [*(f"{name + ':':15}{text}" for name, text in rows.items()), *self._excuses()]
+        notes = [note for route in self.routes for note in route.notes()]
+        table = [f"{name + ':':14} {text}" for name, text in rows.items()]
+        return [*table, *self._excuses(), *notes]
 
     def _excuses(self) -> list[str]:
-        lines = [_ROUGH_RULE] if self.is_rough else []
+        lines = [ROUGH_RULE] if self.is_rough else []
         if self._unsteady:
             lines.append(
                 f"On {_count(self._unsteady)}, an answer is outside the tolerances and is excused: "
@@ -170,12 +165,17 @@ class _Verifier:
             )
         return lines + self._trial.notes(self._card)
 
-    def blame(self, route: _Route, picture: Pixels) -> str:
+    def blame(self, route: Route, picture: Pixels) -> str:
+        if route.cause:
+            return route.cause
         if route.name == "INT8 kernels":
             return "Only the INT8 kernels differ. Use --precision f32 for this model."
         if route.predictor:
             trial = self._trial_watching(blame.stage_tensors(self._card), picture)
-            return blame.blame_predictor(trial, route.predictor, self._file)
+            place = blame.blame_predictor(trial, route.predictor, self._file)
+            if (device := route.predictor.device) == "CPU":
+                return place
+            return f"{place} It does so on {device} alone. {advice(device, 'f32')}"
         operators = static_tensors(self._graph)
         trial = self._trial_watching(operators, picture)
         plain = Plain(self._file, self._graph, trial.run, self._file.is_ir)

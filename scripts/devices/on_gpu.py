@@ -1,0 +1,28 @@
+"""on_gpu.py FILE PADDLE_DIR PICTURES PRECISION: print one cell of the table. `with-gpu` runs it."""
+
+import re
+import sys
+from pathlib import Path
+
+from deploy.backend.compiler import compile_for
+from deploy.backend.model_file import ModelFile
+from deploy.backend.settings import Settings
+from deploy.errors import DeployError
+from deploy.tools.verify import verify
+
+
+def cell(model: str, folder: str, pictures: str, precision: str) -> str:
+    if (file := ModelFile(model)).card.cannot_predict:  # only the first-load check can judge it
+        return f"{compile_for(file, Settings('GPU', precision), 'GPU').deviation:.1%}"
+    verdict = verify(model, folder, Path(pictures), device="GPU", precision=precision)
+    print(*verdict.lines, sep="\n", file=sys.stderr)
+    if not verdict.passed:
+        sys.exit(verdict.lines[-1])
+    deviation = re.search(r"which are (\S+) from", "\n".join(verdict.lines))
+    return deviation[1] if deviation else "same"
+
+
+try:
+    print(cell(*sys.argv[1:]))
+except DeployError as error:
+    sys.exit(str(error))
