@@ -46,6 +46,14 @@ def export_reference(folder, output, **options):
     return deploy.export(folder, output, size, config=PRESETS.get(folder.name), **options)
 
 
+def keep_host_apart(monkeypatch):
+    """Have a CPU in f32 run the stages that an accelerator would."""
+    from deploy.backend import networks
+
+    plan = networks.plan_stages
+    monkeypatch.setattr(networks, "plan_stages", lambda card, _, ending: plan(card, False, ending))
+
+
 def run_python(*arguments, unset=(), **variables):
     env = {k: v for k, v in os.environ.items() if k not in unset} | variables
     command = [sys.executable, *map(str, arguments)]

@@ -45,8 +45,8 @@ FLAGS = {
     "demo": "--save --device",
     "export": "-o --output --size --batch --config --labels --keep-opset --network-only",
     "predict": f"{RUNNING} --threshold --hint --tile --top-k --save --shards --ray --bits",
-    "verify": "--against --images --limit --bits",
-    "inspect": "--json",
+    "verify": "--against --images --limit --bits --device --precision",
+    "inspect": "--json --graphs --device --precision",
     "eval": f"{RUNNING} --images --annotations --json --bits",
     "quantize": "--images -o --output --annotations --max-loss --bits",
     "benchmark": f"{RUNNING} --threshold --hint --image --seconds --json --bits",
@@ -68,6 +68,7 @@ def test_defaults_and_attributes(demo_onnx):
     assert [defaults[name].default for name in OPENING[1:]] == ["AUTO", 0.5, None]
     detector = deploy.Detector(demo_onnx, hint="latency", threads=1, tune=False)
     names = "task labels threshold device device_reason precision tuning in_flight predict stream"
+    names += " devices"
     assert set(names.split()) <= set(dir(detector))
 
 

@@ -10,14 +10,14 @@ from deploy.backend.inputs import graph_inputs
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core
 from deploy.backend.request import Request
-from deploy.backend.settings import F32, Settings
+from deploy.backend.settings import F32
 from deploy.backend.stages.plan import graphs_of, plan_stages
 from deploy.card import Nms
 from deploy.geometry.rows import Rows
 from deploy.media.pictures import decode
 from deploy.tasks.detection.pairing import Limits, pair
 from deploy.tasks.detection.predictor import detections_from
-from tests.helpers import assert_same_rows, recorded
+from tests.helpers import assert_same_rows, keep_host_apart, recorded
 
 DETECTORS = [
     "trained_yolov3_coco", "trained_yolov3_coco_json", "v1_yolov3_mobilenet", "v2_yolov3_mobilenet",
@@ -104,7 +104,7 @@ def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, mon
         return [x.astype(np.float16).astype(x.dtype) for x in outputs] if is_device else outputs
 
     monkeypatch.setattr(Request, "infer", rounded)
-    monkeypatch.setattr(Settings, "cpu_precision", lambda _: "f16")  # so the host decodes
+    keep_host_apart(monkeypatch)
     coarse = deploy.Detector(file, "CPU", 0, "f32", tune=False).predict(photo)
     # Rounding can reorder near ties, so a few boxes give way to others; the rest must not move.
     gaps = np.abs(found.xyxy[:, None] - coarse.xyxy).max(-1)

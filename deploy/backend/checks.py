@@ -31,6 +31,8 @@ def check_against_cpu(
     def sensitivity() -> float:
         return off_by(_answers_on_cpu(stage, with_rounded_weights(graph, kind)))
 
+    # A plugin that mixes requests up is right on the first.
+    _earlier = probe.primed(compiled, stage.takes_picture, seed=1)
     found = off_by(_answers(stage, compiled))
     allowed = tolerance(kind, found, sensitivity)
     allowed = min(allowed, _MOST_BY_DEFAULT) if is_default else allowed

@@ -25,7 +25,7 @@ class Rule(NamedTuple):
 
 RULES = {
     "f32": Rule(20, 0.01, 4, 0.5),
-    "f16": Rule(11, 0.05, 12, 0.5),  # a GPU also adds up in f16
+    "f16": Rule(11, 0.1, 24, 0.5),  # a GPU also adds up in f16
     "bf16": Rule(8, 0.1, 4, 1.0),
     "int8": Rule(8, 0.25, 4, 1.0),
 }

@@ -11,9 +11,9 @@ from deploy.timing import time_in_turns
 from deploy.tolerance import tensor_error
 
 
-def primed(compiled: ov.CompiledModel, is_picture: bool = False) -> ov.InferRequest:
+def primed(compiled: ov.CompiledModel, is_picture: bool = False, seed: int = 0) -> ov.InferRequest:
     """A request that has run once. Every graph with the same inputs gets the same values."""
-    request, rng = compiled.create_infer_request(), np.random.default_rng(0)
+    request, rng = compiled.create_infer_request(), np.random.default_rng(seed)
     for place, tensor in enumerate(request.input_tensors):
         if is_picture and place == 0:
             # Blotches excite a network as a photograph does; plain noise averages out.

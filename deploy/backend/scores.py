@@ -14,16 +14,26 @@ FEWEST_SCORES = 16  # with fewer, one unlucky rounding would pass for a fault
 _MOST_SAMPLES = 32  # along each side of a map
 
 
-def scores_behind(output: ov.Output) -> Value:
-    while output.get_node().get_type_name() in _FINISHING:
-        output = output.get_node().input_value(0)
-    while _size(output) < FEWEST_SCORES and (earlier := _computed_inputs(output)):
-        output = max(earlier, key=_size)
-    if not output.partial_shape.is_static or len(output.shape) != 4:
+def scores_behind(output: ov.Output, is_result: bool) -> Value:
+    """`is_result`: the graph gives this output as it is."""
+    scores = output
+    while scores.get_node().get_type_name() in _FINISHING:
+        scores = scores.get_node().input_value(0)
+    while _size(scores) < FEWEST_SCORES and (earlier := _computed_inputs(scores)):
+        scores = max(earlier, key=_size)
+    if (scores is output and is_result) or not scores.get_element_type().is_real():
         return output
-    sides = list(output.shape)[2:]
+    # A copy, since the sign is of no account. Where a layer reads a tensor that is also a result,
+    # the GPU plugin can have it read another request's.
+    return ops.negative(_sampled(scores))
+
+
+def _sampled(scores: ov.Output) -> Value:
+    if not scores.partial_shape.is_static or len(scores.shape) != 4:
+        return scores
+    sides = list(scores.shape)[2:]
     steps = [-(-side // _MOST_SAMPLES) for side in sides]
-    return output if steps == [1, 1] else ops.slice(output, [0, 0], sides, steps, [2, 3])
+    return ops.slice(scores, [0, 0], sides, steps, [2, 3])
 
 
 def _size(output: ov.Output) -> float:

@@ -8,10 +8,9 @@ import pytest
 from PIL import Image
 
 import deploy
-from deploy.backend.settings import Settings
 from deploy.backend.stages.yolo import heads
 from deploy.media.pictures import decode
-from tests.helpers import assert_same_rows, rows_of
+from tests.helpers import assert_same_rows, keep_host_apart, rows_of
 from tests.tiny_models import colour_classifier, colour_segmenter, flat, node, tiny_model
 
 
@@ -80,7 +79,7 @@ def test_decoding_apart_from_the_network_gives_the_same_boxes(
     batch, detector, demo_folder, views, tmp_path, monkeypatch
 ):
     """As on an accelerator, or on a CPU that computes in bf16."""
-    monkeypatch.setattr(Settings, "cpu_precision", lambda _: "bf16")
+    keep_host_apart(monkeypatch)
     path = deploy.export(demo_folder, tmp_path / "model.onnx", batch=batch)
     apart = deploy.Detector(path, precision="f32", tune=False)
     for found, view in zip(apart.predict(views[:3], 0), views, strict=False):

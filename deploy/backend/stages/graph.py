@@ -54,7 +54,7 @@ class GraphStage(Stage):
             else result.input_value(0)
             for name, result in zip(self.outputs, part.get_results(), strict=True)
         ]
-        scores = list(map(scores_behind, outputs)) if self.shows_scores else []
+        scores = [scores_behind(x, not self.ending) for x in outputs if self.shows_scores]
         return model_of([*(self.ending(outputs) if self.ending else outputs), *scores], parameters)
 
     def run(self, tensors: Tensors, batch: Batch, request: Request | None) -> Tensors:

@@ -1,0 +1,94 @@
+"""Reduced precision on the CPU, and the rule by which a device is judged."""
+
+import numpy as np
+import pytest
+
+import deploy
+from deploy.backend import checks, precisions
+from deploy.backend.deviation import deviation, tolerance
+from deploy.backend.request import Request
+from deploy.tools.verify import verify
+from tests.devices.models import two_layers
+from tests.helpers import run_deploy
+from tests.tiny_models import node, tiny_model
+
+needs_bf16 = pytest.mark.skipif(not precisions.has("CPU", "bf16"), reason="needs AVX-512")
+defaults_to_bf16 = pytest.mark.skipif(
+    precisions.default_of("CPU") != "bf16", reason="needs a CPU that defaults to bf16"
+)
+
+
+@pytest.mark.parametrize("wanted", ["f32", "f16", "bf16"])
+def test_the_precision_reported_is_the_one_that_runs(wanted, tmp_path):
+    embedder = deploy.load(two_layers(tmp_path, "embedding"), "CPU", precision=wanted)
+    network = embedder._pool._members[0].engine._compiled.networks[0]
+    layers = [node.get_rt_info() for node in network.get_runtime_model().get_ops()]
+    ran = {x["runtimePrecision"].astype(str) for x in layers if x["layerType"] == "Convolution"}
+    assert ran == {embedder.precision} and embedder.precision in (wanted, "f32")
+
+
+@needs_bf16
+def test_bf16_is_checked_and_the_first_message_says_so(demo_onnx, scene):
+    for _ in ("compiled", "from the cache"):
+        first = run_deploy("predict", demo_onnx, scene, "--precision", "bf16").stderr.split("\n")[0]
+        assert "CPU in bf16" in first and "passed a check against f32" in first
+
+
+@defaults_to_bf16
+def test_a_default_that_spoils_a_model_gives_way_to_f32(tmp_path, caplog):
+    """It subtracts two sums that are equal in their first 8 bits."""
+    large = np.full((16, 3, 1, 1), 1, np.float32)
+    small = np.random.default_rng(0).normal(0, 0.002, large.shape).astype(np.float32)
+    weights = {"w": np.concatenate([large + small, large])}
+    weights["v"] = np.hstack([np.eye(16), -np.eye(16)]).astype(np.float32)[..., None, None]
+    nodes = [node("Conv", ["x", "w"], ["a"]), node("Relu", ["a"], ["r"])]
+    nodes += [node("Conv", ["r", "v"], ["b"]), node("Flatten", ["b"], ["y"])]
+    path = tiny_model(tmp_path, nodes, weights, task="embedding")
+    assert deploy.load(path).precision == "f32"
+    assert "Using f32 in place of this CPU's default" in caplog.text
+
+
+@needs_bf16
+def test_verify_passes_bf16_and_catches_a_faulty_device(demo_folder, demo_onnx, monkeypatch):
+    verdict = verify(demo_onnx, demo_folder, precision="bf16")
+    assert verdict.passed and "corners moved by" in verdict.lines[2]
+    real = Request.infer
+
+    def with_a_dead_tile(request, is_device):
+        outputs = [x.copy() for x in real(request, is_device)]
+        if precisions.precision_of(request._network) == "bf16":
+            outputs[0][0, :2, :2] = 0
+        return outputs
+
+    monkeypatch.setattr(Request, "infer", with_a_dead_tile)
+    verdict = verify(demo_onnx, demo_folder, precision="bf16")
+    assert not verdict.passed
+    assert verdict.lines[-1].endswith("and CPU in bf16 does not. Try --precision f32.")
+
+
+@needs_bf16
+@pytest.mark.parametrize("task", ["classification", "segmentation"])
+def test_the_check_sees_behind_a_foregone_decision(task, tmp_path, monkeypatch):
+    real = checks._answers
+
+    def with_wrong_scores(stage, compiled):
+        *decisions, scores = real(stage, compiled)
+        is_device = precisions.precision_of(compiled) == "bf16"
+        return [*decisions, scores * (1.5 if is_device else 1)]
+
+    monkeypatch.setattr(checks, "_answers", with_wrong_scores)
+    with pytest.raises(deploy.DeviceError, match="wrong answers"):
+        deploy.load(two_layers(tmp_path, task, lead=40), precision="bf16")
+
+
+def test_deviation_is_against_the_spread_of_the_scores():
+    scores, labels = np.tile(np.float32([1, -1]), 50) / 100, np.zeros(100, np.uint8)
+    assert deviation([scores + 0.001], [scores], 1) == pytest.approx(0.1)
+    assert deviation([scores + 0.001], [scores], 0) == pytest.approx(0.001, rel=1e-3)
+    assert deviation([labels + (scores > 0), scores], [labels, scores], 1) == 0.5
+    assert deviation([scores * np.nan], [scores], 1) == np.inf
+
+
+def test_a_sensitive_model_is_allowed_more_but_never_garbage():
+    assert tolerance("f16", 0.05, lambda: pytest.fail("a needless compilation")) == 0.1
+    assert [tolerance("f16", 0.2, lambda x=x: x) for x in (0.001, 0.01, 1)] == [0.1, 0.24, 0.5]
