@@ -19,6 +19,12 @@ deploy export "$demo" -o model.onnx
 deploy predict model.onnx "$demo/scene.jpg" --save drawn | tee predicted.json
 [ -s drawn/scene.jpg ]
 
+# For the `intel` image: its own OpenCL loader and GPU plugin, over a stand-in for the driver.
+if [ -d stand-ins ]; then
+    STAND_INS=$PWD/stand-ins SYSTEM_LOADER=1 stand-ins/with-gpu deploy devices | tee devices.txt
+    grep -q '^GPU  *works' devices.txt
+fi
+
 export DEPLOY_TOKEN=check
 deploy serve model.onnx --host 127.0.0.1 &
 server=$!

@@ -21,8 +21,6 @@ def check_against_cpu(
 ) -> float:
     """Gives the deviation of its scores. `is_default`: the user did not choose the precision."""
     precision, expected = precision_of(compiled), _answers_on_cpu(stage, graph)
-    if not all(np.isfinite(x).all() for x in expected):
-        return 0.0  # the model's own fault, which a real picture may not provoke
     kind = "int8" if is_quantised(graph) else precision
 
     def off_by(found: list[np.ndarray]) -> float:

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -98,9 +98,6 @@ class _Compilation:
         except DeviceError:
             if not (restored := self._networks.restored_in(graphs)):
                 raise
-        return self._without(restored)
-
-    def _without(self, restored: Collection[str]) -> Compiled:
         log.warning(
             "That failed. Compiling again, with the file's own nodes for %s.",
             ", ".join(sorted(restored)),
@@ -140,11 +137,9 @@ class _Compilation:
         if not self._is_host:
             is_default = self._settings.precision is None
             compiled.deviation = max(
-                checks.check_against_cpu(
-                    self._stages[i], graph, networks[i], self._device, is_default
-                )
-                for i, graph in graphs.items()
-                if self._stages[i].is_on_device
+                checks.check_against_cpu(stage, graphs[i], networks[i], self._device, is_default)
+                for i, stage in enumerate(self._stages)
+                if stage.is_on_device
             )
 
     def fetch(self) -> Compiled | None:

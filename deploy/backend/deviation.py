@@ -40,7 +40,7 @@ def deviation(found: Sequence[np.ndarray], expected: Sequence[np.ndarray], score
 
 def _error(ours: np.ndarray, theirs: np.ndarray, is_raw: bool) -> float:
     """The root-mean-square error against the standard deviation, or the labels that differ."""
-    if ours.shape != theirs.shape or not np.isfinite(ours).all():
+    if ours.shape != theirs.shape or not (np.isfinite(ours).all() and np.isfinite(theirs).all()):
         return np.inf
     if theirs.dtype.kind != "f" or not theirs.size:
         return float(np.sum(ours != theirs) / max(theirs.size, 1))

@@ -56,12 +56,14 @@ def settle_on(predictor: "Predictor[Any]") -> None:
     places = " and ".join(f"{use.name} in {use.precision}" for use in working)
     sentences = [f"Running on {places} ({predictor.device_reason})."]
     for use in working:
-        if use.deviation is not None and str(use.precision).endswith("16"):
-            remedy = "--precision f32" if has_f32(use.name) else "--device CPU --precision f32"
+        if use.deviation is not None and use.precision != "f32":
             sentences.append(
-                f"{use.name} passed a check against f32, with its scores {use.deviation:.1%} off; "
-                f"{remedy} gives Paddle's own answers."
+                f"{use.name} passed a check against f32, with its scores {use.deviation:.1%} off."
             )
+    if any(use.precision in ("f16", "bf16") for use in working):
+        can_stay = all(has_f32(use.name) for use in working)
+        flags = "--precision f32" if can_stay else "--device CPU --precision f32"
+        sentences.append(f"{flags} gives Paddle's own answers.")
     log.info("%s", " ".join(sentences))
 
 

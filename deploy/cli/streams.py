@@ -33,7 +33,7 @@ def checked_stdout() -> Iterator[None]:
     """A stdout that is full or closed ends the command with a message."""
     if sys.stdout is None:  # every write to this stand-in fails, as it should
         sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
-    elif sys.stderr:
+    elif sys.stderr and sys.stdout is sys.__stdout__:
         _keep_stdout_for_python()
     # JSON is UTF-8, whatever the locale; a file name that is not text is escaped.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]

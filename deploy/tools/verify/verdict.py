@@ -107,7 +107,7 @@ class _Verifier:
     def include(self, device: str, precision: str | None) -> None:
         predictor = predictor_for(self._file, device, precision=precision)
         name = f"{predictor.device} in {predictor.precision}"
-        if predictor.precision.startswith("f32") or predictor.precision == "int8 and f32":
+        if "f32" in predictor.precision:
             self.routes.append(self._route_of(name, predictor))
             return
         kind = predictor.precision.split()[0]
