@@ -16,9 +16,9 @@ def cell(model: str, folder: str, pictures: str, precision: str) -> str:
         return f"{compile_for(file, Settings('GPU', precision), 'GPU').deviation:.1%}"
     verdict = verify(model, folder, Path(pictures), device="GPU", precision=precision)
     print(*verdict.lines, sep="\n", file=sys.stderr)
-    if not verdict.passed:
-        sys.exit(verdict.lines[-1])
     deviation = re.search(r"which are (\S+) from", "\n".join(verdict.lines))
+    if not verdict.passed:
+        sys.exit(deviation[1] if deviation else verdict.lines[-1])
     return deviation[1] if deviation else "same"
 
 

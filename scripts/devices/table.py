@@ -48,6 +48,8 @@ def run(*command: object, if_silent: str = "") -> str:
             os.killpg(job.pid, signal.SIGKILL)
             return f"{FAILS}: not done in {MOST_SECONDS} s"
     print(messages, end="", file=sys.stderr)
+    if job.returncode < 0:
+        return f"{FAILS}: the stand-in crashed"
     if job.returncode:
         lines = f"exit status {job.returncode}\n{output}{messages}".strip().splitlines()
         return f"{FAILS}: {lines[-1]}"

@@ -81,7 +81,7 @@ def test_weights_outside_the_files_folder_are_not_read(demo_onnx, tmp_path):
 
 def test_the_second_load_compiles_nothing(own_cache, demo_onnx, scene, monkeypatch):
     expected = deploy.Detector(demo_onnx).predict(scene).to_list()
-    monkeypatch.delattr(compiler, "_compile")
+    monkeypatch.delattr(compiler._Compilation, "in_any_form")
     assert deploy.Detector(demo_onnx).predict(scene).to_list() == expected
 
 

@@ -121,10 +121,11 @@ def test_hard_swish_is_recognised_in_each_spelling(tmp_path):
     def case(b):
         x = b.normal(2, 9, spread=4)
         yield F.hardswish(x), x * F.hardsigmoid(x), x * F.relu6(x + 3) / 6, F.relu6(x + 3) / 6 * x
+        yield x * (x / 6 + 0.5).clip(0, 1)
         yield x * F.hardsigmoid(x, 0.2), x * F.relu6(x + 2) / 6
 
     converted(case, tmp_path)
-    assert [native.op for native in natives(tmp_path)] == ["hard_swish"] * 4
+    assert [native.op for native in natives(tmp_path)] == ["hard_swish"] * 5 + ["hard_sigmoid"]
 
 
 @pytest.mark.parametrize("convolve", [F.conv2d, F.conv2d_transpose])

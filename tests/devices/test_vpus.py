@@ -5,10 +5,12 @@ import json
 import onnx
 import pytest
 
+import deploy
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core
 from tests.devices.models import deformable, from_paddle, gated_and_pooled, two_layers
 from tests.helpers import run_deploy
+from tests.tiny_models import colour_classifier, flat
 
 NPU_COMPILE = "scripts/devices/npu_compile.py"
 
@@ -68,3 +70,8 @@ def test_the_myriad_compiles_gates_and_adaptive_pooling(myriad_compile, tmp_path
     run = myriad_compile(path)
     assert run.returncode == 0, run.stderr
     assert path.with_suffix(".blob").read_bytes().startswith(b"\x7felf")
+
+
+def test_a_spelled_out_gate_still_counts_as_a_probability(tmp_path):
+    classifier = deploy.load(colour_classifier(tmp_path, "HardSigmoid"), precision="f32")
+    assert classifier.predict(flat(100, 50, 0)).confidence == pytest.approx([0.9, 0.7, 0.5])
