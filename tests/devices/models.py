@@ -13,9 +13,9 @@ ENDINGS = {
 }
 
 
-def two_layers(folder, task, lead=0.0):
+def two_layers(folder, task, lead=0.0, seed=0):
     """The first class is `lead` ahead, so that a great lead wins every pixel of any picture."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     weights = {
         "first": rng.normal(0, 0.004, (16, 3, 3, 3)),
         "second": rng.normal(0, 1, (16, 16, 1, 1)),

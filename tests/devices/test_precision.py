@@ -6,7 +6,10 @@ import pytest
 import deploy
 from deploy.backend import checks, precisions
 from deploy.backend.deviation import deviation, tolerance
+from deploy.backend.model_file import ModelFile
+from deploy.backend.networks import Networks
 from deploy.backend.request import Request
+from deploy.tasks import predictor_of
 from deploy.tools.verify import verify
 from tests.devices.models import two_layers
 from tests.helpers import run_deploy
@@ -66,19 +69,16 @@ def test_verify_passes_bf16_and_catches_a_faulty_device(demo_folder, demo_onnx, 
     assert verdict.lines[-1].endswith("and CPU in bf16 does not. Try --precision f32.")
 
 
-@needs_bf16
 @pytest.mark.parametrize("task", ["classification", "segmentation"])
-def test_the_check_sees_behind_a_foregone_decision(task, tmp_path, monkeypatch):
-    real = checks._answers
-
-    def with_wrong_scores(stage, compiled):
-        *decisions, scores = real(stage, compiled)
-        is_device = precisions.precision_of(compiled) == "bf16"
-        return [*decisions, scores * (1.5 if is_device else 1)]
-
-    monkeypatch.setattr(checks, "_answers", with_wrong_scores)
-    with pytest.raises(deploy.DeviceError, match="wrong answers"):
-        deploy.load(two_layers(tmp_path, task, lead=40), precision="bf16")
+def test_the_check_sees_behind_a_foregone_decision(task, tmp_path):
+    """Two unrelated networks, in both of which the first class wins everywhere."""
+    answers = []
+    for seed in range(2):
+        file = ModelFile(two_layers(tmp_path / str(seed), task, lead=25, seed=seed))
+        networks = Networks(file, "GPU", False, predictor_of(task).ending(file.card))
+        answers.append(checks._answers_on_cpu(networks.stages[0], networks.graphs()[0]))
+    assert deviation(answers[0][:1], answers[1][:1], 0) < 0.01
+    assert deviation(*answers, 1) > 0.5
 
 
 def test_deviation_is_against_the_spread_of_the_scores():
