@@ -28,8 +28,8 @@ def load(
 ) -> Predictor[Any]:
     """Open an exported file, a Paddle folder or hf://owner/name as the predictor its card names.
 
-    `options` are `hint`, `threads`, `tune` and `bits`. `top_k` is for classifiers and `tile` for
-    detectors.
+    `options` are `hint`, `threads`, `tune`, `bits` and `reduced_decode`. `top_k` is for
+    classifiers and `tile` for detectors.
     """
     file = ModelFile(exported(model))
     return predictor_for(file, device, threshold, precision, tile=tile, top_k=top_k, **options)

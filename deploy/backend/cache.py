@@ -1,11 +1,14 @@
 """Results of slow work, kept on disk by content. A bad entry costs time, never correctness."""
 
+import io
 import logging
 import os
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 from deploy.backend.openvino_api import ov
 from deploy.errors import DeployError
@@ -33,11 +36,11 @@ def fetch(key: str) -> ov.Tensor | None:
     path = cache_folder() / f"{key}.entry"
     try:
         with path.open("rb") as file:
-            checksum = file.read(_CHECKSUM_BYTES)
             entry = ov.Tensor(
                 ov.Type.u8, [max(os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES, 1)]
             )
             file.readinto(entry.data)
+            checksum = file.read()
     except OSError:
         return None
     mark_used(path)
@@ -56,15 +59,36 @@ def fetch_text(key: str) -> str | None:
     return None if entry is None else entry.data.tobytes().decode()
 
 
-def store(key: str, data: bytes | memoryview) -> None:
+def store(key: str, data: bytes) -> None:
+    _store(key, lambda entry: entry.write(data))
+
+
+def store_network(key: str, network: ov.CompiledModel) -> None:
+    _store(key, network.export_model)
+
+
+def _store(key: str, write: Callable[[io.BytesIO], object]) -> None:
     try:
-        with replacing(cache_folder() / f"{key}.entry") as draft, draft.open("wb") as file:
-            file.writelines([_checksum(key, data), data])
+        with replacing(cache_folder() / f"{key}.entry") as draft, draft.open("w+b") as file:
+            write(_Passing(file))
+            file.seek(0)
+            checksum = zlib.crc32(key.encode())
+            while chunk := file.read(2**20):
+                checksum = zlib.crc32(chunk, checksum)
+            file.write(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
     except DeployError as error:
         _warn_once(str(error).rpartition(": ")[2])
         return
     with suppress(OSError):
         _trim()
+
+
+class _Passing(io.BytesIO):
+    """OpenVINO exports only to a BytesIO. This one passes all on to a file, and holds no copy."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__()
+        vars(self).update(write=file.write, seek=file.seek, tell=file.tell, flush=file.flush)
 
 
 def drop(key: str) -> None:

@@ -6,10 +6,12 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
-from deploy.backend import cache, checks, drivers, forks, precisions
+from deploy import memory
+from deploy.backend import cache, checks, drivers, forks, killed, precisions
+from deploy.backend.kernels import library
 from deploy.backend.model_file import ModelFile
 from deploy.backend.networks import Networks
 from deploy.backend.openvino_api import Config, cause_of, core, ov
@@ -23,7 +25,7 @@ from deploy.files import digest
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 20
-_STORED_FIELDS = ("precision", "tuning", "tuned_config", "deviation")
+_STORED_FIELDS = ("precision", "tuning", "tuned_config", "had_kernels", "deviation")
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Compiled:
     precision: str
     tuning: str = "off"  # what tuning did, in words
     tuned_config: Config = field(default_factory=dict)  # what it added for the first stage
+    had_kernels: bool | None = None  # at its tuning; None if it had no use for them
     deviation: float | None = None  # of its scores from the CPU's in f32, if they were checked
 
     @property
@@ -57,12 +60,16 @@ def compile_for(
     if heeds_refusal and (refusal := cache.fetch_text(f"{compilation.key}-refusal")):
         retry = f"--precision {compilation.precision}" if device == "CPU" else f"--device {device}"
         raise DeviceError(f"{refusal} That was found at an earlier start; {retry} tries again.")
-    try:
-        compiled = compilation.in_any_form()
-    except DeviceError as error:
-        cache.store(f"{compilation.key}-refusal", str(error).encode(errors="replace"))
-        raise
-    compilation.store(compiled)
+    with killed.may_tune(compilation.key) if compilation.tunes else nullcontext(True) as may_tune:
+        if not may_tune:
+            return compile_for(file, replace(settings, tune=False), device, ending)
+        try:
+            compiled = compilation.in_any_form()
+        except DeviceError as error:
+            cache.store(f"{compilation.key}-refusal", str(error).encode(errors="replace"))
+            raise
+        memory.give_back()
+        compilation.store(compiled)
     return compiled
 
 
@@ -79,8 +86,10 @@ class _Compilation:
         on_device, on_host = (device, settings.for_device(device)), ("CPU", settings.for_host())
         self._targets = [on_device if x.is_on_device else on_host for x in self._stages]
         hardware = [drivers.identity(name) for name in ("CPU", device)], _usable_cores()
+        self.tunes = settings.tune and self._is_host
+        tuning = settings.tune, self.tunes and library.identity()
         self.key = digest(
-            [], file.key, ov.get_version(), hardware, self._stages, self._targets, settings.tune
+            [], file.key, ov.get_version(), hardware, self._stages, self._targets, tuning
         )
 
     def in_any_form(self) -> Compiled:
@@ -106,26 +115,26 @@ class _Compilation:
 
     def _of(self, graphs: dict[int, ov.Model]) -> Compiled:
         with _as_device_error(self._device, self._file):
+            compiled = Compiled(self._stages, {}, self._device, "")
+            if self.tunes and not is_quantised(graphs[0]):
+                self._tune(compiled, graphs[0])
+            elif self._settings.tune:
+                compiled.tuning = "only for f32 on a CPU"
             with _reporting(self._device):
-                networks = {
-                    i: core().compile_model(x, *self._targets[i]) for i, x in graphs.items()
-                }
-            precision = "int8 and " * is_quantised(graphs[0]) + precisions.precision_of(networks[0])
-            compiled = Compiled(self._stages, networks, self._device, precision)
-            if self._settings.tune:
-                self._rewrite(compiled, graphs[0])
+                for place in sorted(graphs.keys() - compiled.networks.keys()):
+                    compiled.networks[place] = core().compile_model(
+                        graphs[place], *self._targets[place]
+                    )
+            own = precisions.precision_of(compiled.networks[0])
+            compiled.precision = "int8 and " * is_quantised(graphs[0]) + own
             self._check(compiled, graphs)
         return compiled
 
-    def _rewrite(self, compiled: Compiled, graph: ov.Model) -> None:
-        """It follows compiling, since the plain network is the one to beat."""
-        if (compiled.device, compiled.precision) != ("CPU", "f32"):
-            compiled.tuning = "only for f32 on a CPU"
-            return
+    def _tune(self, compiled: Compiled, graph: ov.Model) -> None:
         from deploy.backend.rewrites.tuner import tune
 
-        tuned = tune(graph, compiled.networks[0], self._targets[0][1])
-        compiled.networks[0], compiled.tuning, compiled.tuned_config = tuned
+        tuned = tune(graph, self._targets[0][1])
+        compiled.networks[0], compiled.tuning, compiled.tuned_config, compiled.had_kernels = tuned
 
     def _check(self, compiled: Compiled, graphs: dict[int, ov.Model]) -> None:
         networks = compiled.networks
@@ -147,6 +156,11 @@ class _Compilation:
             return None
         places, fields = json.loads(summary)
         compiled = Compiled(self._stages, {}, self._device, **fields)
+        # This loads them for the import. A compiler may also have come or gone since.
+        if compiled.had_kernels is not None and compiled.had_kernels == isinstance(
+            library.load(), str
+        ):
+            return None
         for place in places:
             if (blob := cache.fetch(f"{self.key}-{place}")) is None:
                 return None
@@ -162,7 +176,7 @@ class _Compilation:
         cache.drop(f"{self.key}-refusal")
         try:
             for place, network in compiled.networks.items():
-                cache.store(f"{self.key}-{place}", network.export_model().getbuffer())
+                cache.store_network(f"{self.key}-{place}", network)
         except RuntimeError:  # not every plugin can export
             return
         fields = {name: getattr(compiled, name) for name in _STORED_FIELDS}

@@ -12,7 +12,7 @@ from deploy.backend.surgery import constant_of, readers
 
 @dataclass
 class Convolution:
-    """A dense convolution with constant weights, and its bias. Constants must be folded."""
+    """A convolution with constant weights, and its bias. Constants must be folded."""
 
     node: ov.Node
     weights: NDArray[np.float32]
@@ -20,11 +20,15 @@ class Convolution:
     output: ov.Output  # after the bias
 
     @classmethod
-    def at(cls, node: ov.Node) -> "Convolution | None":
-        if node.get_type_name() != "Convolution" or node.get_output_partial_shape(0).is_dynamic:
+    def at(cls, node: ov.Node, is_depthwise: bool = False) -> "Convolution | None":
+        """A dense one, unless it `is_depthwise`."""
+        kind = "GroupConvolution" if is_depthwise else "Convolution"
+        if node.get_type_name() != kind or node.get_output_partial_shape(0).is_dynamic:
             return None
         weights, output = constant_of(node.input_value(1)), node.output(0)
-        if weights is None or weights.ndim != 4:
+        if weights is None or len(output.shape) != 4:
+            return None
+        if is_depthwise and weights.shape[1:3] != (1, 1):
             return None
         if [reader.get_type_name() for reader in readers(output)] == ["Add"]:
             (add,) = readers(output)

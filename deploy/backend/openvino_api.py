@@ -16,8 +16,9 @@ _is_first_import = "openvino" not in sys.modules
 with hidden(_CONVERTER) if _is_first_import else nullcontext():
     import openvino as ov
     from openvino import opset13 as ops, passes
+    from openvino.utils.node_factory import NodeFactory
 
-__all__ = ["Config", "Operand", "Value", "cause_of", "core", "ops", "ov", "passes"]
+__all__ = ["Config", "NodeFactory", "Operand", "Value", "cause_of", "core", "ops", "ov", "passes"]
 
 Value = ov.Node | ov.Output  # a tensor of a graph: a node with one output stands for that
 Operand = Value | np.ndarray  # operators make a constant of an array

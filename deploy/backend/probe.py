@@ -1,5 +1,6 @@
 """Run compiled graphs on one made-up input, to compare their answers or their speed."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,6 +10,8 @@ import numpy as np
 from deploy.backend.openvino_api import ov
 from deploy.timing import time_in_turns
 from deploy.tolerance import tensor_error
+
+_LEAST_SECONDS_A_TURN, _LONG_SECONDS = 0.0015, 0.01
 
 
 def primed(compiled: ov.CompiledModel, is_picture: bool = False, seed: int = 0) -> ov.InferRequest:
@@ -47,7 +50,16 @@ def difference(found: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> f
     return max((tensor_error(a, b, least=1e-3) for a, b in pairs if b.size > 1), default=0.0)
 
 
-def seconds_each(requests: Sequence[ov.InferRequest], rounds: int) -> list[float]:
+def seconds_each(
+    requests: Sequence[ov.InferRequest], rounds: int, seconds: float = 0
+) -> list[float]:
+    """For at least so many rounds and so long."""
     jobs = [partial(request.infer, share_outputs=True) for request in requests]
-    # Below the median: on a shared box, what disturbs a run only ever slows it.
-    return list(np.percentile(time_in_turns(jobs, rounds), 30, axis=0).tolist())
+    # Threads take a while to move from one network to another, so short ones run in bursts.
+    quickest = time_in_turns(jobs[:1], 1).min()
+    burst = 2 * math.ceil(_LEAST_SECONDS_A_TURN / quickest) + 1 if quickest < _LONG_SECONDS else 1
+    times = time_in_turns([job for job in jobs for _ in range(burst)], rounds, seconds)
+    turns = np.median(times.reshape(-1, len(jobs), burst), axis=2)
+    # As shares of their round, since a shared box changes speed from one to the next.
+    whole = turns.sum(axis=1, keepdims=True)
+    return list((np.median(turns / whole, axis=0) * np.median(whole)).tolist())

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -14,6 +14,7 @@ from deploy.cli.options import (
     Json,
     Model,
     Precision,
+    ReducedDecode,
     Threads,
     Tune,
     print_table,
@@ -37,6 +38,7 @@ def evaluate(
     threads: Threads = None,
     tune: Tune = True,
     bits: Bits = None,
+    reduced_decode: ReducedDecode = False,
 ) -> None:
     """Measure accuracy: COCO AP, top-1 and top-5 from class folders, or mIoU.
 
@@ -44,9 +46,13 @@ def evaluate(
     """
     from deploy.tools.evaluate import evaluate, metric_for
 
-    predictor = deploy.load(
-        model, device, None, precision, hint="throughput", threads=threads, tune=tune, bits=bits
-    )
+    options: dict[str, Any] = {
+        "threads": threads,
+        "tune": tune,
+        "bits": bits,
+        "reduced_decode": reduced_decode,
+    }
+    predictor = deploy.load(model, device, None, precision, hint="throughput", **options)
     settle_on(predictor)
     accuracy = evaluate(predictor, metric_for(predictor, images, annotations))
     if as_json:

@@ -43,6 +43,13 @@ Bits = Annotated[
     int | None,
     Option(metavar="N", min=8, max=16, help="How many bits a camera uses in its 16-bit pictures."),
 ]
+ReducedDecode = Annotated[
+    bool,
+    Option(
+        "--reduced-decode",
+        help="Decode large JPEGs smaller: faster, with slightly other results.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 Images = Annotated[Path, Option(metavar="DIR", help="A folder of pictures.")]
 

@@ -19,6 +19,7 @@ from deploy.cli.options import (
     Hint,
     Model,
     Precision,
+    ReducedDecode,
     Threads,
     Threshold,
     Tune,
@@ -73,6 +74,7 @@ def predict(
     shards: ShardFolder = None,
     ray: Ray = None,
     bits: Bits = None,
+    reduced_decode: ReducedDecode = False,
 ) -> None:
     """Print one JSON line for each picture or frame.
 
@@ -96,6 +98,7 @@ def predict(
         "tile": tile,
         "top_k": top_k,
         "bits": bits,
+        "reduced_decode": reduced_decode,
     }
     failures = 0
     with _unwinding_on_signals(), ExitStack() as stack:

@@ -12,6 +12,7 @@ from deploy.cli.options import (
     Hint,
     Model,
     Precision,
+    ReducedDecode,
     Threads,
     Threshold,
     Tune,
@@ -61,6 +62,7 @@ def serve(
     max_megabytes: Megabytes = Settings.most_bytes // MEGA,
     max_megapixels: Megapixels = Settings.most_pixels // MEGA,
     bits: Bits = None,
+    reduced_decode: ReducedDecode = False,
 ) -> None:
     """Answer POST /predict over HTTP, with a page at / to try it.
 
@@ -92,6 +94,7 @@ def serve(
             tune=tune,
             top_k=TOP_CLASSES,
             bits=bits,
+            reduced_decode=reduced_decode,
         )
         settle_on(predictor)
         live = stack.enter_context(closing(LiveView(predictor, source))) if source else None

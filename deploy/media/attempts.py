@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from deploy.errors import InputError
-from deploy.media.pictures import Picture, Pixels
+from deploy.media.footprint import bytes_waiting
+from deploy.media.pictures import Decoded, Picture
 from deploy.media.read_ahead import batched, in_parallel, just_in_time
 from deploy.media.sources import Frame
 
@@ -18,14 +19,14 @@ _Waiting = tuple[Frame, Picture | InputError]
 
 @dataclass
 class Attempts(Generic[R]):
-    decode: Callable[[Picture], Pixels]
-    predict: Callable[[list[Pixels]], list[R]]
+    decode: Callable[[Picture], Decoded]
+    predict: Callable[[list[Decoded]], list[R]]
     batch: int
     workers: int
 
     def over(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, R | InputError]]:
         batches = batched(map(self._owned, frames), self.batch)
-        for batch in in_parallel(self._attempt, batches, self.workers):
+        for batch in in_parallel(self._attempt, batches, self.workers, bytes_of=_bytes_of):
             yield from batch
 
     def live(self, frames: Iterable[Frame], devices: int) -> Iterator[tuple[Frame, R | InputError]]:
@@ -43,7 +44,7 @@ class Attempts(Generic[R]):
         is_borrowed = isinstance(picture, np.ndarray) and frame.index is None
         return frame, np.array(picture) if is_borrowed else picture
 
-    def _decoded(self, picture: Picture | InputError) -> Pixels | InputError:
+    def _decoded(self, picture: Picture | InputError) -> Decoded | InputError:
         try:
             return picture if isinstance(picture, InputError) else self.decode(picture)
         except InputError as error:
@@ -59,3 +60,7 @@ class Attempts(Generic[R]):
             else (replace(frame, picture=picture), next(results))
             for frame, picture in decoded
         ]
+
+
+def _bytes_of(batch: list[_Waiting]) -> int:
+    return sum(bytes_waiting(picture) for _, picture in batch)

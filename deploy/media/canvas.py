@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from deploy.card import Fitting, Preprocess
+from deploy.card import Fitting, Preprocess, Size
 from deploy.geometry.fitting import for_tiny_picture
 from deploy.geometry.placement import Placement
-from deploy.media.pictures import Pixels
+from deploy.media.encoded import Reduced
+from deploy.media.pictures import Decoded
 
 _OPENCV = {
     "nearest": cv2.INTER_NEAREST,
@@ -37,8 +38,20 @@ def pixel_type(steps: Preprocess) -> type[np.generic]:
     return np.uint8 if pads_exactly and not (steps.resize_floats or were_floats) else np.float32
 
 
-def place(picture: Pixels, canvas: np.ndarray, steps: Preprocess) -> Placement:
+def first_scale(steps: Preprocess, picture: Size) -> float:
+    """How much of the picture's resolution the first step keeps, along the axis that keeps more."""
+    return max(Placement.of(picture, [*steps.earlier, steps][0]).scale)
+
+
+def place(picture: Decoded, canvas: np.ndarray, steps: Preprocess) -> Placement:
     """Fill a [height, width, channels] canvas from a BGR picture."""
+    if not isinstance(picture, Reduced):
+        return _place(picture, canvas, steps)
+    reducing = Placement.of(picture.size, Fitting(size=_size(picture.pixels)))
+    return reducing.then(_place(picture.pixels, canvas, steps))
+
+
+def _place(picture: np.ndarray, canvas: np.ndarray, steps: Preprocess) -> Placement:
     if steps.colour == "GREY":
         picture = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
         if canvas.shape[2] == 1:

@@ -29,7 +29,8 @@ def narrowed(samples: np.ndarray, bits: int | None) -> NDArray[np.uint8]:
         _warn_if_dark(largest)
     elif largest >> bits:
         raise ValueError(f"it holds values up to {largest}, and so has more than {bits} bits")
-    return (samples >> ((bits or 16) - 8)).astype(np.uint8)
+    narrow = np.empty(samples.shape, np.uint8)
+    return np.right_shift(samples, (bits or 16) - 8, out=narrow, casting="unsafe")
 
 
 def _warn_if_dark(largest: int) -> None:
@@ -42,10 +43,18 @@ def _warn_if_dark(largest: int) -> None:
         )
 
 
+def is_deep(image: Image.Image) -> bool:
+    return image.mode[0] in "IF" or _is_deep_colour(image, _stated_bits(image))
+
+
+def _stated_bits(image: Image.Image) -> int:
+    return int(np.max(getattr(image, "tag_v2", {}).get(_BITS, 8)))
+
+
 def deep_pixels(image: Image.Image, bits: int | None) -> NDArray[np.uint8] | None:
     """Upright grey or BGR, for a picture that Pillow's own conversion would get wrong."""
     tags = getattr(image, "tag_v2", {})
-    stated = int(np.max(tags.get(_BITS, 8)))
+    stated = _stated_bits(image)
     if image.mode == "F":
         raise ValueError("it holds floats, whose range is unknown. Save it as 8 or 16 bits.")
     if stated > 8 and tags.get(_PLANAR) == 2:

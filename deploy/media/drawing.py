@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 Colour = tuple[int, int, int]  # red, green, blue
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
+_LARGEST_TEXT = 400  # or a strip of a picture would ask for letters of gigabytes
 # Pillow's own font has only ASCII. It looks these up in the system's font folders.
 _WIDE_FONTS = (
     "NotoSansCJK-Regular.ttc",
@@ -67,11 +68,17 @@ def _warn_of_font() -> None:
 
 
 class Sheet:
+    """It draws on the BGR pixels that it is given."""
+
     def __init__(self, pixels: Pixels) -> None:
-        self.image = Image.fromarray(pixels[..., ::-1])
-        self.pen = ImageDraw.Draw(self.image)
-        self.text_size = max(13, sum(self.image.size) // 80)
+        self.pixels, (self.height, self.width) = pixels, pixels.shape[:2]
+        self.text_size = max(13, min((self.height + self.width) // 80, _LARGEST_TEXT))
         self.tag_height = round(self.text_size * 1.35)
+
+    def frame(self, x1: int, y1: int, x2: int, y2: int, class_id: int) -> None:
+        """Inside these corners, which are pixels of the picture."""
+        box, line = self.pixels[y1 : y2 + 1, x1 : x2 + 1], max(2, self.text_size // 7)
+        box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = colour_of(class_id)[::-1]
 
     def tag(self, x: float, y: float, class_id: int, name: str, figure: str) -> None:
         """A label on its class's colour, moved inside the picture if need be."""
@@ -79,22 +86,22 @@ class Sheet:
         if font is None:
             _warn_of_font()
             name, font = f"class {class_id}", _font(None, self.text_size)
+        assert font
         text, fill = " ".join([*name.split(), figure]), colour_of(class_id)
-        width = self.pen.textlength(text, font) + self.text_size / 2
-        x = max(0, min(x, self.image.width - width))
-        y = max(0, min(y, self.image.height - self.tag_height))
-        self.pen.rectangle((x, y, x + width, y + self.tag_height), fill)
+        width = round(font.getlength(text) + self.text_size / 2)
+        left = int(max(0, min(x, self.width - width)))
+        top = int(max(0, min(y, self.height - self.tag_height)))
+        place = self.pixels[top : top + self.tag_height, left : left + width]
+        patch = Image.new("RGB", place.shape[1::-1], fill)
         ink = "black" if np.dot(fill, (0.299, 0.587, 0.114)) > 135 else "white"
-        self.pen.text((x + width / 2, y + self.tag_height / 2), text, ink, font, anchor="mm")
-
-    def pixels(self) -> Pixels:
-        return np.asarray(self.image)[..., ::-1].copy()
+        ImageDraw.Draw(patch).text((width / 2, self.tag_height / 2), text, ink, font, anchor="mm")
+        place[:] = np.asarray(patch)[..., ::-1]
 
 
 def draw_legend(pixels: Pixels, entries: Iterable[tuple[int, str, str]]) -> Pixels:
-    """A column of (class, name, figure) at the top left, as far as it fits."""
+    """A column of (class, name, figure) at the top left, as far as it fits. In place."""
     sheet = Sheet(pixels)
-    tops = range(4, max(5, sheet.image.height - sheet.tag_height), sheet.tag_height + 3)
+    tops = range(4, max(5, sheet.height - sheet.tag_height), sheet.tag_height + 3)
     for top, entry in zip(tops, entries, strict=False):
         sheet.tag(4, top, *entry)
-    return sheet.pixels()
+    return pixels

@@ -2,6 +2,8 @@
 
 import logging
 import threading
+import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -9,12 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from deploy.errors import InputError
-from deploy.media.video import VideoReader
+from deploy.media.video import USUAL_FPS, VideoReader
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 8.0
+_SOONER = 0.9  # than its quickest of late, a caller may be back
 
 
 class LiveReader:
@@ -29,6 +32,7 @@ class LiveReader:
         self.connected = True
         self._source = source
         self._newest: tuple[int, np.ndarray] | None = None
+        self._wanted_from = 0.0  # by time.monotonic: the caller should not be back before this
         self._changed = threading.Condition()
         self._closed = threading.Event()
         video = VideoReader(source, name, live=True)
@@ -37,13 +41,18 @@ class LiveReader:
         self._thread.start()
 
     def __iter__(self) -> Iterator[tuple[int, np.ndarray]]:
+        busy: deque[float] = deque(maxlen=4)  # how long the caller took over its latest frames
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._newest or self._closed.is_set())
                 newest, self._newest = self._newest, None
+                taken = time.monotonic()
+                self._wanted_from = taken + _SOONER * min(busy, default=0)
             if newest is None:
                 return
             yield newest
+            busy.append(time.monotonic() - taken)
+            self._wanted_from = 0
 
     def close(self) -> None:
         """Safe from any thread: it also ends an iteration that is waiting for a frame."""
@@ -78,11 +87,21 @@ class LiveReader:
             picture = video.catch_up()
             while picture is not None and not self._closed.is_set():
                 self._offer(picture)
-                picture = video.read()
+                picture = self._next_wanted(video)
         if self.connected and not self._closed.is_set():
             log.warning("%s stopped; reconnecting", self.name)
         self.connected = False
         return self.received > before
+
+    def _next_wanted(self, video: VideoReader) -> np.ndarray | None:
+        """A frame is not converted if a newer one will come before the caller is back."""
+        interval = 1 / (video.fps or USUAL_FPS)
+        while video.grab():
+            if time.monotonic() + interval >= self._wanted_from or self._closed.is_set():
+                return video.grabbed()
+            with self._changed:
+                self.received, self.dropped = self.received + 1, self.dropped + 1
+        return None
 
     def _offer(self, picture: np.ndarray) -> None:
         if not self.connected:

@@ -3,31 +3,36 @@
 import io
 import os
 import warnings
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from deploy import limits
+from deploy.card import Size
 from deploy.errors import InputError, TooLargeError
 from deploy.files import PathLike, replacing
 from deploy.media import depth
+from deploy.media.encoded import Encoded, Reduced
+from deploy.media.orientation import Orientation
 from deploy.media.pages import has_pages
+from deploy.media.strips import strips
 
 Pixels = NDArray[np.uint8]
-Picture = PathLike | bytes | bytearray | memoryview | Image.Image | np.ndarray
+Decoded = Pixels | Reduced
+Picture = PathLike | bytes | bytearray | memoryview | Image.Image | np.ndarray | Reduced
 
 # Pillow reads others too, some of them by running another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 _HEIC_STARTS = (b"ftyphe", b"ftypmif1", b"ftypmsf1")
-_ORIENTATION = 0x0112
 # Data, and more after each restart marker, which a decoder that still needs some would take.
 _JPEG_FILLER = b"".join(b"\x9a\x55\xc3\x2e" * 16 + bytes([0xFF, 0xD0 + n % 8]) for n in range(9))
 _UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, cv2.error)
@@ -37,13 +42,33 @@ def decode(
     picture: Picture, most_pixels: int = limits.PICTURE_PIXELS, bits: int | None = None
 ) -> Pixels:
     """`bits` is how many a 16-bit picture uses."""
+    pixels = decode_for(
+        picture.content if isinstance(picture, Reduced) else picture, most_pixels, bits
+    )
+    assert not isinstance(pixels, Reduced)
+    return pixels
+
+
+def decode_for(
+    picture: Picture,
+    most_pixels: int,
+    bits: int | None,
+    least_scale: Callable[[Size], float] = lambda _: 1,
+) -> Decoded:
+    """A JPEG may come reduced, to no less than `least_scale` says of its size."""
     name = _name(picture)
     with explained(name, most_pixels):
+        if isinstance(picture, Reduced):
+            return picture
         if isinstance(picture, np.ndarray):
             return _from_array(picture, most_pixels, bits)
         if isinstance(picture, Image.Image):
-            return _from_pil(picture, most_pixels, bits, is_ours=False)
+            return _from_pil(picture, most_pixels, bits)
         with opened(picture, most_pixels) as image:
+            if encoded := Encoded.of(image):
+                quick = encoded.decode(least_scale(encoded.orientation.size))
+                if quick is not None:
+                    return quick
             if has_pages(image):
                 warnings.warn(
                     f"{name} has several pages, and only the first is used. `deploy predict` "
@@ -53,10 +78,16 @@ def decode(
             file: Any = image.fp
             try:
                 return _from_pil(image, most_pixels, bits)
-            except OSError:
-                if image.format == "JPEG" and (whole := _with_end_marker(file)) is not None:
-                    return whole
-                raise
+            except OSError as error:
+                if image.format != "JPEG":
+                    raise
+                failure = error.with_traceback(None)  # which would keep what was decoded
+            file.seek(0)
+            content = file.read()
+            image.close()
+        if (whole := _with_end_marker(content)) is None:
+            raise failure
+        return whole
 
 
 @contextmanager
@@ -93,8 +124,7 @@ def upright_size(path: Path) -> tuple[int, int]:
     """The width and height that `decode` would give."""
     with explained(str(path)), opened(path) as image:
         # Pillow has turned a TIFF's size already.
-        is_turned = image.format != "TIFF" and image.getexif().get(_ORIENTATION) in (5, 6, 7, 8)
-        return image.size[::-1] if is_turned else image.size
+        return image.size if image.format == "TIFF" else Orientation(image).size[::-1]
 
 
 def _name(picture: object) -> str:
@@ -122,47 +152,54 @@ def _check_size(height: int, width: int, most_pixels: int) -> None:
         raise InputError("the picture is empty")
 
 
-def _with_end_marker(file: IO[bytes]) -> Pixels | None:
+def _with_end_marker(content: bytes) -> Pixels | None:
     """A JPEG that lacks nothing else is the same whatever comes before the marker."""
-    file.seek(0)
-    content = file.read().removesuffix(b"\xff")
+    content = content.removesuffix(b"\xff")
+
+    def pixels(filler: bytes) -> Pixels:
+        return _from_pil(Image.open(io.BytesIO(content + filler + b"\xff\xd9")))
+
     try:
-        plain, padded = (
-            _from_pil(Image.open(io.BytesIO(content + filler + b"\xff\xd9")))
-            for filler in (b"", _JPEG_FILLER)
-        )
+        padded = zlib.crc32(pixels(_JPEG_FILLER).data)
+        plain = pixels(b"")
     except OSError:
         return None
-    return plain if np.array_equal(plain, padded) else None
+    return plain if zlib.crc32(plain.data) == padded else None
 
 
 def _from_pil(
-    image: Image.Image,
-    most_pixels: int = limits.PICTURE_PIXELS,
-    bits: int | None = None,
-    is_ours: bool = True,
+    image: Image.Image, most_pixels: int = limits.PICTURE_PIXELS, bits: int | None = None
 ) -> Pixels:
     _check_size(image.height, image.width, most_pixels)
     deep = depth.deep_pixels(image, bits)
+    deep = None if deep is None else _from_array(deep, most_pixels, bits)
     if deep is not None and not image.has_transparency_data:
-        return _from_array(deep, most_pixels, bits)
-    image = image if is_ours else ImageOps.exif_transpose(image)
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.has_transparency_data:
-        return _on_white(image, deep)
-    rgb = image if image.mode == "RGB" else image.convert("RGB")
-    return np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8).reshape(rgb.height, rgb.width, 3)
+        return deep
+    image.load()  # which turns a TIFF, and finds a PNG's last tags
+    orientation = Orientation(image)
+    pixels = np.empty((*orientation.size, 3), np.uint8) if deep is None else deep
+    stored = orientation.as_stored(pixels)
+    for rows in strips(image.height, image.width):
+        strip = image.crop((0, rows.start, image.width, rows.stop))
+        if image.has_transparency_data:
+            strip = _on_white(strip, None if deep is None else stored[rows])
+        elif strip.mode != "RGB":
+            strip = strip.convert("RGB")
+        four = np.frombuffer(
+            strip.tobytes("raw", "RGBX" if strip.mode == "RGB" else "RGBA"), np.uint8
+        )
+        stored[rows] = cv2.cvtColor(four.reshape(-1, image.width, 4), cv2.COLOR_RGBA2BGR)
+    return pixels
 
 
-def _on_white(image: Image.Image, deep: Pixels | None) -> Pixels:
+def _on_white(image: Image.Image, deep: Pixels | None) -> Image.Image:
     """What is under transparent pixels is often black, as is the ink beside them."""
     layer = image.convert("RGBA")
     if deep is not None:
         alpha = layer.getchannel("A")
-        layer = Image.fromarray(deep if deep.ndim == 2 else deep[..., ::-1]).convert("RGBA")
+        layer = Image.fromarray(deep[..., ::-1]).convert("RGBA")
         layer.putalpha(alpha)
-    white = Image.new("RGBA", layer.size, "white")
-    return cv2.cvtColor(np.asarray(Image.alpha_composite(white, layer)), cv2.COLOR_RGBA2BGR)
+    return Image.alpha_composite(Image.new("RGBA", layer.size, "white"), layer)
 
 
 def _from_array(array: np.ndarray, most_pixels: int, bits: int | None) -> Pixels:

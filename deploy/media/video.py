@@ -54,8 +54,16 @@ class VideoReader:
         found, picture = self._capture.read()
         return picture if found else None
 
+    def grab(self) -> bool:
+        """Decode the next frame, and leave out its conversion to BGR, which costs as much."""
+        return bool(self._capture.grab())
+
+    def grabbed(self) -> np.ndarray | None:
+        found, picture = self._capture.retrieve()
+        return picture if found else None
+
     def catch_up(self) -> np.ndarray | None:
-        """Read past the frames that piled up while a stream opened, and give the last one.
+        """Pass over the frames that piled up while a stream opened, and give the last one.
 
         They are known by coming faster than the camera makes them.
         """

@@ -5,6 +5,7 @@ from base64 import b64encode
 import cv2
 import numpy as np
 
+from deploy.media.pictures import Picture
 from deploy.pipelines.records import result_record
 from deploy.tasks.base.result import Record, Result
 
@@ -12,7 +13,7 @@ LONGEST_DRAWN_SIDE = 1920
 
 
 def answer(
-    source: str, picture: np.ndarray, result: Result, draw: bool, frame: int | None = None
+    source: str, picture: Picture, result: Result, draw: bool, frame: int | None = None
 ) -> Record:
     more = {"drawing": _data_url(result.draw(picture))} if draw else {}
     return result_record(source, result, frame, **more)

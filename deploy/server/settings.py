@@ -11,3 +11,8 @@ class Settings:
     most_bytes: int = 32_000_000
     most_pixels: int = 64_000_000
     upload_seconds: float = 30
+
+    @property
+    def picture_bytes(self) -> int:
+        """For all the pictures in flight: enough for the largest as a JPEG, and never little."""
+        return round(9.1 * max(self.most_pixels, Settings.most_pixels))

@@ -13,8 +13,10 @@ from pathlib import Path
 
 import overheads
 from chart import write_chart
+from inputs import camera_files
 from peers import race
-from routes import CORES, ROUTES, Job
+from report import print_table
+from routes import ALWAYS_WIDEST, CORES, ROUTES, Job
 
 import deploy
 from deploy.backend.devices import full_name
@@ -39,6 +41,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--precision", default="f32", help="or 'default', for the CPU's own")
     parser.add_argument("--int8", type=Path, help="a quantised copy of the one MODEL, to race too")
     parser.add_argument("--only", help="the peers whose names hold this text")
+    parser.add_argument("--runs", type=int, default=3, help="each with new processes and tuning")
+    parser.add_argument("--files", action="store_true", help="also from large JPEGs and a clip")
+    parser.add_argument("--avx2", action="store_true", help="as on a CPU with nothing wider")
     parser.add_argument("--stream", action="store_true", help="time the picture's folder instead")
     parser.add_argument("--startup", action="store_true", help="time whole processes instead")
     parser.add_argument("--chart", type=Path, help="write the first three models as an SVG")
@@ -56,7 +61,11 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
     config = None if any(folder.glob("*.y*ml")) else ROOT / "scripts/benchmarks/classifier.yml"
     onnx = deploy.export(folder, scratch / "model.onnx", parse_size(size or None), config=config)
     card = json.loads(ModelFile(onnx).card.dump())
+    network = scratch / "network.onnx"
+    deploy.export(folder, network, parse_size(size or None), config=config, network_only=True)
+    files_of_cameras = camera_files(asked.picture, scratch) if asked.files else {}
     return {
+        "inputs": {"decoded picture": None} | files_of_cameras,
         "card": card,
         "truncates": any(stage.get("heads") for stage in card["stages"]),
         "precision": None if asked.precision == "default" else asked.precision,
@@ -64,11 +73,34 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
             key: str(path)
             for key, path in {
                 "graph": files.graph, "weights": files.weights, "onnx": onnx, "int8": asked.int8,
-                "picture": asked.picture, "scratch": scratch,
+                "picture": asked.picture, "scratch": scratch, "network": network,
                 "peers_python": ROOT / ".venv-peers/bin/python",
             }.items()
         },
     }  # fmt: skip
+
+
+def is_raced(route: str, asked: argparse.Namespace) -> bool:
+    if "INT8" in route:
+        return bool(asked.int8)
+    if "reduced" in route:
+        return asked.files
+    if asked.avx2 and route in ALWAYS_WIDEST:
+        return False
+    return route in ("deploy", "deploy, untuned") or (asked.only or "") in route
+
+
+def compare(job: Job, names: list[str], runs: int) -> dict[str, float]:
+    """Print a table for each input, and give the first one's medians."""
+    races = []
+    for run in range(runs):
+        os.environ["DEPLOY_CACHE"] = f"{job['scratch']}/cache-{run}"
+        races.append(race(job, names))
+    medians = []
+    for title in job["inputs"]:
+        print(f"  {title}")
+        medians.append(print_table([each[title] for each in races]))
+    return medians[0]
 
 
 def main() -> None:
@@ -77,15 +109,9 @@ def main() -> None:
         sys.exit(f"{asked.picture} is missing. Give a Paddle folder as MODEL, and --picture.")
     default = core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
     print(f"{full_name('CPU')}, {CORES} cores, {default} by default; OpenVINO {ov.get_version()}")
-    names = [
-        name
-        for name in ROUTES
-        if (
-            asked.int8
-            if "INT8" in name
-            else name.startswith("deploy") or (asked.only or "") in name
-        )
-    ]
+    if asked.avx2:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+    names = [name for name in ROUTES if is_raced(name, asked)]
     results = {}
     for model in asked.models:
         print(model, flush=True)
@@ -100,7 +126,7 @@ def main() -> None:
             elif asked.startup:
                 overheads.startup(job)
             else:
-                results[model] = race(job, names)
+                results[model] = compare(job, names, asked.runs)
     if asked.chart:
         write_chart(dict(list(results.items())[:3]), asked.chart)
 

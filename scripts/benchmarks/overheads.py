@@ -73,7 +73,8 @@ def startup(job: Job) -> None:
     scratch, command = Path(job["scratch"]), [sys.executable, "-m", "deploy"]
     size = "x".join(map(str, job["card"]["preprocess"]["size"]))
     predict = [*command, "predict", job["onnx"], job["picture"]]
-    cache = {"DEPLOY_CACHE": str(scratch / "cold")}
+    predict += ["--precision", job["precision"]] if job["precision"] else []
+    cache = {"DEPLOY_CACHE": str(scratch / "cold"), "DEPLOY_KERNELS": ""}
     ov.save_model(bare_graph(job["onnx"]), scratch / "bare.xml", compress_to_fp16=False)
     minimal = [
         sys.executable,
@@ -88,7 +89,7 @@ def startup(job: Job) -> None:
         "export": measured(
             [*command, "export", job["graph"], "-o", scratch / "again.onnx", "--size", size]
         ),
-        "first predict, with tuning": measured(predict, **cache),
+        "first predict, with build": measured(predict, **cache),
     }
     warm = {
         "warm predict": predict,

@@ -7,10 +7,10 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from routes import ROUTES, Job
+from routes import APART, ROUTES, Job
 
 from deploy.geometry.matching import best_likeness
 from deploy.geometry.rows import Rows
@@ -18,43 +18,57 @@ from deploy.tasks.detection.pairing import Limits, pair
 from deploy.tasks.detection.result import Detections
 
 # Many short turns: a shared machine's speed drifts within seconds.
-LEAST_ROUNDS, LEAST_SECONDS = 16, 60
+LEAST_ROUNDS, LEAST_SECONDS = 12, 25
 SECONDS_A_TURN = 0.08
 PAUSE = 0.05  # lets the last route's threads stop spinning
 
 
-def race(job: Job, names: list[str]) -> dict[str, float]:
-    """Print a table, and give each route's median in seconds."""
-    job_file = Path(job["scratch"], "job.json")
+class Entry(NamedTuple):
+    seconds: float  # the median; NaN if it does not run
+    peak_bytes: int
+    check: str  # of its answer against ours, or why it does not run
+
+
+def race(job: Job, names: list[str]) -> dict[str, dict[str, Entry]]:
+    """For each of the job's inputs, by title, an entry for each route."""
+    job_file, log = Path(job["scratch"], "job.json"), Path(job["scratch"], "log")
     job_file.write_text(json.dumps(job))
+
+    def start(name: str) -> Any:
+        python = job["peers_python"] if name in APART else sys.executable
+        return _start([python, Path(__file__).with_name("routes.py"), job_file, name], log)
+
+    with start("deploy") as first_load:  # so that its peak is that of every later start
+        first_load.communicate()
     with ExitStack() as stack:
-        workers, answers, failures = {}, {}, {}
+        workers, failures = {}, {}
         for name in names:
-            python = job["peers_python"] if name == "FastDeploy" else sys.executable
-            log = Path(job["scratch"], "log")
-            worker = stack.enter_context(
-                _start([python, Path(__file__).with_name("routes.py"), job_file, name], log)
-            )
-            if answer := worker.stdout.readline():
-                workers[name], answers[name] = worker, json.loads(answer)
+            if (worker := stack.enter_context(start(name))).stdout.readline():
+                workers[name] = worker
             else:
-                failures[name] = log.read_text(errors="replace").strip().rpartition("\n")[2][:70]
+                cause = log.read_text(errors="replace").strip().rpartition("\n")[2][:70]
+                failures[name] = Entry(np.nan, 0, cause)
+        return {title: _entries(job, workers, x) | failures for title, x in job["inputs"].items()}
 
-        times = _take_turns(workers)
 
-    medians = {name: float(np.median(each)) for name, each in times.items()}
-    expected = np.array(answers[next(iter(ROUTES))])
+def _entries(job: Job, workers: dict[str, Any], file: str | None) -> dict[str, Entry]:
+    times = _take_turns(workers, file)
+    replies = {name: _ask(worker, file, 0) for name, worker in workers.items()}
+    expected = np.array(replies[next(iter(ROUTES))]["answer"])
     limits = Limits.of(s["suppression"] for s in job["card"]["stages"] if s["kind"] == "nms")
-    for name, seconds in medians.items():
-        answer = answers[name]
-        check = "" if answer is None else _compared(np.array(answer), expected, limits)
-        print(f"  {name:27}{seconds * 1000:9.2f} ms {seconds / medians['deploy']:6.2f}×  {check}")
-    for name, failure in failures.items():
-        print(f"  {name:27}does not run: {failure}")
-    return medians
+    return {
+        name: Entry(
+            float(np.median(times[name])),
+            reply["peak"],
+            ""
+            if reply["answer"] is None
+            else _compared(np.array(reply["answer"]), expected, limits),
+        )
+        for name, reply in replies.items()
+    }
 
 
-def _take_turns(workers: dict[str, Any]) -> dict[str, list[float]]:
+def _take_turns(workers: dict[str, Any], file: str | None) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in workers}
     rounds, deadline, shuffle = 0, time.monotonic() + LEAST_SECONDS, random.Random(0)
     while rounds < LEAST_ROUNDS or time.monotonic() < deadline:
@@ -62,7 +76,7 @@ def _take_turns(workers: dict[str, Any]) -> dict[str, list[float]]:
             time.sleep(PAUSE)
             count = max(1, round(SECONDS_A_TURN / np.median(times[name] or [0.1])))
             # A short run's first call pays for the caches that the others emptied.
-            times[name] += _timed(workers[name], count + (count > 1))[-count:]
+            times[name] += _ask(workers[name], file, count + (count > 1))[-count:]
         rounds += 1
     return times
 
@@ -76,8 +90,8 @@ def _start(command: list[Any], log: Path) -> Any:
         )
 
 
-def _timed(worker: Any, count: int) -> list[float]:
-    print(count, file=worker.stdin, flush=True)
+def _ask(worker: Any, file: str | None, count: int) -> Any:
+    print(json.dumps([file, count]), file=worker.stdin, flush=True)
     return json.loads(worker.stdout.readline())
 
 

@@ -1,7 +1,7 @@
 """One way of running a model, in a process of its own: routes.py JOB.json ROUTE.
 
-It answers first with its result, then to each count on stdin with that many timings. Only the
-`deploy` routes and the bare network import this package, since FastDeploy has its own Python.
+To each [file, count] on stdin it answers with that many timings, or for a count of 0 with its result
+and peak memory. The routes in APART have a Python of their own, without this package.
 """
 
 import json
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -164,6 +165,67 @@ def fastdeploy(job: Job) -> Run:
     return model.predict
 
 
+def without_decoding(job: Job, infer: Callable[[Any], Any]) -> Run:
+    """For a runtime that takes the network alone, which spares it a detector's last steps."""
+    (name,) = (name for name, role in job["card"]["inputs"].items() if role == "pixels")
+    run = with_numpy(job, lambda inputs: infer(inputs[name]))
+    if job["card"]["task"] != "detection":
+        return run
+    return lambda picture: [run(picture), None][1]
+
+
+def ncnn_network(job: Job) -> Run:
+    import ncnn
+
+    folder = Path(job["network"]).parent
+    if not (folder / "network.ncnn.bin").exists():
+        converter = Path(ncnn.__file__).parents[1] / "pnnx/pnnx"
+        subprocess.run([converter, job["network"], "fp16=0"], check=True, cwd=folder)
+    net = ncnn.Net()
+    net.opt.num_threads = CORES
+    net.opt.use_bf16_storage = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    if net.load_param(f"{folder}/network.ncnn.param") or net.load_model(
+        f"{folder}/network.ncnn.bin"
+    ):
+        raise SystemExit("ncnn lacks one of its layers")
+
+    def infer(pixels: Any) -> Any:
+        with net.create_extractor() as extractor:
+            extractor.input(net.input_names()[0], ncnn.Mat(pixels[0]))
+            outputs = [extractor.extract(name) for name in net.output_names()]
+        if any(failed for failed, _ in outputs):
+            raise SystemExit("ncnn fails on it")
+        return np.array(outputs[0][1])[None]
+
+    return without_decoding(job, infer)
+
+
+def mnn_network(job: Job) -> Run:
+    import MNN
+
+    path = Path(job["network"]).with_suffix(".mnn")
+    # Not by its own command, which reports usage.
+    convert = [sys.executable, "-c", "import _tools, sys; _tools.mnnconvert(sys.argv)"]
+    if not path.exists():
+        subprocess.run(
+            [*convert, "-f", "ONNX", "--modelFile", job["network"], "--MNNModel", path], check=True
+        )
+    interpreter = MNN.Interpreter(str(path))
+    session = interpreter.createSession({"numThread": CORES, "precision": "high"})
+
+    def infer(pixels: Any) -> Any:
+        layout = MNN.Halide_Type_Float, pixels, MNN.Tensor_DimensionType_Caffe
+        interpreter.getSessionInput(session).copyFrom(MNN.Tensor(pixels.shape, *layout))
+        if interpreter.runSession(session):
+            raise SystemExit("MNN fails on it")
+        output = next(iter(interpreter.getSessionOutputAll(session).values()))
+        host = MNN.Tensor(output.getShape(), output.getDataType(), MNN.Tensor_DimensionType_Caffe)
+        output.copyToHostTensor(host)
+        return host.getNumpyData().copy()
+
+    return without_decoding(job, infer)
+
+
 def product(job: Job, path: str = "onnx", **options: Any) -> Run:
     import deploy
 
@@ -171,9 +233,21 @@ def product(job: Job, path: str = "onnx", **options: Any) -> Run:
     return deploy.load(job[path], "CPU", least, job["precision"], **options).predict
 
 
+def without_kernels(job: Job) -> Run:
+    os.environ.update(DEPLOY_KERNELS="off", DEPLOY_CACHE=f"{os.environ['DEPLOY_CACHE']}-without")
+    if not Path(os.environ["DEPLOY_CACHE"]).exists():  # its first load, whose peak is another
+        load = "import deploy, sys; deploy.load(sys.argv[1], 'CPU', None, sys.argv[2] or None)"
+        subprocess.run(
+            [sys.executable, "-c", load, job["onnx"], job["precision"] or ""], check=True
+        )
+    return product(job)
+
+
 ROUTES: dict[str, Callable[[Job], Run]] = {
     "deploy, untuned": lambda job: product(job, tune=False),
     "deploy": product,
+    "deploy, no kernels": without_kernels,
+    "deploy, reduced decode": lambda job: product(job, reduced_decode=True),
     "deploy, INT8": lambda job: product(job, "int8"),
     "bare network": bare_network,
     "reader, plain NumPy": lambda job: openvino_reader(job | {"plain_numpy": True}),
@@ -181,7 +255,29 @@ ROUTES: dict[str, Callable[[Job], Run]] = {
     "FastDeploy": fastdeploy,
     "paddle2onnx, ONNX Runtime": onnx_runtime,
     "Paddle Inference, oneDNN": paddle_inference,
+    "ncnn": ncnn_network,
+    "MNN": mnn_network,
 }
+APART = ("FastDeploy", "ncnn", "MNN")
+# oneDNN's variable does not hold these to AVX2.
+ALWAYS_WIDEST = ("paddle2onnx, ONNX Runtime", "ncnn", "MNN")
+
+
+def is_peer(route: str) -> bool:
+    return not route.startswith(("deploy", "bare"))
+
+
+def from_file(run: Run, route: str, file: str) -> Any:
+    """As its user would write it. Of a clip, the last frame's result."""
+    is_clip = file.endswith(".mp4")
+    if route.startswith("deploy"):
+        return [*run.__self__.stream(file)][-1] if is_clip else run(file)
+    if not is_clip:
+        return run(cv2.imread(file))
+    capture, result = cv2.VideoCapture(file), None
+    while (frame := capture.read()[1]) is not None:
+        result = run(frame)
+    return result
 
 
 def as_array(result: Any) -> Any:
@@ -197,14 +293,21 @@ def serve(job: Job, route: str) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     picture, run = cv2.imread(job["picture"]), ROUTES[route](job)
-    result = as_array(run(picture))
-    print(json.dumps(None if result is None else result.tolist()), file=answers)
-    for line in sys.stdin:
+    run(picture)
+    print("ready", file=answers)
+    for file, count in map(json.loads, sys.stdin):
+        call = partial(from_file, run, route, file) if file else partial(run, picture)
         clock = [time.perf_counter()]
-        for _ in range(int(line)):
-            run(picture)
+        for _ in range(count):
+            call()
             clock.append(time.perf_counter())
-        print(json.dumps(np.diff(clock).tolist()), file=answers)
+        print(json.dumps(np.diff(clock).tolist() if count else _outcome(call)), file=answers)
+
+
+def _outcome(call: Callable[[], Any]) -> dict[str, Any]:
+    peak = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    result = as_array(call())
+    return {"answer": None if result is None else result.tolist(), "peak": peak}
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ from deploy.backend.openvino_api import Value, ov
 
 
 class Site(Protocol):
-    """Layers that lead from one [batch, channels, height, width] tensor to another."""
+    """Layers that lead from [batch, channels, height, width] tensors to another."""
 
     @property
-    def start(self) -> ov.Output: ...
+    def inputs(self) -> list[ov.Output]: ...
     @property
     def end(self) -> ov.Output: ...
     @property
@@ -20,8 +20,11 @@ class Site(Protocol):
     @property
     def multiplications(self) -> int: ...
 
+    def for_timing(self) -> "Site":
+        """With its first input alone."""
+
     def plain(self, x: Value) -> Value:
-        """The layers as they are, on another input, to be timed."""
+        """Those layers as they are, on another input."""
 
 
 S = TypeVar("S", bound=Site)
@@ -30,6 +33,7 @@ Variant = TypeVar("Variant")
 
 class Rewrite(Protocol[S, Variant]):
     title: str  # follows a count of sites in the summary
+    most_time: float  # of the plain layers', for a variant to be taken
 
     def find(self, graph: ov.Model) -> list[S]:
         """Every site at which it could stand. The graph's constants are folded."""
@@ -37,8 +41,11 @@ class Rewrite(Protocol[S, Variant]):
     def variants(self, site: S) -> list[Variant]:
         """The forms that are worth timing there, the most promising first."""
 
-    def apply(self, site: S, variant: Variant, x: Value) -> ov.Node:
-        """Nodes that give the site's end, from `x` in place of its start."""
+    def apply(self, site: S, variant: Variant, *inputs: Value) -> ov.Node:
+        """Nodes that give the site's end, from these inputs in place of its own."""
 
     def weight_bytes(self, site: S, variant: Variant) -> tuple[int, int]:
         """Of the site's weights, before and after."""
+
+    def peak_bytes(self, site: S, variant: Variant) -> int:
+        """The memory that it adds to a first load."""

@@ -38,14 +38,16 @@ class Layer:
         return 9 * self.batch * self.channels * self.filters * math.prod(self.out_size)
 
 
+def evaluation(points: int, terms: int) -> np.ndarray:
+    """A polynomial's values at the first points, and at infinity, from its coefficients."""
+    finite = np.vander(np.array(_POINTS[: points - 1], float), terms, increasing=True)
+    return np.vstack([finite, np.eye(terms)[-1]])
+
+
 def matrices(tile: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(A, G, B) such that y = A · ((G·w) ∘ (B·x)) along one axis."""
-    points = np.array(_POINTS[: tile + 1], float)
-
-    def evaluate(terms: int) -> np.ndarray:  # at the points, and at infinity
-        return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
-
-    return evaluate(tile).T, evaluate(3), np.linalg.inv(evaluate(tile + 2)).T
+    span = tile + 2
+    return evaluation(span, tile).T, evaluation(span, 3), np.linalg.inv(evaluation(span, span)).T
 
 
 def _tiles(layer: Layer, tile: int, axis: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,45 +1,40 @@
-"""Time each shape of site in each of its forms, then check the network built from the best."""
+"""Choose a form for each shape of site, then check the network that is built from them."""
 
 import logging
+import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
+from deploy import memory
 from deploy.backend import probe, rewrites
-from deploy.backend.openvino_api import Config, Value, core, ops, ov
-from deploy.backend.rewrites import memory
+from deploy.backend.kernels import library
+from deploy.backend.openvino_api import Config, cause_of, core, ov
 from deploy.backend.rewrites.base import Rewrite, Site
-from deploy.backend.surgery import (
-    channels_first,
-    channels_last,
-    fold_constants,
-    model_of,
-    substitute,
-)
+from deploy.backend.rewrites.chains import layers_of
+from deploy.backend.rewrites.layout import keep_channels_last
+from deploy.backend.rewrites.trials import fastest_variant
+from deploy.backend.surgery import fold_constants, substitute
 
 log = logging.getLogger(__name__)
 
-_NOISE = 1.05
-_LEAST_MULTIPLICATIONS = 20_000_000  # a smaller layer takes too little time to matter
+# Smaller layers and networks take too little time to matter.
+_LEAST_OF_A_SITE, _LEAST_OF_A_NETWORK = 500_000, 20_000_000
 _HEAVY_MULTIPLICATIONS = 5_000_000_000
 _SECONDS_FOR_TIMING = 30
-# Compiling and caching hold several copies of the new weights at once.
-_PEAK_BYTES_PER_WEIGHT_BYTE = 6
-_LAYER_GAIN, _NETWORK_GAIN = 0.93, 0.98
+_SLACK_BYTES = 100_000_000
+_NO_GAIN = "no convolution gains from it"
+_NETWORK_GAIN = 0.98
 _MOST_ERROR = 3e-4  # of an output's largest value
-
-_Form = Callable[[Value], Value]  # a site's end, from its start
 
 
 class Tuned(NamedTuple):
     network: ov.CompiledModel
     summary: str
     config: Config  # what was added to the caller's
+    had_kernels: bool | None = None  # None: it had no use for them
 
 
 @dataclass
@@ -59,88 +54,95 @@ class _Group:
         before, after = self.rewrite.weight_bytes(self.sites[0], self.variant)
         return before * len(self.sites), after * len(self.sites)
 
+    @property
+    def peak_bytes(self) -> int:
+        return self.rewrite.peak_bytes(self.sites[0], self.variant) * len(self.sites)
+
     def apply(self) -> None:
         for site in self.sites:
-            substitute(site.end, self.rewrite.apply(site, self.variant, site.start).output(0))
+            substitute(site.end, self.rewrite.apply(site, self.variant, *site.inputs).output(0))
 
 
-def tune(graph: ov.Model, plain: ov.CompiledModel, config: Config) -> Tuned:
+def tune(graph: ov.Model, config: Config) -> Tuned:
     """The faster of the rewritten and the plain network."""
-    graph = graph.clone()
-    fold_constants(graph)
-    is_heavy = any(
-        sum(group.work for group in _groups(rewrite, graph)) > _HEAVY_MULTIPLICATIONS
-        for rewrite in rewrites.REWRITES
+    work = sum(layer.convolution.multiplications for layer in layers_of(_folded(graph)))
+    if work < _LEAST_OF_A_NETWORK:
+        return Tuned(core().compile_model(graph, "CPU", config), _NO_GAIN, {})
+    kernels, is_heavy = library.load(), work > _HEAVY_MULTIPLICATIONS
+    log.log(logging.WARNING if is_heavy else logging.DEBUG, "Tuning for this CPU, once.")
+    has_kernels = not isinstance(kernels, str)
+    if not isinstance(kernels, str):
+        try:
+            tuned = _with(rewrites.in_order(kernels), graph, config, is_heavy)
+            return tuned._replace(had_kernels=True)
+        except RuntimeError as error:
+            kernels = f"they failed on it: {cause_of(error)}"
+    if kernels != library.TURNED_OFF:
+        log.warning("This model could run faster with deploy's own kernels, but %s.", kernels)
+    tuned = _with(rewrites.in_order(None), graph, config, is_heavy)
+    return tuned._replace(
+        summary=f"{tuned.summary}; no kernels: {kernels}", had_kernels=has_kernels
     )
+
+
+def _folded(graph: ov.Model) -> ov.Model:
+    fold_constants(copy := graph.clone())
+    return copy
+
+
+def _with(in_order: list[Rewrite], graph: ov.Model, config: Config, is_heavy: bool) -> Tuned:
     # On long layers, threads that share work as they go beat an even split made beforehand.
     # That changes which variant wins, so the layers are timed with it too.
     can_steal = "TBB_PARTITIONER" in core().get_property("CPU", "SUPPORTED_PROPERTIES")
     added: Config = {"TBB_PARTITIONER": "AUTO"} if is_heavy and can_steal else {}
-
-    gains, applied = False, list[_Group]()
-    for rewrite in rewrites.REWRITES:
-        faster = _with_variants(_groups(rewrite, graph), config | added, is_heavy)
-        gains |= bool(faster)
-        for group in _affordable(faster, taken=sum(each.weight_bytes[1] for each in applied)):
-            group.apply()
-            applied.append(group)
-        graph.validate_nodes_and_infer_types()
+    rewritten = _folded(graph)
+    applied, lacked_room = _rewrite(rewritten, in_order, config | added)
+    # Only now, so that it does not hold memory while layers are timed.
+    plain = core().compile_model(graph, "CPU", config)
     if not applied:
-        return Tuned(
-            plain, "too little memory is free" if gains else "no convolution gains from it", {}
-        )
-    return _better(core().compile_model(graph, "CPU", config | added), plain, applied, added)
+        return Tuned(plain, "too little memory is free" if lacked_room else _NO_GAIN, {})
+    return _better(core().compile_model(rewritten, "CPU", config | added), plain, applied, added)
 
 
-def _groups(rewrite: Rewrite, graph: ov.Model) -> list[_Group]:
-    """The heaviest first, in case a slow box runs out of time."""
-    by_shape: dict[Hashable, list[Site]] = defaultdict(list)
-    for site in rewrite.find(graph):
-        if site.multiplications >= _LEAST_MULTIPLICATIONS:
-            by_shape[site.shape].append(site)
-    return sorted((_Group(rewrite, sites) for sites in by_shape.values()), key=lambda x: -x.work)
-
-
-def _with_variants(groups: list[_Group], config: Config, is_heavy: bool) -> list[_Group]:
-    """Those for which one is faster."""
-    level = logging.WARNING if is_heavy else logging.DEBUG
+def _rewrite(graph: ov.Model, in_order: list[Rewrite], config: Config) -> tuple[list[_Group], bool]:
+    """In place. Gives what was applied, and whether anything was left for want of memory."""
+    room = memory.spare_bytes() - _bytes_to_compare(graph)
     deadline = time.monotonic() + _SECONDS_FOR_TIMING
-    for number, group in enumerate(groups, 1):
-        if time.monotonic() > deadline:
-            break
-        log.log(level, "Tuning for this CPU, once: layer shape %d of %d", number, len(groups))
-        group.variant = _fastest_variant(group.rewrite, group.sites[0], config)
-    return [group for group in groups if group.variant is not None]
+    applied, lacked_room = list[_Group](), False
+    for rewrite in in_order:
+        for group in _groups(rewrite, graph):
+            variants = rewrite.variants(site := group.sites[0])
+            at_once = max(len(group.sites), len(variants))
+            affordable = [x for x in variants if rewrite.peak_bytes(site, x) * at_once <= room]
+            lacked_room |= bool(variants) and not affordable
+            if affordable and time.monotonic() < deadline:
+                group.variant = fastest_variant(rewrite, site, affordable, config)
+                memory.give_back()
+            if group.variant is not None:
+                group.apply()
+                applied.append(group)
+                room -= group.peak_bytes
+        graph.validate_nodes_and_infer_types()
+    keep_channels_last(graph)
+    return applied, lacked_room
 
 
-def _fastest_variant(rewrite: Rewrite, site: Site, config: Config) -> object:
-    if not (variants := rewrite.variants(site)):
-        return None
-    forms: list[_Form] = [site.plain, *(partial(rewrite.apply, site, each) for each in variants)]
-    networks = (core().compile_model(_alone(site, form), "CPU", config) for form in forms)
-    plain, *times = probe.seconds_each([probe.primed(each) for each in networks], rounds=11)
-    # Within the noise of the clock, the rewrite's own order decides.
-    good_enough = min(min(times) * _NOISE, plain * _LAYER_GAIN)
-    return next(
-        (v for v, seconds in zip(variants, times, strict=True) if seconds <= good_enough), None
+def _bytes_to_compare(graph: ov.Model) -> int:
+    """The plain network copies its weights, and each holds about three of its largest tensors."""
+    layers = list(layers_of(graph))
+    largest = max(4 * math.prod(layer.output.shape) for layer in layers)
+    return (
+        sum(layer.convolution.weights.nbytes for layer in layers) + 2 * 3 * largest + _SLACK_BYTES
     )
 
 
-def _alone(site: Site, form: _Form) -> ov.Model:
-    """One site as a model, channels last at both ends, as it lies inside a network."""
-    batch, channels, height, width = site.start.shape
-    pixels = ops.parameter([batch, height, width, channels], np.float32)
-    return model_of([channels_last(form(channels_first(pixels)))], [pixels])
-
-
-def _affordable(groups: list[_Group], taken: int) -> list[_Group]:
-    """Those whose weights fit in memory, taking first those that cover most work a byte."""
-    room, kept = memory.spare_bytes() / _PEAK_BYTES_PER_WEIGHT_BYTE - taken, []
-    for group in sorted(groups, key=lambda group: group.weight_bytes[1] / group.work):
-        if group.weight_bytes[1] <= room:
-            kept.append(group)
-            room -= group.weight_bytes[1]
-    return kept
+def _groups(rewrite: Rewrite, graph: ov.Model) -> list[_Group]:
+    """The heaviest first, in case a slow or small box runs out of time or memory."""
+    by_shape: dict[Hashable, list[Site]] = defaultdict(list)
+    for site in rewrite.find(graph):
+        if site.multiplications >= _LEAST_OF_A_SITE:
+            by_shape[site.shape].append(site)
+    return sorted((_Group(rewrite, sites) for sites in by_shape.values()), key=lambda x: -x.work)
 
 
 def _better(
@@ -152,7 +154,7 @@ def _better(
         return Tuned(
             plain, f"dropped, since it moved the outputs by {error:.1e} of their range", {}
         )
-    after, before = probe.seconds_each(requests, rounds=3)
+    after, before = probe.seconds_each(requests, rounds=2, seconds=1)
     if after > before * _NETWORK_GAIN:
         return Tuned(plain, "dropped, since the whole network was no faster", {})
 

@@ -1,98 +1,63 @@
-"""Dense 3×3 convolutions as Winograd. A variant is a tile's side."""
+"""Dense 3×3 convolutions as Winograd in stock operators, where our kernels cannot be had."""
 
-from dataclasses import dataclass
-
-from deploy.backend.convolution import Convolution
-from deploy.backend.openvino_api import Value, ops, ov
+from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites import minimal_filtering
-from deploy.backend.rewrites.minimal_filtering import Activation, Layer
-from deploy.backend.surgery import constant_of, readers
+from deploy.backend.rewrites.chains import Chain, layers_of
+from deploy.backend.rewrites.minimal_filtering import Layer
 
 # With fewer channels, the transforms cost more than they save.
 _LEAST_CHANNELS = 24
+_LEAST_MULTIPLICATIONS = 20_000_000  # a smaller layer takes too little time to matter
 _TILES_TIMED = 3
 _MULTIPLICATIONS_PER_BYTE_READ = 7
-
-
-@dataclass
-class Site:
-    """A convolution with the activation that follows it."""
-
-    shape: Layer
-    convolution: Convolution
-    activate: Activation
-    end: ov.Output
-
-    @property
-    def start(self) -> ov.Output:
-        return self.convolution.input
-
-    @property
-    def multiplications(self) -> int:
-        return self.shape.multiplications
-
-    def plain(self, x: Value) -> Value:
-        attrs = self.convolution.node.get_attributes()
-        geometry = [attrs[name] for name in ("strides", "pads_begin", "pads_end", "dilations")]
-        return self.activate(ops.convolution(x, self.convolution.weights, *geometry))
+_COPIES_OF_WEIGHTS = 4  # while they are compiled and cached
 
 
 class Winograd:
-    title = "convolutions as Winograd"
+    """A variant is a tile's side."""
 
-    def find(self, graph: ov.Model) -> list[Site]:
+    title = "convolutions as Winograd"
+    most_time = 0.93
+
+    def find(self, graph: ov.Model) -> list[Chain]:
         return [
-            Site(layer, convolution, *_activation(convolution.output))
-            for convolution in map(Convolution.at, graph.get_ordered_ops())
-            if convolution and (layer := _layer(convolution))
+            Chain([layer])
+            for layer in layers_of(graph)
+            if (layer.window.size, layer.window.stride) == (3, 1)
+            and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 
-    def variants(self, site: Site) -> list[int]:
+    def variants(self, site: Chain) -> list[int]:
         """The tiles with the least arithmetic, counting the reading of their weights as some."""
+        if site.multiplications < _LEAST_MULTIPLICATIONS:
+            return []
 
         def cost(tile: int) -> float:
             reading = _MULTIPLICATIONS_PER_BYTE_READ * self.weight_bytes(site, tile)[1]
-            return minimal_filtering.multiplications(site.shape, tile) + reading
+            return minimal_filtering.multiplications(_shapes(site), tile) + reading
 
         tiles = [tile for tile in minimal_filtering.TILES if cost(tile) < site.multiplications]
         return sorted(tiles, key=cost)[:_TILES_TIMED]
 
-    def apply(self, site: Site, variant: int, x: Value) -> ov.Node:
-        weights, bias = site.convolution.weights, site.convolution.bias
-        return minimal_filtering.convolve(x, weights, bias, site.activate, site.shape, variant)
+    def apply(self, site: Chain, variant: int, *inputs: Value) -> ov.Node:
+        (layer,), (x,) = site.layers, inputs
+        weights, bias = layer.convolution.weights, layer.convolution.bias
+        return minimal_filtering.convolve(
+            x, weights, bias, layer.activation.plain, _shapes(site), variant
+        )
 
-    def weight_bytes(self, site: Site, variant: int) -> tuple[int, int]:
-        return site.convolution.weights.nbytes, minimal_filtering.weight_bytes(site.shape, variant)
+    def weight_bytes(self, site: Chain, variant: int) -> tuple[int, int]:
+        return site.weight_bytes, minimal_filtering.weight_bytes(_shapes(site), variant)
+
+    def peak_bytes(self, site: Chain, variant: int) -> int:
+        layer, weights = _shapes(site), self.weight_bytes(site, variant)[1]
+        cells = minimal_filtering.multiplications(layer, variant) // layer.channels // layer.filters
+        # Transformed tiles, before and after the products, pass through memory.
+        return _COPIES_OF_WEIGHTS * weights + 4 * cells * (layer.channels + layer.filters)
 
 
-def _layer(convolution: Convolution) -> Layer | None:
-    filters, channels, *kernel = convolution.weights.shape
-    attrs = convolution.node.get_attributes()
-    dilation, other_dilation = attrs["dilations"]
-    is_plain = kernel == [3, 3] and attrs["strides"] == [1, 1] and dilation == other_dilation
-    if not is_plain or min(filters, channels) < _LEAST_CHANNELS:
-        return None
-    batch, _, height, width = convolution.input.shape
-    _, _, rows, columns = convolution.output.shape
-    top, left = attrs["pads_begin"]
+def _shapes(site: Chain) -> Layer:
+    batch, channels, height, width = site.inputs[0].shape
+    _, filters, rows, columns = site.end.shape
+    _, _, dilation, top, left = site.layers[0].window
     return Layer(batch, channels, filters, (height, width), (rows, columns), (top, left), dilation)
-
-
-def _activation(output: ov.Output) -> tuple[Activation, ov.Output]:
-    """The activation that alone reads an output, and its own output."""
-    following = sorted(readers(output), key=lambda node: node.get_type_name())
-    match [node.get_type_name() for node in following]:
-        case ["Relu"]:
-            return ops.relu, following[0].output(0)
-        case ["HSwish"]:
-            return ops.hswish, following[0].output(0)
-        case ["Clamp"]:
-            bounds = following[0].get_attributes()
-            return lambda x: ops.clamp(x, bounds["min"], bounds["max"]), following[0].output(0)
-        case ["PRelu"] if (
-            slope := constant_of(following[0].input_value(1))
-        ) is not None and slope.size == 1:
-            return lambda x: ops.prelu(x, slope.reshape(1).copy()), following[0].output(0)
-        case ["Multiply", "Sigmoid"] if readers(following[1].output(0)) == following[:1]:
-            return ops.swish, following[0].output(0)
-    return lambda x: x, output

@@ -24,7 +24,7 @@ from deploy.pipelines.records import json_line
 from deploy.server.http.access import check_access
 from deploy.server.http.counting import CountPredictions
 from deploy.server.http.schemas import Answer, Problem
-from deploy.server.http.uploads import OPENAPI_BODY, read_upload
+from deploy.server.http.uploads import OPENAPI_BODY, declared_size, read_upload
 from deploy.server.service import Service
 from deploy.tasks.base.result import Record
 
@@ -59,7 +59,8 @@ class Routes:
     ) -> Response:
         """Run the model on one picture: the body itself, or the one file of a form."""
         receive = partial(read_upload, request, self._service.settings)
-        return _as_line(await self._service.predict(receive, threshold, draw))
+        size = declared_size(request)
+        return _as_line(await self._service.predict(receive, threshold, draw, size))
 
     async def live(self, after: After = None, draw: Draw = False) -> Response:
         """The newest frame's results, or 204 if there is no new frame."""

@@ -22,6 +22,13 @@ OPENAPI_BODY = {
 }
 
 
+def declared_size(request: Request) -> int | None:
+    """A body that comes in chunks has none, whatever else its headers say."""
+    if "transfer-encoding" in request.headers:
+        return None
+    return int(request.headers.get("content-length", 0))
+
+
 async def read_upload(request: Request, settings: Settings) -> Upload:
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
     read = _read_form if is_form else _read_body
@@ -58,7 +65,7 @@ async def _read_form(request: Request, most_bytes: int) -> Upload:
 
 async def _chunks(request: Request, most_bytes: int) -> AsyncGenerator[bytes, None]:
     too_large = HTTPException(413, f"the body is larger than the limit of {most_bytes:,} bytes")
-    if int(request.headers.get("content-length", 0)) > most_bytes:
+    if (declared_size(request) or 0) > most_bytes:
         raise too_large
     size = 0
     async for chunk in request.stream():

@@ -21,9 +21,10 @@ from deploy.card import Card, Readout
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.files import PathLike
 from deploy.geometry.placement import Placement
-from deploy.media.canvas import place
+from deploy.media.canvas import first_scale, place
 from deploy.media.depth import checked_bits
-from deploy.media.pictures import Picture, Pixels, decode
+from deploy.media.footprint import bytes_waiting
+from deploy.media.pictures import Decoded, Picture, Pixels, decode, decode_for
 from deploy.media.read_ahead import batched, in_parallel
 from deploy.task_table import TASKS
 from deploy.tasks.base.result import Result
@@ -64,9 +65,10 @@ class Predictor(Generic[R]):
         threads: int | None = None,
         tune: bool = True,
         bits: int | None = None,
+        reduced_decode: bool = False,
     ) -> None:
         self._settings = Settings(device, precision, hint, threads, tune)
-        self.bits = checked_bits(bits)
+        self.bits, self.reduced_decode = checked_bits(bits), reduced_decode
         file = path if isinstance(path, ModelFile) else ModelFile(path)
         self.card = card = file.usable_card()
         assert card.task and card.preprocess and card.readout
@@ -119,6 +121,14 @@ class Predictor(Generic[R]):
         """The 8-bit BGR array that `predict` makes of a picture."""
         return decode(picture, most_pixels, self.bits)
 
+    def decode_for_network(
+        self, picture: Picture, most_pixels: int = limits.PICTURE_PIXELS
+    ) -> Decoded:
+        """Like `decode`, but `reduced_decode` leaves a large JPEG no larger than it need be."""
+        if not self.reduced_decode:
+            return self.decode(picture, most_pixels)
+        return decode_for(picture, most_pixels, self.bits, partial(first_scale, self._steps))
+
     @overload
     def predict(
         self, img: list[Any] | tuple[Any, ...], threshold: float | None = None
@@ -131,15 +141,20 @@ class Predictor(Generic[R]):
         """The result for a path, encoded bytes, a PIL image or a BGR array. A list gives a list."""
         least = _checked(threshold, self.threshold)
         if not isinstance(img, list | tuple):
-            return self._results([self.decode(img)], least)[0]
+            return self._results([self.decode_for_network(img)], least)[0]
 
         def work(batch: list[Picture]) -> list[R]:
-            return self._results([self.decode(picture) for picture in batch], least)
+            return self._results([self.decode_for_network(x) for x in batch], least)
 
         self._working_pool()  # once, and not by each worker
         # Pillow's images cannot be loaded by two threads, and a list may hold one twice.
         pictures = (self.decode(x) if isinstance(x, Image.Image) else x for x in img)
-        batches = in_parallel(work, batched(pictures, self.card.batch), self.in_flight)
+        batches = in_parallel(
+            work,
+            batched(pictures, self.card.batch),
+            self.in_flight,
+            bytes_of=lambda batch: sum(map(bytes_waiting, batch)),
+        )
         return [result for batch in batches for result in batch]
 
     def stream(self, source: Any, threshold: float | None = None) -> Iterator[R]:
@@ -160,19 +175,19 @@ class Predictor(Generic[R]):
 
         predict = partial(self._results, threshold=_checked(threshold, self.threshold))
         working = sum(use.failure is None for use in self.devices)
-        attempts = Attempts(self.decode, predict, self.card.batch, self.in_flight)
+        attempts = Attempts(self.decode_for_network, predict, self.card.batch, self.in_flight)
         yield from attempts.live(frames, working) if live else attempts.over(frames)
 
-    def _results(self, pictures: list[Pixels], threshold: float) -> list[R]:
+    def _results(self, pictures: list[Decoded], threshold: float) -> list[R]:
         results = self._predict(pictures, threshold)
         for result in results:
             result.bits = self.bits
         return results
 
-    def _predict(self, pictures: list[Pixels], threshold: float) -> list[R]:
+    def _predict(self, pictures: list[Decoded], threshold: float) -> list[R]:
         return self.timed(pictures, threshold)[0]
 
-    def timed(self, pictures: list[Pixels], threshold: float) -> tuple[list[R], list[float]]:
+    def timed(self, pictures: list[Decoded], threshold: float) -> tuple[list[R], list[float]]:
         """One batch's results, and the clock before and after each of its three stages."""
 
         def work(session: Session) -> tuple[list[R], list[float]]:

@@ -27,4 +27,4 @@ class Classes(Listed):
         best = [
             (row["class_id"], row["label"], f"{row['score']:.2f}") for row in self[:5].to_list()
         ]
-        return draw_legend(self._pixels(img), best)
+        return draw_legend(self._pixels(img).copy(), best)

@@ -9,10 +9,11 @@ from deploy.backend.model_file import ModelFile
 from deploy.backend.stages.base import Tensors
 from deploy.card import Card
 from deploy.card.readouts import DetectionReadout
+from deploy.errors import ConfigError
 from deploy.files import PathLike
 from deploy.geometry.placement import Placement
 from deploy.geometry.rows import Rows
-from deploy.media.pictures import Pixels
+from deploy.media.pictures import Decoded, decode
 from deploy.tasks.base.predictor import USUAL_THRESHOLD, Predictor
 from deploy.tasks.base.result import names_of
 from deploy.tasks.detection import tiling
@@ -40,16 +41,19 @@ class Detector(Predictor[Detections]):
         tile: bool = False,
         **options: Any,
     ) -> None:
+        if tile and options.get("reduced_decode"):
+            raise ConfigError("tiles need every pixel, which a reduced decode drops. Choose one.")
         super().__init__(path, device, threshold, precision, **options)
         self.tile = tile
 
-    def _predict(self, pictures: list[Pixels], threshold: float) -> list[Detections]:
+    def _predict(self, pictures: list[Decoded], threshold: float) -> list[Detections]:
         whole = super()._predict
         if not self.tile:
             return whole(pictures, threshold)
         size = self._steps.size
         return [
-            tiling.detect(p, size, lambda piece: whole([piece], threshold)[0]) for p in pictures
+            tiling.detect(decode(p), size, lambda piece: whole([piece], threshold)[0])
+            for p in pictures
         ]
 
     def _read(

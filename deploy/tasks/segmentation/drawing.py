@@ -1,9 +1,11 @@
 """A mask's classes in colour."""
 
+import cv2
 import numpy as np
 
 from deploy.media.drawing import colour_of
 from deploy.media.pictures import Pixels
+from deploy.media.strips import strips
 
 _MASK_OPACITY = 0.55
 
@@ -14,6 +16,12 @@ def palette(classes: int) -> Pixels:
 
 
 def tint(pixels: Pixels, mask: np.ndarray, spare_class_0: bool) -> Pixels:
-    colours = np.array([colour_of(i)[::-1] for i in range(int(mask.max()) + 1)], np.float32)
-    blend = (pixels * (1 - _MASK_OPACITY) + colours[mask] * _MASK_OPACITY).astype(np.uint8)
-    return np.where(mask[..., None] == 0, pixels, blend) if spare_class_0 else blend
+    """A new picture."""
+    colours = np.array([colour_of(i)[::-1] for i in range(int(mask.max()) + 1)], np.uint8)
+    tinted = np.empty_like(pixels)
+    for rows in strips(*mask.shape):
+        layer = colours.take(mask[rows], axis=0)
+        if spare_class_0:
+            cv2.copyTo(pixels[rows], (mask[rows] == 0).view(np.uint8), layer)
+        tinted[rows] = cv2.addWeighted(pixels[rows], 1 - _MASK_OPACITY, layer, _MASK_OPACITY, 0)
+    return tinted

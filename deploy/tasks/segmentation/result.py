@@ -10,6 +10,7 @@ from PIL import Image
 from deploy.errors import InputError
 from deploy.files import PathLike, replacing
 from deploy.media.pictures import Picture, Pixels
+from deploy.media.strips import strips
 from deploy.tasks.base.result import Record, Result, names_of, rounded
 
 
@@ -22,7 +23,12 @@ class Mask(Result):
 
     def to_list(self) -> list[Record]:
         """The classes that occur, the largest first."""
-        shares = np.bincount(self.mask.ravel()) / self.mask.size
+        classes = int(self.mask.max()) + 1
+        # By strips, since counting widens each pixel to 8 bytes.
+        counts = (
+            np.bincount(self.mask[x].ravel(), None, classes) for x in strips(*self.mask.shape)
+        )
+        shares = sum(counts, np.zeros(classes)) / self.mask.size
         present = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         rows = zip(
             names_of(self.labels, present),
@@ -54,7 +60,7 @@ class Mask(Result):
         from deploy.tasks.segmentation.drawing import palette
 
         fits = self.mask.max() < 256
-        image = Image.fromarray(self.mask.astype(np.uint8 if fits else np.uint16))
+        image = Image.fromarray(self.mask.astype(np.uint8 if fits else np.uint16, copy=False))
         if fits:
             image.putpalette(palette(256).tobytes())
         with replacing(Path(path)) as draft:

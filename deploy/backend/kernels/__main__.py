@@ -1,0 +1,17 @@
+"""`python -m deploy.backend.kernels FOLDER` builds them for boxes that have no compiler."""
+
+import sys
+from pathlib import Path
+
+from deploy.backend.kernels.build import BuildError
+from deploy.backend.kernels.instructions import INSTRUCTION_SETS
+from deploy.backend.kernels.library import built
+from deploy.errors import DeployError
+
+if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
+    sys.exit(__doc__)
+try:
+    for each in INSTRUCTION_SETS:
+        print(built(each, Path(sys.argv[1])))
+except (BuildError, DeployError) as error:
+    sys.exit(f"Error: {error}")

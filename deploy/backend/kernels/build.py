@@ -1,0 +1,84 @@
+"""Compile the kernels against the OpenVINO that is installed."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from deploy.backend.kernels.instructions import InstructionSet
+from deploy.backend.openvino_api import ov
+from deploy.files import digest
+from deploy.memory import spare_bytes
+
+SOURCE = Path(__file__).with_name("source")
+_OPENVINO = Path(ov.__file__).parent
+_FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-fPIC", "-fvisibility=hidden")
+_BYTES_PER_COMPILER = 450e6
+_MOST_SECONDS = 600
+
+
+class BuildError(Exception):
+    """Why there are no kernels, in words for the user."""
+
+
+@cache
+def version() -> str:
+    """A library fits one source and one release of OpenVINO, in one of its builds."""
+    return digest(sorted(SOURCE.glob("*.?pp")), ov.get_version(), _FLAGS, _definitions())
+
+
+def compiler() -> list[str]:
+    named = shlex.split(os.environ.get("CXX", ""))
+    for name, *arguments in [named] if named else [["c++"], ["g++"], ["clang++"]]:
+        if path := shutil.which(name):
+            return [path, *arguments]
+    remedy = f"CXX names {named[0]}" if named else "on Debian or Ubuntu: apt install g++"
+    raise BuildError(f"no C++ compiler was found ({remedy})")
+
+
+def build(instructions: InstructionSet, library: Path, more_flags: Sequence[str] = ()) -> None:
+    """It leaves object files beside the library."""
+    libraries = [
+        path for name in ("openvino", "tbb") for path in _OPENVINO.glob(f"libs/lib{name}.so*")
+    ]
+    if not (libraries and (_OPENVINO / "include").is_dir()):
+        raise BuildError("this OpenVINO has no headers, as the one from pip has")
+    if not (at_once := int(min(spare_bytes() / _BYTES_PER_COMPILER, os.cpu_count() or 1))):
+        raise MemoryError
+    features = (f"-m{feature}" for feature in instructions.features)
+    command = [*compiler(), *_FLAGS, *_definitions(), *features, *more_flags]
+
+    def compiled(source: Path) -> Path:
+        made = library.with_name(f"{source.stem}.o")
+        _run([*command, "-isystem", _OPENVINO / "include", "-c", source, "-o", made])
+        return made
+
+    # The longest first, so that no core is left with one at the end.
+    sources = sorted(SOURCE.glob("*.cpp"), key=lambda path: -path.stat().st_size)
+    with ThreadPoolExecutor(at_once) as pool:
+        objects = list(pool.map(compiled, sources))
+    _run([*command, "-shared", *objects, *libraries, "-o", library])
+
+
+def _definitions() -> list[str]:
+    """Some of OpenVINO's wheels use the old layout of std::string."""
+    texts = (path.read_text() for path in _OPENVINO.glob("cmake/OpenVINOTargets.cmake"))
+    return [f"-D{x}" for text in texts for x in re.findall(r"_GLIBCXX_USE_CXX11_ABI=\d", text)[:1]]
+
+
+def _run(command: list[str | Path]) -> None:
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=_MOST_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BuildError(f"{command[0]} did not run: {error}") from error
+    if done.returncode:
+        lines = done.stderr.splitlines()
+        telling = [line for line in lines if "error" in line] or lines or [f"{done.returncode}"]
+        raise BuildError(f"{command[0]} failed: {telling[0][-300:]}")

@@ -1,0 +1,137 @@
+#include "product.hpp"
+
+#include <algorithm>
+
+#include "activations.hpp"
+
+namespace deploy {
+namespace {
+
+// Weights as few as these stay in the second-level cache from one call to the next.
+constexpr Index kCachedFloats = 64 * 1024;
+
+// As many rows as leave a register for each vector of weights, and one for a row's value.
+constexpr int most_rows(int vectors) { return vectors * (kLanes == 16 ? 1 : 2) <= 2 ? 8 : 6; }
+
+struct Product {
+    Rows rows;
+    const float* panel;
+    Start start;
+    const Target& target;
+    Upcoming& upcoming;
+};
+
+// Calls `visit(row, vector)` for each of the sums.
+template <int Height, int Width, class Visit>
+INLINE inline void for_each(Visit visit) {
+    UNROLLED for (int i = 0; i < Height; ++i) {
+        UNROLLED for (int j = 0; j < Width; ++j) visit(i, j);
+    }
+}
+
+template <int Height, int Width>
+INLINE inline void write(Vector (&sums)[Height][Width], const Target& target, Index first) {
+    const auto each = [](auto visit) INLINE { for_each<Height, Width>(visit); };
+    if (!is_cheap(target.activation) || target.after_residual.kind != Activation::Kind::none) {
+        alignas(Vector) float spilled[Height * Width * kLanes];
+        each([&](int i, int j) INLINE { store(spilled + (i * Width + j) * kLanes, sums[i][j]); });
+        return target.from(first).finish(spilled, Width * kLanes, Height);
+    }
+    with_cheap(target.activation, [&](auto activate) INLINE {
+        each([&](int i, int j) INLINE { sums[i][j] = activate(sums[i][j]); });
+    });
+    const Index stride = target.stride, rest = target.columns - (Width - 1) * kLanes;
+    const Lanes last(rest);
+    if (target.residual) {
+        const float* residual = target.residual + first * stride;
+        each([&](int i, int j) INLINE {
+            const float* at = residual + i * stride + j * kLanes;
+            sums[i][j] += j < Width - 1 ? load(at) : last.load(at);
+        });
+    }
+    float* to = target.values + first * stride;
+    each([&](int i, int j) INLINE {
+        float* at = to + i * stride + j * kLanes;
+        j < Width - 1 || rest == kLanes ? store(at, sums[i][j]) : last.store(at, sums[i][j]);
+    });
+}
+
+// A line for each step of depth. With too few left, it gives some that are at hand already.
+INLINE inline const float* take_lines(Upcoming& upcoming, Index lines, const float* at_hand) {
+    if (upcoming.count <= 0) return at_hand;
+    const float* taken = upcoming.values;
+    upcoming.count -= lines * kLineFloats;
+    if (upcoming.count > 0) upcoming.values += lines * kLineFloats;
+    return taken;
+}
+
+// `Height` rows by `Width` vectors of sums stay in registers over the whole depth.
+template <int Height, int Width>
+void multiply_groups(const Product& product, Index first, Index groups) {
+    const auto [values, stride, count, depth, runs, run_stride] = product.rows;
+    for (Index row = first; row < first + groups * Height; row += Height) {
+        Vector sums[Height][Width];
+        const float* start = product.start.values + row * product.start.stride;
+        UNROLLED for (int i = 0; i < Height; ++i) {
+            UNROLLED for (int j = 0; j < Width; ++j) {
+                sums[i][j] = load(start + i * product.start.stride + j * kLanes);
+            }
+        }
+        const float* weights = product.panel;
+        for (Index run = 0; run < runs; ++run) {
+            const float* left = values + row * stride + run * run_stride;
+            const float* ahead = take_lines(product.upcoming, depth, weights);
+            for (Index k = 0; k < depth; ++k, weights += Width * kLanes) {
+                prefetch(ahead + k * kLineFloats);
+                Vector right[Width];
+                UNROLLED for (int j = 0; j < Width; ++j) right[j] = load(weights + j * kLanes);
+                UNROLLED for (int i = 0; i < Height; ++i) {
+                    const Vector factor = splat(left[i * stride + k]);
+                    UNROLLED for (int j = 0; j < Width; ++j) sums[i][j] += factor * right[j];
+                }
+            }
+        }
+        write(sums, product.target, row);
+    }
+}
+
+template <int Width>
+void multiply_groups(const Product& product, Index first, Index groups, Index height) {
+    unrolled<most_rows(Width)>([&](auto i) {
+        if (groups && height == i + 1) multiply_groups<i + 1, Width>(product, first, groups);
+    });
+}
+
+// In groups of nearly equal height, since a last group of one row would run at half speed.
+template <int Width>
+void multiply_evenly(const Product& product) {
+    const Index count = product.rows.count, groups = divide_up(count, most_rows(Width));
+    const Index height = count / groups, taller = count % groups;
+    multiply_groups<Width>(product, 0, taller, height + 1);
+    multiply_groups<Width>(product, taller * (height + 1), groups - taller, height);
+}
+
+}  // namespace
+
+void multiply_panel(const Rows& rows, const float* panel, Start start, const Target& target,
+                    Upcoming& upcoming) {
+    unrolled<kPanelVectors>([&](auto i) {
+        if (divide_up(target.columns, kLanes) == i + 1) {
+            multiply_evenly<i + 1>({rows, panel, start, target, upcoming});
+        }
+    });
+}
+
+void multiply(const Rows& rows, const float* matrix, const Target& target, Upcoming next_rows) {
+    const Index depth = rows.runs * rows.depth, filters = padded(target.columns);
+    const float* panels = matrix + filters;
+    for (Index filter = 0; filter < filters; filter += kPanel) {
+        const Index next = std::min(filter + kPanel, filters);
+        Upcoming next_panel{panels + next * depth, std::min(kPanel, filters - next) * depth};
+        const bool are_cached = depth * filters <= kCachedFloats || next == filters;
+        multiply_panel(rows, panels + filter * depth, {matrix + filter, 0}, target.panel(filter),
+                       are_cached ? next_rows : next_panel);
+    }
+}
+
+}  // namespace deploy

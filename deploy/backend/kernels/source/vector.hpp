@@ -1,0 +1,93 @@
+// One register of floats. This is the only file that names an instruction.
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstring>
+#include <utility>
+
+#include "layers.hpp"
+
+// A loop over registers must be unrolled, and its body inlined, or they would live in memory.
+#define INLINE __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 32")
+
+namespace deploy {
+
+using Vector = float __attribute__((vector_size(4 * kLanes)));
+using Integers = std::uint32_t __attribute__((vector_size(4 * kLanes)));
+using Unaligned = float __attribute__((vector_size(4 * kLanes), aligned(4)));
+
+INLINE inline Vector splat(float value) { return value - Vector{}; }
+INLINE inline Vector load(const float* from) { return *reinterpret_cast<const Unaligned*>(from); }
+INLINE inline void store(float* to, Vector values) { *reinterpret_cast<Unaligned*>(to) = values; }
+
+// Into the second-level cache. Any address will do: nothing is read from it.
+INLINE inline void prefetch(const float* at) { __builtin_prefetch(at, 0, 2); }
+
+// The value, from a register. Otherwise the compiler loads a vector again for each use, and keeps
+// more addresses than it has registers for.
+INLINE inline Vector pinned(Vector value) {
+    asm("" : "+v"(value));
+    return value;
+}
+INLINE inline Index pinned(Index& value) {
+    asm("" : "+r"(value));
+    return value;
+}
+
+// The first so many lanes of a vector. Memory past them is not touched.
+#ifdef __AVX512F__
+class Lanes {
+   public:
+    explicit Lanes(Index count) : mask_(count < kLanes ? (1 << count) - 1 : 0xFFFF) {}
+    Vector load(const float* from) const { return _mm512_maskz_loadu_ps(mask_, from); }
+    void store(float* to, Vector values) const { _mm512_mask_storeu_ps(to, mask_, values); }
+
+   private:
+    __mmask16 mask_;
+};
+
+// NaN in `x` stays NaN.
+INLINE inline Vector at_least(Vector x, Vector low) { return _mm512_maskz_max_ps(0xFFFF, low, x); }
+INLINE inline Vector at_most(Vector x, Vector high) { return _mm512_maskz_min_ps(0xFFFF, high, x); }
+#else
+class Lanes {
+   public:
+    explicit Lanes(Index count)
+        : mask_(__m256i(Integers{0, 1, 2, 3, 4, 5, 6, 7} < std::uint32_t(count))) {}
+    Vector load(const float* from) const { return _mm256_maskload_ps(from, mask_); }
+    void store(float* to, Vector values) const { _mm256_maskstore_ps(to, mask_, values); }
+
+   private:
+    __m256i mask_;
+};
+
+INLINE inline Vector at_least(Vector x, Vector low) { return _mm256_max_ps(low, x); }
+INLINE inline Vector at_most(Vector x, Vector high) { return _mm256_min_ps(high, x); }
+#endif
+
+// 2^x to within 3e-7 of itself, for x from -115 to 115. Beyond them it stays as it is there.
+INLINE inline Vector power_of_two(Vector x) {
+    constexpr float rounder = 0x1.8p23f;  // adding it leaves the nearest integer in the lowest bits
+    x = at_most(at_least(x, splat(-115)), splat(115));
+    const Vector rounded = x + rounder, rest = x - (rounded - rounder);
+    Vector series = splat(0.00132647269f);  // minimax, from -0.5 to 0.5
+    UNROLLED for (float term : {0.00967151266f, 0.0555073374f, 0.240222421f, 0.693146978f, 1.0f}) {
+        series = series * rest + term;
+    }
+    return Vector(Integers(series) + (Integers(rounded) << 23));
+}
+
+template <class Body, int... I>
+INLINE inline void unrolled(Body body, std::integer_sequence<int, I...>) {
+    (body(std::integral_constant<int, I>{}), ...);
+}
+
+// A loop whose counter is a constant expression in its body.
+template <int Count, class Body>
+INLINE inline void unrolled(Body body) {
+    unrolled(body, std::make_integer_sequence<int, Count>{});
+}
+
+}  // namespace deploy

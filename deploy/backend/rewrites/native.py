@@ -1,0 +1,62 @@
+"""What the rewrites that use our own kernels share."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deploy.backend.kernels import packing
+from deploy.backend.kernels.library import Library
+from deploy.backend.openvino_api import Value, ov
+from deploy.backend.rewrites.activations import Activation
+from deploy.backend.rewrites.chains import Chain, Layer, Window
+from deploy.backend.surgery import channels_first, channels_last
+
+
+@dataclass
+class Native:
+    library: Library
+    # A layer that only ties is taken too, since it spares its neighbours a change of layout.
+    most_time = 1.07
+
+    def weight_bytes(self, site: Chain, variant: Any) -> tuple[int, int]:
+        return site.weight_bytes, site.weight_bytes
+
+    def peak_bytes(self, site: Chain, variant: Any) -> int:
+        return 2 * self.weight_bytes(site, variant)[1]  # and a copy, while they are packed
+
+    def _panels(self, layer: Layer, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """`rows` is [depth, filters]. By default they go by window row, column, then channel."""
+        if rows is None:
+            rows = layer.convolution.weights.transpose(2, 3, 1, 0).reshape(-1, layer.filters)
+        instructions = self.library.instructions
+        return packing.panels(rows, layer.convolution.bias, instructions.panel, instructions.lanes)
+
+    def _operator(
+        self,
+        name: str,
+        site: Chain,
+        window: Window,
+        inputs: Iterable[Value],
+        weights: Iterable[np.ndarray],
+        **own: int | Activation,
+    ) -> ov.Node:
+        _, filters, height, width = site.end.shape
+        given = window._asdict() | own | {"filters": filters, "height": height, "width": width}
+        given["activation"] = site.layers[-1].activation
+        given["after_residual"] = site.residual.activation if site.residual else Activation()
+        x, *residual = map(channels_last, inputs)
+        arguments = [x, packing.constant(*weights), *residual]
+        return channels_first(self.library.factory.create(name, arguments, _attributes(given)))
+
+
+def _attributes(given: dict[str, int | Activation]) -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for name, value in given.items():
+        if isinstance(value, Activation):
+            flat[name] = value.kind
+            flat |= {f"{name}_{x}": float(getattr(value, x)) for x in ("low", "high", "slope")}
+        else:
+            flat[name] = value
+    return flat

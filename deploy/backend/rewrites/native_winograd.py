@@ -1,0 +1,88 @@
+"""Dense 3×3 convolutions of stride 1 or 2, by our own Winograd kernel."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from deploy.backend.openvino_api import Value, ov
+from deploy.backend.rewrites import minimal_filtering
+from deploy.backend.rewrites.chains import Chain, Layer, layers_of
+from deploy.backend.rewrites.native import Native
+
+TILES = (4, 5, 6)
+_LEAST_CHANNELS = 8
+_TIMED = 2
+# Prepared weights are up to seven times as large, so large ones are transformed as they are used.
+_MOST_PREPARED_BYTES = 10e6
+# A block's tiles should stay in the cache, and yet share the reading or transforming of weights.
+_BLOCK_IF_PREPARED, _BLOCK_IF_NOT = 24, 64
+# In multiplications, for each value.
+_TRANSFORMING_A_PIXEL, _TRANSFORMING_A_WEIGHT, _READING_A_WEIGHT = 8, 10, 3
+
+
+class Variant(NamedTuple):
+    tile: int
+    block: int
+    is_prepared: bool
+
+
+class NativeWinograd(Native):
+    title = "convolutions as Winograd"
+
+    def find(self, graph: ov.Model) -> list[Chain]:
+        return [
+            Chain.with_residual(layer)
+            for layer in layers_of(graph)
+            if layer.window.size == 3
+            and (layer.window.stride == 1 or layer.window[1:3] == (2, 1))
+            and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
+        ]
+
+    def variants(self, site: Chain) -> list[Variant]:
+        (layer,) = site.layers
+        return sorted(_candidates(site, layer), key=lambda x: _cost(site, layer, x))[:_TIMED]
+
+    def apply(self, site: Chain, variant: Variant, *inputs: Value) -> ov.Node:
+        (layer,) = site.layers
+        rows = layer.convolution.weights.reshape(layer.filters, -1).T
+        if variant.is_prepared:
+            along = _weight_transform(variant.tile, layer.window.stride).astype(np.float32)
+            taps = np.ascontiguousarray(layer.convolution.weights.transpose(2, 3, 1, 0))
+            # Not by BLAS, whose threads would go on spinning while the layer is timed.
+            halfway = np.einsum("jx,yxcf->yjcf", along, taps)
+            rows = np.einsum("iy,yjcf->ijcf", along, halfway).reshape(-1, layer.filters)
+        weights = self._panels(layer, rows)
+        return self._operator(
+            "DeployWinograd", site, layer.window, inputs, weights, **variant._asdict()
+        )
+
+    def weight_bytes(self, site: Chain, variant: Variant) -> tuple[int, int]:
+        taps = (variant.tile + 2) ** 2 if variant.is_prepared else 9
+        return site.weight_bytes, site.weight_bytes // 9 * taps
+
+
+def _candidates(site: Chain, layer: Layer) -> Iterator[Variant]:
+    for tile in TILES:
+        is_prepared = site.weight_bytes / 9 * (tile + 2) ** 2 <= _MOST_PREPARED_BYTES
+        yield Variant(tile, _BLOCK_IF_PREPARED if is_prepared else _BLOCK_IF_NOT, is_prepared)
+
+
+def _cost(site: Chain, layer: Layer, variant: Variant) -> float:
+    batch, _, *sides = site.end.shape
+    _, stride, dilation, *_ = layer.window
+    tiles = batch * math.prod(-(-side // (variant.tile * dilation)) * dilation for side in sides)
+    positions, pairs = ((variant.tile - 1) * stride + 3) ** 2, layer.channels * layer.filters
+    a_position = pairs + _TRANSFORMING_A_PIXEL * (layer.channels + layer.filters)
+    a_weight = _READING_A_WEIGHT if variant.is_prepared else _TRANSFORMING_A_WEIGHT
+    passes = math.ceil(tiles / variant.block)
+    return tiles * positions * a_position + passes * (variant.tile + 2) ** 2 * pairs * a_weight
+
+
+def _weight_transform(tile: int, stride: int) -> np.ndarray:
+    """G along one axis, as in source/transforms.hpp."""
+    if stride == 1:
+        return minimal_filtering.evaluation(tile + 2, 3)
+    outer = np.insert(minimal_filtering.evaluation(tile + 1, 2), 1, 0, axis=1)
+    return np.vstack([outer, [0, 1, 0]])

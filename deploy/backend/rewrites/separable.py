@@ -1,0 +1,63 @@
+"""A depthwise convolution with the 1×1 convolutions round it, in one pass over a few rows."""
+
+from deploy.backend.kernels import packing
+from deploy.backend.openvino_api import Value, ov
+from deploy.backend.rewrites.activations import Activation
+from deploy.backend.rewrites.chains import Chain, Layer, layers_of
+from deploy.backend.rewrites.native import Native
+from deploy.backend.surgery import readers
+
+_BAND_PIXELS = (48, 192)
+
+
+class Separable(Native):
+    """A variant is the number of rows."""
+
+    title = "depthwise blocks fused"
+
+    def find(self, graph: ov.Model) -> list[Chain]:
+        pointwise = [layer for layer in layers_of(graph) if layer.convolution.is_pointwise]
+        by_input = {layer.convolution.input: layer for layer in pointwise}
+        free = {layer.output: layer for layer in pointwise}  # not yet in a chain
+        chains = []
+        for layer in layers_of(graph, is_depthwise=True):
+            size, stride, dilation, *_ = layer.window
+            if size not in (3, 5) or stride > 2 or dilation > 1:
+                continue
+            start = layer.convolution.input
+            before = free.get(start) if len(readers(start)) == 1 else None
+            after = by_input.get(layer.output) if len(readers(layer.output)) == 1 else None
+            if after:
+                del free[after.output]
+            chains.append(Chain.with_residual(*filter(None, (before, layer, after))))
+        return chains
+
+    def variants(self, site: Chain) -> list[int]:
+        *_, height, width = site.end.shape
+        return list(dict.fromkeys(min(-(-pixels // width), height) for pixels in _BAND_PIXELS))
+
+    def apply(self, site: Chain, variant: int, *inputs: Value) -> ov.Node:
+        before, depthwise, after = _parts(site)
+        taps = depthwise.convolution.weights.reshape(depthwise.filters, -1).T
+        weights = [
+            *(self._panels(before) if before else ()),
+            *packing.by_vector(taps, depthwise.convolution.bias, self.library.instructions.lanes),
+            *(self._panels(after) if after else ()),
+        ]
+        return self._operator(
+            "DeploySeparable",
+            site,
+            depthwise.window,
+            inputs,
+            weights,
+            band=variant,
+            expanded=before.filters if before else 0,
+            after_expanding=before.activation if before else Activation(),
+            projects=after is not None,
+            before_projecting=depthwise.activation,
+        )
+
+
+def _parts(site: Chain) -> tuple[Layer | None, Layer, Layer | None]:
+    layers = dict(enumerate(site.layers, 0 if site.layers[0].window.size == 1 else 1))
+    return layers.get(0), layers[1], layers.get(2)

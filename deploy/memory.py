@@ -1,0 +1,48 @@
+"""How much memory this process can still take, and giving back what it has freed."""
+
+import ctypes
+import math
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
+# By a hierarchy's controllers: its folder, the file of its limit, and what counts against that.
+# Cached files do not, since they make way.
+_HIERARCHIES = {
+    "": ("", "memory.max", ("anon", "shmem")),
+    "memory": ("memory", "memory.limit_in_bytes", ("total_rss", "total_shmem")),
+}
+
+
+def spare_bytes() -> float:
+    """The least of what Linux has free and what any cgroup has left; infinite where unknown."""
+    spare = math.inf
+    with suppress(OSError):
+        if found := re.search(r"MemAvailable:\s*(\d+)", (_PROC / "meminfo").read_text()):
+            spare = int(found[1]) * 1024
+        spare = min(spare, *_left_in_cgroups(), math.inf)
+    return max(spare, 0)
+
+
+def _left_in_cgroups() -> Iterator[int]:
+    """Its own and each above it. A container sees its own at the top, and not the others."""
+    for line in (_PROC / "self/cgroup").read_text().splitlines():
+        _, controllers, own = line.split(":", 2)
+        if controllers not in _HIERARCHIES:
+            continue
+        top, limit, counted = _HIERARCHIES[controllers]
+        for group in (Path(own), *Path(own).parents):
+            folder = _CGROUPS / top / group.relative_to("/")
+            with suppress(OSError, ValueError):  # without a limit, version 2 says "max"
+                used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                most = int((folder / limit).read_text())
+                yield most - sum(int(used.get(name, 0)) for name in counted)
+
+
+def give_back() -> None:
+    """The C library would keep the hundreds of megabytes that a first load frees."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
