@@ -9,12 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 _PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
-# By a hierarchy's controllers: its folder, the file of its limit, and what counts against that.
-# Cached files do not, since they make way.
-_HIERARCHIES = {
-    "": ("", "memory.max", ("anon", "shmem")),
-    "memory": ("memory", "memory.limit_in_bytes", ("total_rss", "total_shmem")),
-}
+# The hierarchy's folder, the file of a limit, and what counts against it. Cached files make way.
+_VERSION_1 = "memory", "memory.limit_in_bytes", ("total_rss", "total_shmem")
+_VERSION_2 = "", "memory.max", ("anon", "shmem")
 
 
 def spare_bytes() -> float:
@@ -31,9 +28,9 @@ def _left_in_cgroups() -> Iterator[int]:
     """Its own and each above it. A container sees its own at the top, and not the others."""
     for line in (_PROC / "self/cgroup").read_text().splitlines():
         _, controllers, own = line.split(":", 2)
-        if controllers not in _HIERARCHIES:
+        if controllers and "memory" not in controllers.split(","):
             continue
-        top, limit, counted = _HIERARCHIES[controllers]
+        top, limit, counted = _VERSION_1 if controllers else _VERSION_2
         for group in (Path(own), *Path(own).parents):
             folder = _CGROUPS / top / group.relative_to("/")
             with suppress(OSError, ValueError):  # without a limit, version 2 says "max"

@@ -16,6 +16,8 @@ import deploy
 from tests.helpers import export_reference
 
 ROOT = Path(__file__).parents[1]
+# Built once for all tests and runs, whichever cache each uses.
+os.environ["DEPLOY_KERNELS"] = str(ROOT / "build" / "kernels")
 DEMO = ROOT / "deploy" / "demo" / "model"
 
 
@@ -75,3 +77,14 @@ def demo_onnx(tmp_path_factory):
 @pytest.fixture(scope="session")
 def scene():
     return DEMO / "scene.jpg"
+
+
+@pytest.fixture(scope="session")
+def kernels():
+    """The library for the widest instructions that this CPU has."""
+    from deploy.backend.kernels import library
+
+    if isinstance(loaded := library.load(), str):
+        required = os.environ.get("DEPLOY_REQUIRE_KERNELS") == "1"
+        (pytest.fail if required else pytest.skip)(f"needs the kernels, but {loaded}")
+    return loaded

@@ -44,14 +44,15 @@ FIELDS = {
 FLAGS = {
     "demo": "--save --device",
     "export": "-o --output --size --batch --config --labels --keep-opset --network-only",
-    "predict": f"{RUNNING} --threshold --hint --tile --top-k --save --shards --ray --bits",
+    "predict": f"{RUNNING} --threshold --hint --tile --top-k --save --shards --ray --bits"
+    " --reduced-decode",
     "verify": "--against --images --limit --bits --device --precision",
     "inspect": "--json --graphs --device --precision",
-    "eval": f"{RUNNING} --images --annotations --json --bits",
+    "eval": f"{RUNNING} --images --annotations --json --bits --reduced-decode",
     "quantize": "--images -o --output --annotations --max-loss --bits",
     "benchmark": f"{RUNNING} --threshold --hint --image --seconds --json --bits",
     "devices": "--json",
-    "serve": f"{RUNNING} --threshold --hint --host --port --source --bits",
+    "serve": f"{RUNNING} --threshold --hint --host --port --source --bits --reduced-decode",
 }
 
 
@@ -68,7 +69,7 @@ def test_defaults_and_attributes(demo_onnx):
     assert [defaults[name].default for name in OPENING[1:]] == ["AUTO", 0.5, None]
     detector = deploy.Detector(demo_onnx, hint="latency", threads=1, tune=False)
     names = "task labels threshold device device_reason precision tuning in_flight predict stream"
-    names += " devices"
+    names += " devices reduced_decode"
     assert set(names.split()) <= set(dir(detector))
 
 

@@ -56,3 +56,17 @@ def colour_segmenter(folder, **options):
 
 def flat(red, green, blue, size=(8, 8)):
     return np.full((*size, 3), (blue, green, red), np.uint8)
+
+
+def one_large_convolution(folder):
+    rng = np.random.default_rng(0)
+    weights = {
+        "a": rng.normal(0, 0.01, (64, 3, 1, 1)).astype("f"),
+        "b": rng.normal(0, 0.05, (64, 64, 3, 3)).astype("f"),
+    }
+    nodes = [
+        node("Conv", ["x", "a"], ["p"]),
+        node("Relu", ["p"], ["r"]),
+        node("Conv", ["r", "b"], ["y"], pads=[1] * 4),
+    ]
+    return tiny_model(folder, nodes, weights, (32, 32), task="embedding")

@@ -60,6 +60,12 @@ def channels_first(x: Value) -> ov.Node:
     return ops.transpose(x, [0, 3, 1, 2])
 
 
+def held_channels_last(x: Value) -> ov.Node:
+    """The CPU plugin stays channels last only behind a convolution, so this is an idle one."""
+    ones = np.ones((x.shape[1], 1, 1, 1, 1), np.float32)
+    return ops.group_convolution(x, ones, [1, 1], [0, 0], [0, 0], [1, 1])
+
+
 def readers(output: ov.Output) -> list[ov.Node]:
     return [reader.get_node() for reader in output.get_target_inputs()]
 

@@ -14,6 +14,7 @@ from deploy.geometry.overlap import iou, touch
 from deploy.geometry.rows import Rows
 
 _AT_ONCE = 256
+_SAMPLED = 23  # one score in so many; a prime, so that it meets every class
 _IS_LATER = ~np.tri(_AT_ONCE, dtype=bool)
 
 
@@ -80,31 +81,36 @@ def _best_first(candidates: Candidates, rule: Suppression, floor: float) -> Iter
     def locate(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.divmod(cells, count) if by_class else np.divmod(cells, classes)[::-1]
 
-    waiting, wanted = (flat > floor).nonzero()[0], _AT_ONCE
-    room = None  # how many more each class may take, where that could matter
-    if 0 <= rule.nms_top_k < len(waiting) or 0 <= rule.background_label < classes:
-        room = np.full(classes, rule.nms_top_k if rule.nms_top_k >= 0 else count)
-        room[np.arange(classes) == rule.background_label] = 0
+    room = np.full(classes, rule.nms_top_k if rule.nms_top_k >= 0 else count)  # left in each class
+    room[np.arange(classes) == rule.background_label] = 0
 
-    while len(waiting):
-        cells, score, waiting = waiting, flat[waiting], waiting[:0]
-        if len(cells) > 4 * wanted:
-            is_next = score >= np.partition(score, -wanted)[-wanted]
-            cells, score, waiting = cells[is_next], score[is_next], cells[~is_next]
+    for cells in _bands(flat, floor):
         label, source = locate(cells)
+        if not room.all():
+            has_room = room[label] > 0
+            cells, label, source = cells[has_room], label[has_room], source[has_room]
+        score = flat[cells]
         order = np.lexsort((label, -score))  # of equal scores, Paddle keeps the lower classes
-        if room is not None:
-            taken = np.bincount(label, minlength=classes)
+        if ((taken := np.bincount(label, minlength=classes)) > room).any():
             order = order[_place_in_class(label[order], taken) < room[label[order]]]
-            room -= taken
+        room = np.maximum(room - taken, 0)
         for start in range(0, len(order), _AT_ONCE):
             part = order[start : start + _AT_ONCE]
             place = source[part], label[part]
             yield Ranked(*place, score[part], candidates.boxes_at(*place))
 
-        wanted *= 4
-        if room is not None and (room <= 0).any():
-            waiting = waiting[room[locate(waiting)[0]] > 0]
+
+def _bands(scores: np.ndarray, floor: float) -> Iterator[np.ndarray]:
+    """The places of those above `floor`, in ever wider bands of score, the best first."""
+    is_left, wanted = scores > floor, _AT_ONCE
+    if np.count_nonzero(is_left) > 4 * wanted:
+        # Wherever the bands are cut the result is the same, so a sample will do.
+        sample = np.sort(scores[::_SAMPLED][is_left[::_SAMPLED]])
+        while 4 * wanted < len(sample) * _SAMPLED:
+            is_next = is_left & (scores >= sample[-(wanted // _SAMPLED)])
+            yield is_next.nonzero()[0]
+            is_left, wanted = is_left ^ is_next, 4 * wanted
+    yield is_left.nonzero()[0]
 
 
 def _place_in_class(label: np.ndarray, totals: np.ndarray) -> np.ndarray:

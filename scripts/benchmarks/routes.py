@@ -1,7 +1,7 @@
 """One way of running a model, in a process of its own: routes.py JOB.json ROUTE.
 
-To each [file, count] on stdin it answers with that many timings, or for a count of 0 with its result
-and peak memory. The routes in APART have a Python of their own, without this package.
+To each [file, count] on stdin it answers with that many timings, or for a count of 0 with its
+result and peak memory. The routes in APART have a Python of their own, without this package.
 """
 
 import json

@@ -1,19 +1,21 @@
-"""Winograd gives the convolution's answer, and the tuner keeps it only where it should."""
+"""Winograd in stock operators is right, and the tuner keeps a rewrite only where it should."""
 
-from types import SimpleNamespace
+import signal
 
 import numpy as np
 import pytest
 
 import deploy
+from deploy import memory
 from deploy.backend import probe, rewrites
-from deploy.backend.convolution import Convolution
 from deploy.backend.openvino_api import core, ops
-from deploy.backend.rewrites import memory, minimal_filtering
+from deploy.backend.rewrites import minimal_filtering
+from deploy.backend.rewrites.chains import Chain, layers_of
 from deploy.backend.rewrites.winograd import Winograd
 from deploy.backend.settings import F32
 from deploy.backend.surgery import model_of, substitute
-from tests.tiny_models import node, tiny_model
+from tests.helpers import clock_for_tuning, run_python
+from tests.tiny_models import one_large_convolution
 
 ACTIVATIONS = [
     lambda x: x,
@@ -51,36 +53,26 @@ def test_every_tile_matches_the_convolution(tile, seed):
     expected = outputs(model)
     winograd = Winograd()
     for site in winograd.find(model):
-        substitute(site.end, winograd.apply(site, tile, site.start).output(0))
+        substitute(site.end, winograd.apply(site, tile, *site.inputs).output(0))
     assert not winograd.find(model)
     assert probe.difference(outputs(model), expected) < 5e-5
 
 
-@pytest.fixture
-def heavy(tmp_path, monkeypatch):
+@pytest.fixture(params=["with kernels", "without"])
+def heavy(request, tmp_path, monkeypatch):
     """Load a model with one large convolution, on a box where Winograd takes the given time."""
-    rng = np.random.default_rng(0)
-    weights = {
-        "a": rng.normal(0, 0.01, (64, 3, 1, 1)).astype("f"),
-        "b": rng.normal(0, 0.05, (64, 64, 3, 3)).astype("f"),
-    }
-    nodes = [
-        node("Conv", ["x", "a"], ["p"]),
-        node("Relu", ["p"], ["r"]),
-        node("Conv", ["r", "b"], ["y"], pads=[1] * 4),
-    ]
-    path = tiny_model(tmp_path, nodes, weights, (32, 32), task="embedding")
+    if request.param == "without":
+        monkeypatch.setenv("DEPLOY_KERNELS", "off")
+    else:
+        request.getfixturevalue("kernels")
+    path = one_large_convolution(tmp_path)
     monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path / "cache"))
 
     def load(winograd_seconds=0.5, **options):
-        def seconds(requests, rounds):
-            graphs = [r.get_compiled_model().get_runtime_model().get_ops() for r in requests]
-            kinds = [{n.get_rt_info()["layerType"].astype(str) for n in graph} for graph in graphs]
-            return [winograd_seconds if "Gather" in each else 1.0 for each in kinds]
-
-        monkeypatch.setattr(probe, "seconds_each", seconds)
+        monkeypatch.setattr(probe, "seconds_each", clock_for_tuning(winograd_seconds))
         return deploy.Embedder(path, "CPU", **{"precision": "f32"} | options)
 
+    load.path = path
     return load
 
 
@@ -93,19 +85,56 @@ def test_a_gain_is_kept_cached_and_changes_no_answer(heavy, scene):
 
 
 def test_no_gain_means_no_rewrite(heavy):
-    assert heavy(winograd_seconds=1.0).tuning == "no convolution gains from it"
+    assert heavy(winograd_seconds=1.1).tuning.startswith("no convolution gains from it")
+
+
+def test_a_tie_is_no_gain(heavy):
+    assert heavy(winograd_seconds=1).tuning.startswith(
+        ("no convolution", "dropped, since the whole")
+    )
 
 
 def test_a_small_box_is_not_run_out_of_memory(heavy, monkeypatch):
     assert memory.spare_bytes() > 1e6
     monkeypatch.setattr(memory, "spare_bytes", lambda: 1e6)
-    assert heavy().tuning == "too little memory is free"
+    assert heavy().tuning.startswith("too little memory is free")
+
+
+KILLED_WHILE_TUNING = """
+import os, sys, deploy
+from deploy.backend import probe
+probe.seconds_each = lambda *_: os.kill(os.getpid(), 9)
+deploy.Embedder(sys.argv[1], "CPU", precision="f32")
+"""
+
+
+def test_a_killed_tuning_is_repeated_only_with_more_memory(heavy, monkeypatch, caplog):
+    ends = [run_python("-c", KILLED_WHILE_TUNING, heavy.path) for _ in range(2)]
+    assert [end.returncode for end in ends] == [-signal.SIGKILL, 0]
+    assert "killed while it tuned" in ends[1].stderr and ".tuning" in ends[1].stderr
+    monkeypatch.setattr(memory, "spare_bytes", lambda: 1e15)
+    assert heavy().tuning.startswith("1 convolutions as Winograd")
+    assert not list(heavy.path.parent.glob("cache/*.tuning"))
+
+
+def test_an_interrupted_tuning_is_repeated(heavy, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(rewrites, "in_order", interrupt)
+        heavy()
+    assert heavy().tuning.startswith("1 convolutions as Winograd")
 
 
 def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):
-    right = minimal_filtering.matrices
-    monkeypatch.setattr(minimal_filtering, "matrices", lambda tile: [m * 1.01 for m in right(tile)])
+    right = minimal_filtering.evaluation
+    monkeypatch.setattr(minimal_filtering, "evaluation", lambda *shape: right(*shape) * 1.01)
     assert heavy().tuning.startswith("dropped, since it moved the outputs")
+
+
+class Heavy(Chain):
+    multiplications = 1e9
 
 
 class Pointwise:
@@ -113,34 +142,29 @@ class Pointwise:
 
     title = "layers doubled"
 
+    most_time = 1
+
     def find(self, graph):
-        layers = map(Convolution.at, graph.get_ordered_ops())
-        return [
-            SimpleNamespace(
-                start=x.input,
-                end=x.output,
-                shape=0,
-                multiplications=1e9,
-                plain=ops.relu,
-                weights=x.weights,
-            )
-            for x in layers
-            if x and x.is_pointwise
-        ]
+        return [Heavy([layer]) for layer in layers_of(graph) if layer.convolution.is_pointwise]
 
     def variants(self, site):
         return ["doubled"]
 
     def apply(self, site, variant, x):
-        twice, halves = ops.gather(x, [0, 1, 2] * 2, 1), np.tile(site.weights / 2, (1, 2, 1, 1))
-        return ops.convolution(twice, halves, [1, 1], [0, 0], [0, 0], [1, 1])
+        twice = ops.gather(x, [0, 1, 2] * 2, 1)
+        halves = np.tile(site.layers[0].convolution.weights / 2, (1, 2, 1, 1))
+        return ops.relu(ops.convolution(twice, halves, [1, 1], [0, 0], [0, 0], [1, 1]))
 
     def weight_bytes(self, site, variant):
-        return site.weights.nbytes, 2 * site.weights.nbytes
+        return site.weight_bytes, 2 * site.weight_bytes
+
+    def peak_bytes(self, site, variant):
+        return 2 * site.weight_bytes
 
 
 def test_another_rewrite_needs_only_a_place_in_the_list(heavy, scene, monkeypatch):
-    monkeypatch.setattr(rewrites, "REWRITES", [*rewrites.REWRITES, Pointwise()])
+    usual = rewrites.in_order
+    monkeypatch.setattr(rewrites, "in_order", lambda library: [*usual(library), Pointwise()])
     tuned, untuned = heavy(), heavy(tune=False)
     assert tuned.tuning.startswith("1 convolutions as Winograd, 1 layers doubled, 2.00×")
     ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))

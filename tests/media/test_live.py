@@ -53,6 +53,17 @@ def test_a_slow_reader_gets_the_newest_frame_and_drops_are_counted(http_camera):
     assert reader.dropped + 2 + len(list(pictures)) == reader.received
 
 
+def test_frames_that_nobody_will_take_are_not_converted(http_camera, monkeypatch):
+    converted, convert = [], VideoReader.grabbed
+    monkeypatch.setattr(VideoReader, "grabbed", lambda video: converted.append(1) or convert(video))
+    with closing(LiveReader(http_camera.url, "camera")) as reader:
+        for count, (index, _) in enumerate(reader):
+            wait_until(lambda index=index: reader.received > index + 15)
+            if count == 6:
+                break
+    assert 6 <= len(converted) < reader.received * 0.7
+
+
 @pytest.mark.parametrize("kind", ["http_camera", "rtsp_camera"])
 def test_a_stream_outlives_its_server_and_keeps_its_password(kind, request, caplog, capfd):
     camera = request.getfixturevalue(kind)

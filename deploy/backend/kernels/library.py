@@ -34,15 +34,15 @@ def identity() -> object:
     return build.version(), instructions.usable()[:1]
 
 
-def load() -> Library | str:
-    """The library, or else why there is none."""
+def load(wanted: InstructionSet | None = None) -> Library | str:
+    """The library, by default the widest, or else why there is none."""
     chosen = os.environ.get("DEPLOY_KERNELS")
     if chosen == "off":
         return TURNED_OFF
     if not (usable := instructions.usable()):
         return "they need Linux, on a CPU with AVX2"
     with _lock:
-        return _load(usable[0], Path(chosen) if chosen else cache_folder())
+        return _load(wanted or usable[0], Path(chosen) if chosen else cache_folder())
 
 
 @cache

@@ -3,6 +3,7 @@
 from deploy.backend.kernels.library import Library
 from deploy.backend.rewrites.base import Rewrite
 from deploy.backend.rewrites.direct import Direct
+from deploy.backend.rewrites.labels import Labels
 from deploy.backend.rewrites.native_winograd import NativeWinograd
 from deploy.backend.rewrites.separable import Separable
 from deploy.backend.rewrites.winograd import Winograd
@@ -12,4 +13,4 @@ def in_order(library: Library | None) -> list[Rewrite]:
     """Each looks at the graph as those before it have left it."""
     if library is None:
         return [Winograd()]
-    return [NativeWinograd(library), Separable(library), Direct(library)]
+    return [NativeWinograd(library), Separable(library), Direct(library), Labels(library)]

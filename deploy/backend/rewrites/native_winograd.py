@@ -8,17 +8,17 @@ import numpy as np
 
 from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites import minimal_filtering
-from deploy.backend.rewrites.chains import Chain, Layer, layers_of
+from deploy.backend.rewrites.chains import Chain, layers_of
 from deploy.backend.rewrites.native import Native
 
 TILES = (4, 5, 6)
 _LEAST_CHANNELS = 8
-_TIMED = 2
+_TIMED, _MOST_COST = 2, 1.2
 # Prepared weights are up to seven times as large, so large ones are transformed as they are used.
 _MOST_PREPARED_BYTES = 10e6
 # A block's tiles should stay in the cache, and yet share the reading or transforming of weights.
 _BLOCK_IF_PREPARED, _BLOCK_IF_NOT = 24, 64
-# In multiplications, for each value.
+# The cost of each value.
 _TRANSFORMING_A_PIXEL, _TRANSFORMING_A_WEIGHT, _READING_A_WEIGHT = 8, 10, 3
 
 
@@ -41,8 +41,9 @@ class NativeWinograd(Native):
         ]
 
     def variants(self, site: Chain) -> list[Variant]:
-        (layer,) = site.layers
-        return sorted(_candidates(site, layer), key=lambda x: _cost(site, layer, x))[:_TIMED]
+        costs = {variant: _cost(site, variant) for variant in _candidates(site)}
+        hopeful = (x for x in costs if costs[x] < _MOST_COST * site.multiplications)
+        return sorted(hopeful, key=costs.__getitem__)[:_TIMED]
 
     def apply(self, site: Chain, variant: Variant, *inputs: Value) -> ov.Node:
         (layer,) = site.layers
@@ -63,14 +64,15 @@ class NativeWinograd(Native):
         return site.weight_bytes, site.weight_bytes // 9 * taps
 
 
-def _candidates(site: Chain, layer: Layer) -> Iterator[Variant]:
+def _candidates(site: Chain) -> Iterator[Variant]:
     for tile in TILES:
         is_prepared = site.weight_bytes / 9 * (tile + 2) ** 2 <= _MOST_PREPARED_BYTES
         yield Variant(tile, _BLOCK_IF_PREPARED if is_prepared else _BLOCK_IF_NOT, is_prepared)
 
 
-def _cost(site: Chain, layer: Layer, variant: Variant) -> float:
-    batch, _, *sides = site.end.shape
+def _cost(site: Chain, variant: Variant) -> float:
+    """A guess, in multiplications."""
+    (batch, _, *sides), (layer,) = site.end.shape, site.layers
     _, stride, dilation, *_ = layer.window
     tiles = batch * math.prod(-(-side // (variant.tile * dilation)) * dilation for side in sides)
     positions, pairs = ((variant.tile - 1) * stride + 3) ** 2, layer.channels * layer.filters

@@ -13,6 +13,7 @@ from deploy.backend.surgery import (
     channels_first,
     channels_last,
     extract,
+    held_channels_last,
     model_of,
     reshaped,
     substitute,
@@ -107,11 +108,7 @@ class ProposalStage(GraphStage):
 def _take_channels_last(old: ov.Node, is_passed_on: bool) -> ov.Node:
     batch, channels, height, width = old.shape
     new = ops.parameter([batch, height, width, channels], np.float32)
-    same = channels_first(new)
-    if not is_passed_on:
-        # The CPU plugin stays channels last only behind a convolution, so an idle one follows.
-        ones = np.ones((channels, 1, 1, 1, 1), np.float32)
-        same = ops.group_convolution(same, ones, [1, 1], [0, 0], [0, 0], [1, 1])
+    same = channels_first(new) if is_passed_on else held_channels_last(channels_first(new))
     substitute(old.output(0), same.output(0))
     return new
 

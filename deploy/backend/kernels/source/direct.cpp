@@ -9,21 +9,17 @@ namespace {
 
 // So much input stays in the second-level cache while every panel passes over it.
 constexpr Index kBlockFloats = 24 * 1024;
-constexpr Index kRowGroup = 24;  // a multiple of every height in product.cpp
+constexpr Index kRowGroup = 24;  // a multiple of both full heights in product.cpp
 
 void run_pointwise(const Direct& layer, const Buffers& buffers) {
     const Index channels = layer.in.channels;
     const Index block = std::max(kBlockFloats / channels / kRowGroup, Index{2}) * kRowGroup;
     const Target target = Target::of(layer, buffers);
-    in_shares(layer.in.pixels(), [&](Index first, Index last) {
-        const Index step = divide_up(last - first, divide_up(last - first, block));
-        for (Index pixel = first; pixel < last; pixel += step) {
-            const Index count = std::min(step, last - pixel);
-            const float* rows = buffers.input + pixel * channels;
-            const Index next = std::min(step, last - pixel - count);
-            multiply({rows, channels, count, channels}, buffers.weights, target.from(pixel),
-                     {rows + count * channels, next * channels});
-        }
+    in_stretches(layer.in.pixels(), block, [&](Stretch pixels) {
+        const float* rows = buffers.input + pixels.first * channels;
+        const Index next = std::min(pixels.count, layer.in.pixels() - pixels.first - pixels.count);
+        multiply({rows, channels, pixels.count, channels}, buffers.weights,
+                 target.from(pixels.first), {rows + pixels.count * channels, next * channels});
     });
 }
 
@@ -43,11 +39,12 @@ void run_windowed(const Direct& layer, const Buffers& buffers) {
     const Index columns = (out.width - 1) * window.stride + window.size;
     const Index length = columns * in.channels;
     const Target target = Target::of(layer, buffers);
-    in_shares(out.batch * out.height, [&](Index first, Index last) {
+    in_stretches(out.batch * out.height, 2, [&](Stretch stretch) {
         float* band = scratch(Scratch::input, window.size * length);
-        const Rows rows{band, window.stride * in.channels, out.width, window.size * in.channels,
+        const Rows rows{band,        window.stride * in.channels,
+                        out.width,   window.size * in.channels,
                         window.size, length};
-        for (Index row = first; row < last; ++row) {
+        for (Index row = stretch.first; row < stretch.first + stretch.count; ++row) {
             const float* picture =
                 buffers.input + row / out.height * in.height * in.width * in.channels;
             const Index top = row % out.height * window.stride - window.top;

@@ -45,7 +45,7 @@ struct Window {
     Index size = 1, stride = 1, dilation = 1, top = 0, left = 0;
 };
 
-// Every operator gives after_residual(activation(convolution) + residual).
+// Every convolution gives after_residual(activation(convolution) + residual).
 struct Layer {
     Shape in, out;
     Window window;
@@ -85,6 +85,14 @@ struct Separable : Layer {
     Activation after_expanding, before_projecting;
 
     Index depthwise_channels() const { return expanded ? expanded : in.channels; }
+    bool is_supported() const;
+    Index weight_count() const;
+    void run(const Buffers& buffers) const;
+};
+
+// The class with the best score once the scores are enlarged bilinearly; of equal ones, the first.
+// Its weights say where each row, and then each column, is sampled. It has no window or ending.
+struct Labels : Layer {
     bool is_supported() const;
     Index weight_count() const;
     void run(const Buffers& buffers) const;

@@ -20,13 +20,15 @@ class Attributes {
    public:
     explicit Attributes(ov::AttributeVisitor& visitor) : visitor_(visitor) {}
 
-    void visit(const std::string& name, Index& value, Index least = 1, Index most = kLargestNumber) {
+    void visit(const std::string& name, Index& value, Index least = 1,
+               Index most = kLargestNumber) {
         visitor_.on_attribute(name, value);
         OPENVINO_ASSERT(value >= least && value <= most, name, " is out of range: ", value);
     }
 
     void visit(const std::string& name, Activation& activation) {
-        static const std::vector<std::string> kinds{"none", "clamp", "leaky", "hard_swish", "swish"};
+        static const std::vector<std::string> kinds{"none", "clamp", "leaky", "hard_swish",
+                                                    "swish"};
         std::string kind = kinds[int(activation.kind)];
         visitor_.on_attribute(name, kind);
         const auto found = std::find(kinds.begin(), kinds.end(), kind);
@@ -154,10 +156,15 @@ struct SeparableOperator : Operator<Separable, SeparableOperator> {
     OPENVINO_OP("DeploySeparable", kOpset)
 };
 
+struct LabelsOperator : Operator<Labels, LabelsOperator> {
+    OPENVINO_OP("DeployLabels", kOpset)
+};
+
 }  // namespace deploy
 
 OPENVINO_CREATE_EXTENSIONS(std::vector<ov::Extension::Ptr>({
     std::make_shared<ov::OpExtension<deploy::DirectOperator>>(),
     std::make_shared<ov::OpExtension<deploy::WinogradOperator>>(),
     std::make_shared<ov::OpExtension<deploy::SeparableOperator>>(),
+    std::make_shared<ov::OpExtension<deploy::LabelsOperator>>(),
 }));

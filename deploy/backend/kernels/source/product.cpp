@@ -10,8 +10,8 @@ namespace {
 // Weights as few as these stay in the second-level cache from one call to the next.
 constexpr Index kCachedFloats = 64 * 1024;
 
-// As many rows as leave a register for each vector of weights, and one for a row's value.
-constexpr int most_rows(int vectors) { return vectors * (kLanes == 16 ? 1 : 2) <= 2 ? 8 : 6; }
+// A whole panel's sums fill three quarters of the registers. Past 8 rows, their addresses spill.
+constexpr int most_rows(int vectors) { return 2 * vectors <= kPanelVectors ? 8 : 6; }
 
 struct Product {
     Rows rows;
@@ -24,8 +24,8 @@ struct Product {
 // Calls `visit(row, vector)` for each of the sums.
 template <int Height, int Width, class Visit>
 INLINE inline void for_each(Visit visit) {
-    UNROLLED for (int i = 0; i < Height; ++i) {
-        UNROLLED for (int j = 0; j < Width; ++j) visit(i, j);
+    UNROLLED_FOR (int i = 0; i < Height; ++i) {
+        UNROLLED_FOR (int j = 0; j < Width; ++j) visit(i, j);
     }
 }
 
@@ -52,16 +52,17 @@ INLINE inline void write(Vector (&sums)[Height][Width], const Target& target, In
     float* to = target.values + first * stride;
     each([&](int i, int j) INLINE {
         float* at = to + i * stride + j * kLanes;
-        j < Width - 1 || rest == kLanes ? store(at, sums[i][j]) : last.store(at, sums[i][j]);
+        if (j < Width - 1 || rest == kLanes) return store(at, sums[i][j]);
+        last.store(at, sums[i][j]);
     });
 }
 
-// A line for each step of depth. With too few left, it gives some that are at hand already.
+// A line for each step of depth. With none left, it gives some that are at hand already.
 INLINE inline const float* take_lines(Upcoming& upcoming, Index lines, const float* at_hand) {
     if (upcoming.count <= 0) return at_hand;
     const float* taken = upcoming.values;
     upcoming.count -= lines * kLineFloats;
-    if (upcoming.count > 0) upcoming.values += lines * kLineFloats;
+    upcoming.values += lines * kLineFloats;
     return taken;
 }
 
@@ -72,8 +73,8 @@ void multiply_groups(const Product& product, Index first, Index groups) {
     for (Index row = first; row < first + groups * Height; row += Height) {
         Vector sums[Height][Width];
         const float* start = product.start.values + row * product.start.stride;
-        UNROLLED for (int i = 0; i < Height; ++i) {
-            UNROLLED for (int j = 0; j < Width; ++j) {
+        UNROLLED_FOR (int i = 0; i < Height; ++i) {
+            UNROLLED_FOR (int j = 0; j < Width; ++j) {
                 sums[i][j] = load(start + i * product.start.stride + j * kLanes);
             }
         }
@@ -81,13 +82,14 @@ void multiply_groups(const Product& product, Index first, Index groups) {
         for (Index run = 0; run < runs; ++run) {
             const float* left = values + row * stride + run * run_stride;
             const float* ahead = take_lines(product.upcoming, depth, weights);
+#pragma GCC unroll 2
             for (Index k = 0; k < depth; ++k, weights += Width * kLanes) {
                 prefetch(ahead + k * kLineFloats);
                 Vector right[Width];
-                UNROLLED for (int j = 0; j < Width; ++j) right[j] = load(weights + j * kLanes);
-                UNROLLED for (int i = 0; i < Height; ++i) {
+                UNROLLED_FOR (int j = 0; j < Width; ++j) right[j] = load(weights + j * kLanes);
+                UNROLLED_FOR (int i = 0; i < Height; ++i) {
                     const Vector factor = splat(left[i * stride + k]);
-                    UNROLLED for (int j = 0; j < Width; ++j) sums[i][j] += factor * right[j];
+                    UNROLLED_FOR (int j = 0; j < Width; ++j) sums[i][j] += factor * right[j];
                 }
             }
         }

@@ -27,17 +27,17 @@ INLINE inline void filter_group(const DepthwiseRow& row, Index x, Index count) {
     const float* weights = row.weights;
     for (Index channel = 0; channel < channels; channel += kLanes) {
         Vector sums[kGroup];
-        UNROLLED for (Vector& sum : sums) sum = load(weights);
+        UNROLLED_FOR (Vector& sum : sums) sum = load(weights);
         weights += kLanes;
         for (int i = 0; i < Size; ++i, weights += Size * kLanes) {
             if (!row.rows[i]) continue;
             Vector taps[Size];
-            UNROLLED for (int j = 0; j < Size; ++j) taps[j] = load(weights + j * kLanes);
+            UNROLLED_FOR (int j = 0; j < Size; ++j) taps[j] = load(weights + j * kLanes);
             Index offset = first * channels + channel;
-            UNROLLED for (int column = 0; column < span; ++column, offset += channels) {
+            UNROLLED_FOR (int column = 0; column < span; ++column, offset += channels) {
                 if (IsAtEdge && (column < -first || column >= row.width - first)) continue;
                 const Vector pixel = pinned(load(row.rows[i] + pinned(offset)));
-                UNROLLED for (int j = 0; j < Size; ++j) {
+                UNROLLED_FOR (int j = 0; j < Size; ++j) {
                     const int start = column - j;
                     if (start >= 0 && start % Stride == 0 && start / Stride < kGroup) {
                         sums[start / Stride] += pixel * taps[j];
@@ -47,7 +47,7 @@ INLINE inline void filter_group(const DepthwiseRow& row, Index x, Index count) {
         }
         float* to = row.to + x * channels + channel;
         with_any(row.activation, [&](auto activate) INLINE {
-            UNROLLED for (int i = 0; i < kGroup; ++i) {
+            UNROLLED_FOR (int i = 0; i < kGroup; ++i) {
                 if (!IsAtEdge || i < count) store(to + i * channels, activate(sums[i]));
             }
         });
@@ -81,55 +81,54 @@ Index depthwise_size(const Separable& layer) {
     return matrix_size(layer.window.size * layer.window.size, layer.depthwise_channels());
 }
 
-// The rows of one picture as the depthwise layer reads them. Each is made once, into a ring.
+// The input's rows as the depthwise layer reads them, numbered on through the batch. They are made
+// into a ring, so that a band finds those that it shares with the band above.
 class ExpandedRows {
    public:
-    ExpandedRows(const Separable& layer, const float* picture, const float* weights)
+    ExpandedRows(const Separable& layer, const Buffers& buffers)
         : layer_(layer),
-          picture_(picture),
-          weights_(weights),
+          buffers_(buffers),
           channels_(padded(layer.depthwise_channels())),
           capacity_((layer.band - 1) * layer.window.stride + layer.window.size),
           ring_(layer.expanded || channels_ != layer.in.channels
                     ? scratch(Scratch::input, capacity_ * layer.in.width * channels_)
                     : nullptr) {}
 
-    // Calls must move down the picture.
     void make(Index first, Index last) {
-        last = std::min(last, layer_.in.height);
-        for (made_ = std::max(made_, first); ring_ && made_ < last;) {
+        if (first < oldest_ || first > made_) made_ = first;
+        for (oldest_ = first; ring_ && made_ < last;) {
             const Index count = std::min(last - made_, capacity_ - made_ % capacity_);
             expand(made_, count * layer_.in.width);
             made_ += count;
         }
     }
 
-    // The rows of the picture that the next band will start from.
-    Upcoming after(Index y) const {
-        const Index first = std::clamp(y, Index{0}, layer_.in.height);
-        const Index count = std::min(layer_.band * layer_.window.stride, layer_.in.height - first);
-        return {in_picture(first), count * layer_.in.width * layer_.in.channels};
-    }
+    const float* at(Index row) const { return ring_ ? in_ring(row) : in_input(row); }
 
-    const float* row(Index y) const {
-        if (y < 0 || y >= layer_.in.height) return nullptr;
-        return ring_ ? in_ring(y) : in_picture(y);
+    // The input that the next band will start from.
+    Upcoming from(Index row) const {
+        const Shape& in = layer_.in;
+        const Index count =
+            std::min(layer_.band * layer_.window.stride, in.batch * in.height - row);
+        return {in_input(row), count * in.width * in.channels};
     }
 
    private:
-    float* in_ring(Index y) const { return ring_ + y % capacity_ * layer_.in.width * channels_; }
-    const float* in_picture(Index y) const {
-        return picture_ + y * layer_.in.width * layer_.in.channels;
+    float* in_ring(Index row) const {
+        return ring_ + row % capacity_ * layer_.in.width * channels_;
+    }
+    const float* in_input(Index row) const {
+        return buffers_.input + row * layer_.in.width * layer_.in.channels;
     }
 
-    void expand(Index y, Index pixels) const {
+    void expand(Index row, Index pixels) const {
         const Index given = layer_.in.channels;
+        const float* from = in_input(row);
+        float* to = in_ring(row);
         if (layer_.expanded) {
-            return multiply({in_picture(y), given, pixels, given}, weights_,
-                            {in_ring(y), channels_, channels_, layer_.after_expanding});
+            return multiply({from, given, pixels, given}, buffers_.weights,
+                            {to, channels_, channels_, layer_.after_expanding});
         }
-        const float* from = in_picture(y);
-        float* to = in_ring(y);
         for (Index channel = 0; channel < given; channel += kLanes) {
             const Lanes lanes(given - channel);
             for (Index i = 0; i < pixels; ++i) {
@@ -139,42 +138,41 @@ class ExpandedRows {
     }
 
     const Separable& layer_;
-    const float *picture_, *weights_;
+    const Buffers& buffers_;
     Index channels_, capacity_;
-    float* ring_;  // null where the picture itself will do
-    Index made_ = 0;
+    float* ring_;                  // null where the input itself will do
+    Index oldest_ = 0, made_ = 0;  // the ring holds these rows and those between
 };
 
-void run_rows(const Separable& layer, const Buffers& buffers, Index picture, Index first, Index last) {
+// `count` rows of one picture's output, from row `y` on.
+void run_band(const Separable& layer, const Buffers& buffers, ExpandedRows& expanded, Index picture,
+              Index y, Index count) {
     const Shape &in = layer.in, &out = layer.out;
     const Window& window = layer.window;
     const Index channels = padded(layer.depthwise_channels());
     const float* depthwise = buffers.weights + expanding_size(layer);
-    const auto filter = row_filter(window);
     const Activation activation = layer.projects ? layer.before_projecting : Activation{};
-
-    ExpandedRows expanded(layer, buffers.input + picture * in.height * in.width * in.channels,
-                          buffers.weights);
     float* band = scratch(Scratch::sums, layer.band * out.width * channels);
-    for (Index y = first; y < last; y += layer.band) {
-        const Index count = std::min(layer.band, last - y), top = y * window.stride - window.top;
-        const Index bottom = top + (count - 1) * window.stride + window.size;
-        expanded.make(top, bottom);
-        for (Index i = 0; i < count; ++i) {
-            const float* rows[kLargestWindow];
-            for (Index j = 0; j < window.size; ++j) rows[j] = expanded.row(top + i * window.stride + j);
-            filter({rows, in.width, channels, window.left, depthwise, activation,
-                    band + i * out.width * channels},
-                   out.width);
+
+    const auto row_of = [&](Index y) {
+        return picture * in.height + std::clamp(y, Index{0}, in.height);
+    };
+    const Index top = y * window.stride - window.top;
+    const Index bottom = top + (count - 1) * window.stride + window.size;
+    expanded.make(row_of(top), row_of(bottom));
+    for (Index i = 0; i < count; ++i) {
+        const float* rows[kLargestWindow];
+        for (Index j = 0, at = top + i * window.stride; j < window.size; ++j, ++at) {
+            rows[j] = at >= 0 && at < in.height ? expanded.at(row_of(at)) : nullptr;
         }
-        const Target target = Target::of(layer, buffers).from((picture * out.height + y) * out.width);
-        if (layer.projects) {
-            multiply({band, channels, count * out.width, layer.depthwise_channels()},
-                     depthwise + depthwise_size(layer), target, expanded.after(bottom));
-        } else {
-            target.finish(band, channels, count * out.width);
-        }
+        row_filter(window)({rows, in.width, channels, window.left, depthwise, activation,
+                            band + i * out.width * channels},
+                           out.width);
     }
+    const Target target = Target::of(layer, buffers).from((picture * out.height + y) * out.width);
+    if (!layer.projects) return target.finish(band, channels, count * out.width);
+    multiply({band, channels, count * out.width, layer.depthwise_channels()},
+             depthwise + depthwise_size(layer), target, expanded.from(row_of(bottom)));
 }
 
 }  // namespace
@@ -191,11 +189,15 @@ Index Separable::weight_count() const {
 }
 
 void Separable::run(const Buffers& buffers) const {
-    in_shares(out.batch * out.height, [&](Index first, Index last) {
-        for (Index picture = first / out.height; picture * out.height < last; ++picture) {
-            const Index above = picture * out.height;
-            run_rows(*this, buffers, picture, std::max(first - above, Index{0}),
-                     std::min(last - above, out.height));
+    in_shares(out.batch * out.height, band, [&](const Next& next) {
+        ExpandedRows expanded(*this, buffers);
+        for (Stretch rows = next(); rows.count; rows = next()) {
+            // A stretch may run on into the next picture.
+            for (Index row = rows.first, end = row + rows.count; row < end;) {
+                const Index y = row % out.height, count = std::min(end - row, out.height - y);
+                run_band(*this, buffers, expanded, row / out.height, y, count);
+                row += count;
+            }
         }
     });
 }

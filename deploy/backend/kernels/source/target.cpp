@@ -16,7 +16,8 @@ INLINE inline void fill(const Target& target, Index rows, Value value) {
             store(to + column, value(row, column, [](const float* at) { return load(at); }));
         }
         if (whole < columns) {
-            rest.store(to + whole, value(row, whole, [&](const float* at) { return rest.load(at); }));
+            rest.store(to + whole,
+                       value(row, whole, [&](const float* at) { return rest.load(at); }));
         }
     }
 }

@@ -15,8 +15,8 @@ struct Target {
 
     static Target of(const Layer& layer, const Buffers& buffers) {
         const Index filters = layer.out.channels;
-        return {buffers.output, filters, filters, layer.activation, buffers.residual,
-                layer.after_residual};
+        return {buffers.output,   filters,          filters,
+                layer.activation, buffers.residual, layer.after_residual};
     }
 
     Target from(Index row, Index column = 0) const {

@@ -9,12 +9,19 @@ namespace deploy {
 
 Index thread_count();
 
-// Each thread gets one stretch of [0, count), and the same one as in the layer before, whose rows
-// are still in its cache.
-void in_shares(Index count, const std::function<void(Index first, Index last)>& work);
+struct Stretch {
+    Index first, count;  // a count of 0: there is no more
+};
 
-// Each thread takes items as it is free, which suits long ones.
-void in_turns(Index count, const std::function<void(Index item)>& work);
+// Gives a thread its next stretch of work.
+using Next = std::function<Stretch()>;
+
+// Shares [0, count) out, at most `step` at a time. A thread starts on the same share as in the
+// layer before, whose rows are still in its cache, and then helps the slower ones with theirs.
+void in_shares(Index count, Index step, const std::function<void(const Next&)>& work);
+
+// The same, for work that keeps nothing from one stretch to the next.
+void in_stretches(Index count, Index step, const std::function<void(Stretch)>& work);
 
 enum class Scratch { input, shared_input, weights, sums, kinds };
 

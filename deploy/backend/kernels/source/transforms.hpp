@@ -80,7 +80,7 @@ INLINE inline void apply(const Vector* from, Vector* to) {
 // to = matrixᵀ · from. Mirrored rows share their inputs' sum and difference.
 template <const auto& matrix>
 INLINE inline void apply_transposed(const Vector* from, Vector* to) {
-    UNROLLED for (int j = 0; j < matrix.width; ++j) to[j] = empty_sum();
+    UNROLLED_FOR (int j = 0; j < matrix.width; ++j) to[j] = empty_sum();
     unrolled<matrix.height>([&](auto i) INLINE {
         if constexpr (!matrix.mirrors(i)) {
             constexpr int row = i;
@@ -124,9 +124,9 @@ struct Scheme<Tile, 2> {
 
     INLINE static void inputs(const Vector* from, Vector* to) {
         Vector evens[even];
-        UNROLLED for (int i = 0; i < even; ++i) evens[i] = from[2 * i];
+        UNROLLED_FOR (int i = 0; i < even; ++i) evens[i] = from[2 * i];
         apply<b>(evens, to);
-        UNROLLED for (int i = 0; i < Tile; ++i) to[even + i] = from[2 * i + 1];
+        UNROLLED_FOR (int i = 0; i < Tile; ++i) to[even + i] = from[2 * i + 1];
     }
 
     INLINE static void weights(const Vector* from, Vector* to) {
@@ -137,7 +137,7 @@ struct Scheme<Tile, 2> {
 
     INLINE static void outputs(const Vector* from, Vector* to) {
         apply_transposed<a>(from, to);
-        UNROLLED for (int i = 0; i < Tile; ++i) to[i] += from[even + i];
+        UNROLLED_FOR (int i = 0; i < Tile; ++i) to[i] += from[even + i];
     }
 };
 
@@ -147,14 +147,14 @@ INLINE inline void along_both_axes(Read read, Write write) {
     Vector halfway[To][From];
     for (int column = 0; column < From; ++column) {
         Vector from[From], to[To];
-        UNROLLED for (int row = 0; row < From; ++row) from[row] = read(row, column);
+        UNROLLED_FOR (int row = 0; row < From; ++row) from[row] = read(row, column);
         transform(from, to);
-        UNROLLED for (int row = 0; row < To; ++row) halfway[row][column] = to[row];
+        UNROLLED_FOR (int row = 0; row < To; ++row) halfway[row][column] = to[row];
     }
     for (int row = 0; row < To; ++row) {
         Vector to[To];
         transform(halfway[row], to);
-        UNROLLED for (int column = 0; column < To; ++column) write(row, column, to[column]);
+        UNROLLED_FOR (int column = 0; column < To; ++column) write(row, column, to[column]);
     }
 }
 

@@ -10,7 +10,7 @@
 
 // A loop over registers must be unrolled, and its body inlined, or they would live in memory.
 #define INLINE __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 32")
+#define UNROLLED_FOR _Pragma("GCC unroll 32") for
 
 namespace deploy {
 
@@ -73,7 +73,7 @@ INLINE inline Vector power_of_two(Vector x) {
     x = at_most(at_least(x, splat(-115)), splat(115));
     const Vector rounded = x + rounder, rest = x - (rounded - rounder);
     Vector series = splat(0.00132647269f);  // minimax, from -0.5 to 0.5
-    UNROLLED for (float term : {0.00967151266f, 0.0555073374f, 0.240222421f, 0.693146978f, 1.0f}) {
+    UNROLLED_FOR (float term : {0.00967151266f, 0.0555073374f, 0.240222421f, 0.693146978f, 1.0f}) {
         series = series * rest + term;
     }
     return Vector(Integers(series) + (Integers(rounded) << 23));

@@ -1,12 +1,11 @@
 // Minimal filtering on a block of tiles at a time: transform their inputs, multiply at each
 // position of the tile, and transform back, all within the caches.
-//
-// Prepared weights' rows go by kind, then channel. Others go by channel, then window.
 #include <algorithm>
 
 #include "product.hpp"
 #include "threads.hpp"
 #include "transforms.hpp"
+#include "winograd_weights.hpp"
 
 namespace deploy {
 namespace {
@@ -14,28 +13,39 @@ namespace {
 // Channels whose weights are transformed at a time.
 constexpr Index kChunk = 64;
 
-// An odd number of cache lines, so that a tile's positions do not compete for one set of them.
-constexpr Index spread(Index count) { return (divide_up(count, kLineFloats) | 1) * kLineFloats; }
-
-// Tiles along one axis. With dilation, each takes every so-manieth pixel.
+// Tiles along one axis. With dilation, neighbouring tiles interleave.
 struct Axis {
-    Index tile, dilation, tiles;
+    Index reach, phases, tiles;
 
     Axis(Index outputs, Index tile, Index dilation)
-        : tile(tile), dilation(dilation), tiles(divide_up(outputs, tile * dilation) * dilation) {}
+        : reach(tile * dilation),
+          phases(std::min(dilation, outputs)),
+          tiles(divide_up(outputs, reach) * phases) {}
 
-    Index first_output(Index i) const { return i % dilation + i / dilation * tile * dilation; }
+    Index first_output(Index i) const { return i % phases + i / phases * reach; }
 };
 
 // Transformed inputs, as [chunk of channels][position][tile][channel].
 struct Block {
-    Index first, tiles, chunk, position_stride;
+    Index first, tiles, chunk;
+    Index stride;  // between positions
+    float* values;
+
+    float* chunk_at(Index channel, Index positions) const {
+        return values + channel / chunk * positions * stride;
+    }
+};
+
+// A block's products with one panel, as [position][tile][filter].
+struct Sums {
+    Index filter, width;
+    Index stride;  // between positions
     float* values;
 };
 
 template <class Scheme>
 class Filtering {
-    static constexpr int span = Scheme::span, kinds = Scheme::kinds, tile = Scheme::tile;
+    static constexpr int span = Scheme::span, tile = Scheme::tile;
     static constexpr int positions = span * span;
 
    public:
@@ -51,17 +61,17 @@ class Filtering {
         Index blocks = divide_up(tiles, layer_.block);
         if (blocks >= threads || panels < threads) {
             blocks = std::min(divide_up(blocks, threads) * threads, tiles);
-            return in_turns(blocks, [&](Index i) {
-                const Block block = new_block(Scratch::input, tiles, blocks, i);
-                transform_inputs(block, 0, block.tiles);
+            return in_stretches(blocks, 1, [&](Stretch one) {
+                const Block block = new_block(Scratch::input, tiles, blocks, one.first);
+                transform_inputs(block, {0, block.tiles});
                 for (Index panel = 0; panel < panels; ++panel) run_panel(block, panel * kPanel);
             });
         }
         // Too few blocks to go round, so the threads share the filters of each.
         for (Index i = 0; i < blocks; ++i) {
             const Block block = new_block(Scratch::shared_input, tiles, blocks, i);
-            in_shares(block.tiles, [&](Index from, Index to) { transform_inputs(block, from, to); });
-            in_turns(panels, [&](Index panel) { run_panel(block, panel * kPanel); });
+            in_stretches(block.tiles, 4, [&](Stretch some) { transform_inputs(block, some); });
+            in_stretches(panels, 1, [&](Stretch one) { run_panel(block, one.first * kPanel); });
         }
     }
 
@@ -83,12 +93,12 @@ class Filtering {
         return {first, count, chunk, stride, scratch(kind, chunks * positions * stride)};
     }
 
-    void transform_inputs(const Block& block, Index first, Index last) const {
+    void transform_inputs(const Block& block, Stretch tiles) const {
         const Shape& in = layer_.in;
         const Window& window = layer_.window;
         const float* outside = zeros(in.channels);
-        const Index stride = block.position_stride;
-        for (Index number = first; number < last; ++number) {
+        const Index stride = block.stride;
+        for (Index number = tiles.first; number < tiles.first + tiles.count; ++number) {
             const Place place = place_of(block.first + number);
             const float* pixels[span][span];
             for (int i = 0; i < span; ++i) {
@@ -102,8 +112,8 @@ class Filtering {
             }
             for (Index channel = 0; channel < in.channels; channel += kLanes) {
                 const Lanes lanes(in.channels - channel);
-                float* to = block.values + channel / block.chunk * positions * stride +
-                            number * block.chunk + channel % block.chunk;
+                float* to = block.chunk_at(channel, positions) + number * block.chunk +
+                            channel % block.chunk;
                 along_both_axes<span, span, Scheme::inputs>(
                     [&](int i, int j) { return lanes.load(pixels[i][j] + channel); },
                     [&](int i, int j, Vector x) { store(to + (i * span + j) * stride, x); });
@@ -111,84 +121,53 @@ class Filtering {
         }
     }
 
-    // One row of kinds, as [kind][channel][filter]. So few stay in the cache until they are used.
-    static void transform_weights(const float* from, int row, Index channels, Index width,
-                                  float* to, Index kind_stride) {
-        Vector down[3];
-        for (int i = 0; i < 3; ++i) {
-            Vector unit[3] = {}, column[kinds];
-            unit[i] = splat(1);
-            Scheme::weights(unit, column);
-            down[i] = column[row];
-        }
-        for (Index channel = 0; channel < channels; ++channel, from += 9 * width, to += width) {
-            for (Index lane = 0; lane < width; lane += kLanes) {
-                Vector across[3], transformed[kinds];
-                UNROLLED for (int j = 0; j < 3; ++j) {
-                    across[j] = empty_sum();
-                    UNROLLED for (int i = 0; i < 3; ++i) {
-                        across[j] += down[i] * load(from + (i * 3 + j) * width + lane);
-                    }
-                }
-                Scheme::weights(across, transformed);
-                UNROLLED for (int j = 0; j < kinds; ++j) store(to + j * kind_stride + lane, transformed[j]);
-            }
-        }
-    }
-
     void run_panel(const Block& block, Index filter) const {
-        const Index channels = layer_.in.channels, filters = padded(layer_.out.channels);
-        const Index width = std::min(kPanel, filters - filter);
-        const Index taps = layer_.is_prepared ? kinds * kinds : 9;
-        const Index sums_stride = spread(block.tiles * width);
-        float* sums = scratch(Scratch::sums, positions * sums_stride);
-        const float* nothing = zeros(kPanel);
-
-        for (Index channel = 0; channel < channels; channel += block.chunk) {
-            const Index depth = std::min(block.chunk, channels - channel);
-            const float* weights =
-                buffers_.weights + filters + (filter * channels + channel * width) * taps;
-            const float* inputs = block.values + channel / block.chunk * positions * block.position_stride;
-            const Index kind_stride = layer_.is_prepared ? depth * width : spread(depth * width);
-            float* transformed = layer_.is_prepared ? nullptr : scratch(Scratch::weights, kinds * kind_stride);
-            Upcoming upcoming = after(weights, taps * depth * width);
-            for (int position = 0; position < positions; ++position) {
-                const int row = position / span, column = position % span;
-                if (transformed && !column && row < kinds) {
-                    transform_weights(weights, row, depth, width, transformed, kind_stride);
-                }
-                const float* panel = transformed ? transformed : weights + std::min(row, kinds - 1) * kinds * kind_stride;
-                panel += std::min(column, kinds - 1) * kind_stride;
-                if (layer_.is_prepared) upcoming = after(panel, kind_stride);
-                float* to = sums + position * sums_stride;
-                multiply_panel({inputs + position * block.position_stride, block.chunk, block.tiles, depth},
-                               panel, channel ? Start{to, width} : Start{nothing, 0},
-                               {to, width, width}, upcoming);
+        const Index width = std::min(kPanel, padded(layer_.out.channels) - filter);
+        const Index stride = spread(block.tiles * width);
+        const Sums sums{filter, width, stride, scratch(Scratch::sums, positions * stride)};
+        for (Index channel = 0; channel < layer_.in.channels; channel += block.chunk) {
+            if (layer_.is_prepared) {
+                multiply_chunk<PreparedWeights<Scheme>>(block, channel, sums);
+            } else {
+                multiply_chunk<RawWeights<Scheme>>(block, channel, sums);
             }
         }
-        transform_outputs(block, filter, width, sums, sums_stride);
+        transform_outputs(block, sums);
     }
 
-    // As many weights again, or what is left of them.
-    Upcoming after(const float* weights, Index count) const {
-        const Index left = buffers_.weights + weight_count_ - (weights + count);
-        return {weights + count, std::min(count, left)};
+    template <class Weights>
+    void multiply_chunk(const Block& block, Index channel, const Sums& sums) const {
+        const Index channels = layer_.in.channels, width = sums.width;
+        const Index depth = std::min(block.chunk, channels - channel);
+        const Index before = (sums.filter * channels + channel * width) * Weights::taps;
+        Weights weights({buffers_.weights + padded(layer_.out.channels) + before, depth, width});
+        const float* nothing = zeros(kPanel);
+        const float* inputs = block.chunk_at(channel, positions);
+        float* to = sums.values;
+        for (int i = 0; i < positions; ++i, inputs += block.stride, to += sums.stride) {
+            const float* panel = weights.at(i / span, i % span);
+            const Start start = channel ? Start{to, width} : Start{nothing, 0};
+            multiply_panel({inputs, block.chunk, block.tiles, depth}, panel, start,
+                           {to, width, width}, weights.upcoming);
+        }
     }
 
-    void transform_outputs(const Block& block, Index filter, Index width, const float* sums,
-                           Index sums_stride) const {
-        const Target target = Target::of(layer_, buffers_).panel(filter);
-        for (Index number = 0; number < block.tiles; ++number, sums += width) {
+    void transform_outputs(const Block& block, const Sums sums) const {
+        const Target target = Target::of(layer_, buffers_).panel(sums.filter);
+        for (Index number = 0; number < block.tiles; ++number) {
             if (number + 1 < block.tiles) {
                 for_rows_of(block.first + number + 1, target,
                             [](int, const Target& row, Index count) { row.fetch(count); });
             }
             alignas(Vector) float outputs[tile][tile * kPanel];
-            for (Index lane = 0; lane < width; lane += kLanes) {
-                const Vector bias = load(buffers_.weights + filter + lane);
+            for (Index lane = 0; lane < sums.width; lane += kLanes) {
+                const Vector bias = load(buffers_.weights + sums.filter + lane);
+                const float* from = sums.values + number * sums.width + lane;
                 along_both_axes<span, tile, Scheme::outputs>(
-                    [&](int i, int j) { return load(sums + (i * span + j) * sums_stride + lane); },
-                    [&](int i, int j, Vector x) { store(outputs[i] + j * kPanel + lane, x + bias); });
+                    [&](int i, int j) { return load(from + (i * span + j) * sums.stride); },
+                    [&](int i, int j, Vector x) {
+                        store(outputs[i] + j * kPanel + lane, x + bias);
+                    });
             }
             for_rows_of(block.first + number, target, [&](int i, const Target& row, Index count) {
                 row.finish(outputs[i], kPanel, count);
@@ -213,7 +192,6 @@ class Filtering {
     const Winograd& layer_;
     const Buffers& buffers_;
     const Axis down_, across_;
-    const Index weight_count_ = layer_.weight_count();
 };
 
 constexpr int kLeastTile = 4, kTileSizes = 3;

@@ -1,0 +1,71 @@
+"""Each kernel gives the plain layer's answer, at both widths, and stays within its buffers."""
+
+import subprocess
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from deploy.backend.kernels import build, instructions, library
+from deploy.backend.openvino_api import ops
+from deploy.backend.rewrites.direct import Direct
+from tests.helpers import run_python
+from tests.kernels import cases
+
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+
+
+@pytest.fixture(params=instructions.INSTRUCTION_SETS, ids=lambda each: each.name)
+def each_width(request, kernels):
+    if request.param not in instructions.usable():
+        pytest.skip(f"this CPU has no {request.param.name}")
+    return library.load(request.param)
+
+
+@pytest.mark.parametrize("kernel", cases.KERNELS)
+def test_every_remainder(kernel, each_width):
+    for case in kernel():
+        case.check(each_width)
+
+
+@pytest.mark.parametrize("kernel", [cases.winograd, cases.direct, cases.separable])
+def test_nan_comes_through_every_activation(kernel, each_width):
+    for case in islice(kernel(), 60):
+        if min(case.net.inputs[0].shape[1:3]) > 3:  # or a window might read only padding
+            case.net.inputs[0][:] = np.nan
+            assert np.isnan(case.run(each_width)).any()
+
+
+def test_swish_is_exact_over_the_whole_range(each_width):
+    x = np.concatenate([np.linspace(-100, 100, 4001), [-1e30, 1e30]]).astype(np.float32)
+    net = cases.Net(np.random.default_rng(0), 1, 1, len(x))
+    net.inputs[0][:] = x[:, None]
+    same = ops.convolution(net.node, np.ones((1, 1, 1, 1), "f"), [1, 1], [0, 0], [0, 0], [1, 1])
+    net.node = ops.multiply(same, ops.sigmoid(same))
+    found = cases.Case(net, Direct, "direct").run(each_width)[0, 0, 0]
+    with np.errstate(over="ignore"):
+        expected = x / (1 + np.exp(-x.astype(np.float64)))
+    np.testing.assert_allclose(found[:-2], expected[:-2], 5e-7, 1e-8)
+    assert abs(found[-2]) < 1e-4 and found[-1] == x[-1]
+
+
+@pytest.mark.parametrize("wanted", instructions.INSTRUCTION_SETS, ids=lambda each: each.name)
+def test_they_compile_with_no_warning(wanted, kernels, tmp_path):
+    build.build(wanted, tmp_path / "strict.so", STRICT)
+    assert (tmp_path / "strict.so").stat().st_size
+
+
+def test_no_step_outside_a_buffer(each_width, tmp_path):
+    wanted = each_width.instructions
+    build.build(wanted, tmp_path / "checked.so", ["-O0", "-fsanitize=address"])
+    paths = [
+        subprocess.check_output([*build.compiler(), f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    sanitizer = {"LD_PRELOAD": " ".join(paths), "ASAN_OPTIONS": "detect_leaks=0"}
+    sanitizer["TBB_ENABLE_SANITIZERS"] = "1"
+    done = run_python(
+        "-m", "tests.kernels.cases", wanted.name, tmp_path / "checked.so", **sanitizer
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert int(done.stdout) > 2000

@@ -1,0 +1,181 @@
+"""The kernels as OpenVINO's operators: in a compiled graph, on its threads, and named by a file."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from deploy.backend import rewrites
+from deploy.backend.openvino_api import core, ops, ov
+from deploy.backend.rewrites.layout import keep_channels_last
+from deploy.backend.settings import F32, Settings
+from deploy.backend.surgery import channels_first, channels_last, model_of, substitute
+from tests.helpers import run_python
+from tests.kernels import cases
+
+
+def rewritten(model, kernels):
+    """Every rewrite wherever it can stand."""
+    model = model.clone()
+    for rewrite in rewrites.in_order(kernels):
+        for site in rewrite.find(model):
+            for variant in rewrite.variants(site)[:1]:
+                substitute(site.end, rewrite.apply(site, variant, *site.inputs).output(0))
+        model.validate_nodes_and_infer_types()
+    keep_channels_last(model)
+    return model
+
+
+def kinds_in(model):
+    return [node.get_type_name() for node in model.get_ordered_ops()]
+
+
+@pytest.fixture(scope="module")
+def net():
+    net = cases.Net(np.random.default_rng(1), 3, 96, 96).convolve(32, 5, 2).convolve(64, 3)
+    return net.convolve(96).convolve(None, 3).convolve(40).perhaps_add_residual()
+
+
+def assert_right(found, net):
+    expected = net.values.transpose(0, 2, 3, 1)
+    np.testing.assert_allclose(found, expected, 0, 1e-4 * abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    "settings", [Settings(), Settings(hint="throughput"), Settings(threads=1)], ids=str
+)
+def test_many_threads_get_their_own_answers_from_an_imported_network(settings, net, kernels):
+    model = rewritten(net.model(), kernels)
+    assert {"DeployDirect", "DeployWinograd", "DeploySeparable"} <= set(kinds_in(model))
+    blob = core().compile_model(model, "CPU", settings.for_host()).export_model()
+    network = core().import_model(blob, "CPU", settings.for_host())
+    inputs = [[x * scale for x in net.inputs] for scale in (1, 2, -1, 0.5)]
+    alone = [network(each)[0].copy() for each in inputs]
+    assert_right(alone[0], net)
+    with ThreadPoolExecutor(8) as pool:
+        answers = pool.map(lambda x: network.create_infer_request().infer(x)[0], inputs * 25)
+        assert all(map(np.array_equal, answers, alone * 25))
+
+
+COUNT_THREADS = """
+import os, sys, numpy as np
+from deploy.backend.kernels import library
+from deploy.backend.openvino_api import core
+from deploy.backend.settings import Settings
+
+library.load()
+network = core().compile_model(sys.argv[1], "CPU", Settings(threads=int(sys.argv[2])).for_host())
+request = network.create_infer_request()
+ticks = lambda: {
+    task: sum(map(int, open(f"/proc/self/task/{task}/stat").read().split(")")[1].split()[11:13]))
+    for task in os.listdir("/proc/self/task")
+}
+before = ticks()
+# On a busy box a second thread gets little time, so it is waited for.
+patience = 100 if sys.argv[2] == "1" else 6000
+while True:
+    spent = [n - before.get(task, 0) for task, n in ticks().items()]
+    if (working := sum(each > 15 for each in spent)) > 1 or sum(spent) > patience:
+        break
+    for _ in range(20):
+        request.infer([np.ones(list(x.shape), "f") for x in network.inputs])
+print(working)
+"""
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_they_obey_threads(threads, net, kernels, tmp_path):
+    if len(os.sched_getaffinity(0)) < threads:
+        pytest.skip("needs more cores")
+    ov.save_model(rewritten(net.model(), kernels), tmp_path / "a.xml", compress_to_fp16=False)
+    done = run_python("-c", COUNT_THREADS, tmp_path / "a.xml", threads, OPENBLAS_NUM_THREADS="1")
+    assert done.stdout.split() == [str(threads)], done.stderr
+
+
+def test_no_transpose_is_left_between_kernels(net, kernels):
+    model = rewritten(net.model(), kernels)
+    assert "Transpose" not in kinds_in(model)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_what_stands_between_kernels_keeps_its_meaning(seed, kernels):
+    rng, x = np.random.default_rng(seed), ops.parameter([2, 8, 8, 8], np.float32)
+    step = [1, 1], [0, 0], [0, 0], [1, 1]
+
+    def mix(y):
+        return ops.convolution(y, rng.normal(0, 0.3, (8, y.shape[1], 1, 1)).astype("f"), *step)
+
+    def constant(*shape):
+        return rng.normal(size=shape).astype("f")
+
+    forms = [
+        lambda a, b: ops.add(mix(a), mix(b)),
+        lambda a, b: ops.add(mix(a), ops.reduce_max(b, [2, 3], True)),
+        lambda a, b: ops.multiply(a, ops.sigmoid(mix(ops.reduce_mean(b, [-2, -1], True)))),
+        lambda a, b: ops.subtract(ops.reduce_mean(a, [1], True), ops.clamp(b, -1, 1)),
+        lambda a, b: ops.maximum(a, constant(*[(), (1,), (8,), (8, 1, 1), (1, 8, 1, 1)][seed % 5])),
+        lambda a, b: ops.concat([a, b], -3),
+        lambda a, b: ops.max_pool(
+            ops.concat([a, b], 2), [2, 1], [1, 1], [0, 0], [0, 0], [2, 1]
+        ).output(0),
+        lambda a, b: ops.concat([ops.softmax(a, 1), b], 1),
+    ]
+    made = [mix(channels_first(x))]
+    for _ in range(8):
+        a, b = (made[i] for i in rng.integers(len(made), size=2))
+        made.append(mix(forms[rng.integers(len(forms))](a, b)))
+    model, pixels = model_of(map(channels_last, made[1:]), [x]), constant(2, 8, 8, 8)
+    ours, theirs = (
+        core().compile_model(each, "CPU", F32)(pixels)
+        for each in (rewritten(model, kernels), model)
+    )
+    for found, expected in zip(ours.values(), theirs.values(), strict=True):
+        np.testing.assert_allclose(found, expected, 0, 1e-5 * abs(expected).max())
+
+
+@pytest.mark.parametrize("kernel", cases.KERNELS)
+def test_no_attribute_in_a_file_takes_a_kernel_outside_its_buffers(kernel, kernels):
+    """Each is refused, or else runs within an output that has a guard on either side."""
+    refused = 0
+    for case in islice(kernel(), 3):
+        node = case.operator(kernels)
+        inputs = [ops.parameter(x.shape, np.float32) for x in node.input_values()]
+        tensors = [ov.Tensor(np.full(list(x.shape), 1e9, np.float32)) for x in inputs]
+        for name, right in (attributes := node.get_attributes()).items():
+            wrong = {int: [-1, 0, 2, 17, 40, 2**40], float: [np.nan, 9.0], str: ["other"]}
+            for value in wrong.get(type(right), [not right]):
+                try:
+                    odd = kernels.factory.create(
+                        node.get_type_name(), inputs, attributes | {name: value}
+                    )
+                except RuntimeError:
+                    refused += 1
+                    continue
+                guarded = np.full([3, *odd.shape], -7, np.float32)
+                assert odd.evaluate([ov.Tensor(guarded[1], shared_memory=True)], tensors)
+                assert (guarded[::2] == -7).all()
+    assert refused > 100
+
+
+@pytest.mark.parametrize("kernel", cases.KERNELS)
+def test_tensors_of_other_shapes_and_types_are_refused(kernel, kernels):
+    node = next(kernel()).operator(kernels)
+    x, weights, *residual = (list(each.shape) for each in node.input_values())
+    for shapes in [
+        [x],
+        [x[1:], weights],
+        [x, [weights[0] - 1]],
+        [x, weights, [1, 99, 99, 1]],
+        [[-1, *x[1:]], weights],
+    ]:
+        with pytest.raises(RuntimeError):
+            inputs = [ops.parameter(shape, np.float32) for shape in shapes]
+            kernels.factory.create(node.get_type_name(), inputs, node.get_attributes())
+    right = [np.zeros(shape, np.float32) for shape in (list(node.shape), x, weights, *residual)]
+    for place, tensor in enumerate(right):
+        for wrong in (tensor.ravel()[1:], tensor.astype(np.float16)):
+            output, *inputs = map(ov.Tensor, [*right[:place], wrong, *right[place + 1 :]])
+            with pytest.raises(RuntimeError, match="another tensor"):
+                node.evaluate([output], inputs)

@@ -1,0 +1,87 @@
+"""Large uploads take turns, and one that could never fit is refused."""
+
+import asyncio
+import io
+import threading
+
+import pytest
+from PIL import Image
+
+import deploy
+from deploy.errors import TooLargeError
+from deploy.server.budget import Budget
+from deploy.server.service import Service, Upload
+from deploy.server.settings import Settings
+
+
+def test_turns_go_in_order_of_asking():
+    budget, holding, seen = Budget(10), [], []
+
+    async def hold(amount):
+        async with budget.holding(amount):
+            holding.append(amount)
+            seen.append(tuple(holding))
+            await asyncio.sleep(0)
+            holding.remove(amount)
+
+    async def everyone():
+        await asyncio.gather(*map(hold, [6, 0, 99, 1, 2]))
+
+    asyncio.run(everyone())
+    assert seen == [(6,), (6, 0), (99,), (1,), (1, 2)]
+
+
+def encoded(size, kind):
+    Image.new("RGB", size).save(file := io.BytesIO(), kind)
+    return file.getvalue()
+
+
+@pytest.fixture
+def service(demo_onnx, monkeypatch):
+    monkeypatch.setattr(Settings, "picture_bytes", 10_000_000)
+    return Service(deploy.Detector(demo_onnx, "CPU", hint="throughput"), Settings())
+
+
+def ask(service, content, count=1, size=0, received=None):
+    async def receive():
+        if received is not None:
+            received.append(None)
+        return Upload(content)
+
+    async def everyone():
+        return await asyncio.gather(*(service.predict(receive, size=size) for _ in range(count)))
+
+    return asyncio.run(everyone())
+
+
+def test_large_pictures_are_decoded_one_at_a_time(service, monkeypatch):
+    answer, alone = service._answer, threading.Lock()
+
+    def watched(*arguments):
+        assert alone.acquire(blocking=False)
+        try:
+            return answer(*arguments)
+        finally:
+            alone.release()
+
+    monkeypatch.setattr(service, "_answer", watched)
+    assert len(ask(service, encoded((1000, 1000), "JPEG"), 8)) == 8
+
+
+@pytest.mark.parametrize("size", [Settings.most_bytes, None])
+def test_large_bodies_wait_to_be_read(size, service, monkeypatch):
+    received, held = [], []
+    monkeypatch.setattr(service, "_answer", lambda *_: held.append(len(received) - len(held)))
+    ask(service, encoded((8, 8), "JPEG"), 8, size, received)
+    assert len(held) == 8 and max(held) == 2
+
+
+def test_a_picture_that_would_never_fit_is_refused(service):
+    with pytest.raises(TooLargeError, match=r"WEBP of 1000×1000 would take 17 MB.*max-megapixels"):
+        ask(service, encoded((1000, 1000), "WEBP"))
+
+
+def test_the_largest_jpeg_fits():
+    assert (
+        9 * Settings.most_pixels < Settings().picture_bytes == Settings(most_pixels=1).picture_bytes
+    )
