@@ -19,6 +19,16 @@ deploy export "$demo" -o model.onnx
 deploy predict model.onnx "$demo/scene.jpg" --save drawn | tee predicted.json
 [ -s drawn/scene.jpg ]
 
+if command -v c++ g++; then exit 1; fi
+for most in ALL AVX2; do
+    ONEDNN_MAX_CPU_ISA=$most python - <<'PYTHON'
+import deploy
+from deploy.backend.kernels import library
+
+print(library.load().instructions.name, deploy.load("model.onnx", precision="f32").tuning)
+PYTHON
+done
+
 # For the `intel` image: its own OpenCL loader and GPU plugin, over a stand-in for the driver.
 if [ -d stand-ins ]; then
     STAND_INS=$PWD/stand-ins SYSTEM_LOADER=1 stand-ins/with-gpu deploy devices | tee devices.txt

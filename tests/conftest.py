@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import deploy
-from tests.helpers import export_reference
+from tests.helpers import clock_for_tuning, export_reference
 
 ROOT = Path(__file__).parents[1]
 # Built once for all tests and runs, whichever cache each uses.
@@ -26,6 +26,16 @@ def private_cache():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DEPLOY_CACHE"] = folder
         yield Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def every_rewrite_wins():
+    """So that every model goes through the kernels, and rounds the same way in every run."""
+    from deploy.backend import probe
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(probe, "seconds_each", clock_for_tuning(0.5))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -59,8 +59,9 @@ def clock_for_tuning(rewritten_seconds):
 
     def seconds_each(requests, rounds, seconds=0):
         graphs = [r.get_compiled_model().get_runtime_model().get_ops() for r in requests]
-        kinds = [{n.get_rt_info()["layerType"].astype(str) for n in graph} for graph in graphs]
-        return [rewritten_seconds if each & {"Gather", "Reference"} else 1.0 for each in kinds]
+        kinds = [[n.get_rt_info()["layerType"].astype(str) for n in graph] for graph in graphs]
+        marks = [each.count("Gather") + each.count("Reference") for each in kinds]
+        return [rewritten_seconds if count > min(marks) else 1.0 for count in marks]
 
     return seconds_each
 

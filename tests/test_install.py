@@ -16,6 +16,8 @@ def test_the_wheel_runs_the_demo_and_finds_its_presets(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("openvino_deploy-*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
     assert (tmp_path / "site/deploy/py.typed").is_file()
+    for source in (ROOT / "deploy/backend/kernels/source").iterdir():
+        assert (tmp_path / "site" / source.relative_to(ROOT)).is_file()
 
     code = """
 import os, sys

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MOST_BYTES = 6 * 2**30
 _CHECKSUM_BYTES = 4
-_SUFFIXES = (".entry", ".onnx", ".sum")
+_SUFFIXES = (".entry", ".onnx", ".so", ".sum")
 
 
 @cache

@@ -14,6 +14,7 @@ from pathlib import Path
 import overheads
 from chart import write_chart
 from inputs import camera_files
+from onnx import load as load_onnx, save as save_onnx, version_converter
 from peers import race
 from report import print_table
 from routes import ALWAYS_WIDEST, CORES, ROUTES, Job
@@ -63,6 +64,7 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
     card = json.loads(ModelFile(onnx).card.dump())
     network = scratch / "network.onnx"
     deploy.export(folder, network, parse_size(size or None), config=config, network_only=True)
+    _for_ncnn(network)
     files_of_cameras = camera_files(asked.picture, scratch) if asked.files else {}
     return {
         "inputs": {"decoded picture": None} | files_of_cameras,
@@ -78,6 +80,15 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
             }.items()
         },
     }  # fmt: skip
+
+
+def _for_ncnn(network: Path) -> None:
+    """Its converter reads Resize only in a later opset, and with no region."""
+    model = version_converter.convert_version(load_onnx(network), 13)
+    for node in model.graph.node:
+        if node.op_type == "Resize":
+            node.input[1] = ""
+    save_onnx(model, network)
 
 
 def is_raced(route: str, asked: argparse.Namespace) -> bool:

@@ -153,6 +153,8 @@ def bare_network(job: Job) -> Run:
 
 
 def fastdeploy(job: Job) -> Run:
+    if job["precision"] == "f32":  # it has no setting for that, and would take bf16 where it can
+        os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX512_CORE_VNNI")
     import fastdeploy as fd
 
     option = fd.RuntimeOption()

@@ -169,3 +169,12 @@ def test_another_rewrite_needs_only_a_place_in_the_list(heavy, scene, monkeypatc
     assert tuned.tuning.startswith("1 convolutions as Winograd, 1 layers doubled, 2.00×")
     ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))
     assert np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()
+
+
+def test_the_real_clock_tunes_and_changes_no_answer(heavy, scene):
+    code = "import sys, deploy; print(deploy.Embedder(sys.argv[1], precision='f32').tuning)"
+    tuning = run_python("-c", code, heavy.path).stdout.strip()
+    ours, theirs = heavy(), heavy(tune=False)
+    assert ours.tuning == tuning and "outputs" not in tuning
+    expected = theirs.predict(scene).vector
+    np.testing.assert_allclose(ours.predict(scene).vector, expected, 0, 1e-4 * abs(expected).max())

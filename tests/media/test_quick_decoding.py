@@ -61,7 +61,9 @@ def detectors(demo_onnx):
 
 @pytest.mark.parametrize(("orientation", "turn"), [(1, 0), (6, 90), (3, 180)])
 @pytest.mark.parametrize("divisor", [1, 2, 4, 8])
-def test_a_reduced_decode_finds_the_same_boxes(orientation, turn, divisor, detectors, scene):
+def test_a_reduced_decode_keeps_the_pictures_coordinates(
+    orientation, turn, divisor, detectors, scene
+):
     whole, reducing = detectors
     height, width = (side * divisor + 3 for side in whole.card.preprocess.size)
     image = Image.open(scene).resize((width + 150, height)).rotate(turn, expand=True)
@@ -76,11 +78,12 @@ def test_a_reduced_decode_finds_the_same_boxes(orientation, turn, divisor, detec
     assert placed[:3] == right[:3] and placed.scale == pytest.approx(right.scale)
     assert cv2.absdiff(ours, theirs).mean() < 6
 
-    sure = whole.predict(content, threshold=0.9)
+    small = whole.predict(pixels := getattr(picture, "pixels", picture))
+    enlarging = np.tile(np.divide(right.picture, pixels.shape[:2])[::-1], 2)
     for found in (reducing.predict(content), *reducing.stream([content])):
-        gaps = abs(found.xyxy[:, None] - sure.xyxy).max(2).min(0)
-        assert len(gaps) > 3 and gaps.max() < 0.01 * height
-    np.testing.assert_array_equal(sure.draw(picture), sure.draw(content))
+        assert found.names == small.names != []
+        np.testing.assert_allclose(found.xyxy, small.xyxy * enlarging, atol=divisor)
+    np.testing.assert_array_equal(found.draw(picture), found.draw(content))
 
 
 def test_what_is_saved_has_the_pictures_own_size(demo_onnx, scene, tmp_path):

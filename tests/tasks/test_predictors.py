@@ -86,7 +86,8 @@ def test_decoding_apart_from_the_network_gives_the_same_boxes(
         assert_same_rows(rows_of(found), rows_of(detector.predict(view, 0)))
 
 
-def test_skipping_empty_cells_changes_no_box(detector, demo_onnx, views, tmp_path, monkeypatch):
+def test_skipping_empty_cells_changes_no_box(demo_onnx, views, tmp_path, monkeypatch):
+    detector = deploy.Detector(demo_onnx, precision="f32", tune=False)
     monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path))
     monkeypatch.setattr(heads, "_LEAST_MULTIPLICATIONS", 0)
     skipping = deploy.Detector(demo_onnx, precision="f32", tune=False)

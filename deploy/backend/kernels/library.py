@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from deploy.backend.cache import mark_used
 from deploy.backend.kernels import build, instructions
 from deploy.backend.kernels.build import BuildError
 from deploy.backend.kernels.instructions import InstructionSet
@@ -66,6 +67,7 @@ def built(wanted: InstructionSet, folder: Path) -> Path:
     seal = path.with_suffix(".sum")
     with suppress(FileNotFoundError):
         if seal.read_bytes() == digest([path]).encode():
+            mark_used(path, seal)
             return path
 
     # A compiler that has failed would cost its seconds again at every start.

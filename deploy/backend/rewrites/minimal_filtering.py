@@ -5,7 +5,7 @@ Only both axes together at stride 1 gain: one axis, or stride 2, is no faster th
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,16 +38,16 @@ class Layer:
         return 9 * self.batch * self.channels * self.filters * math.prod(self.out_size)
 
 
-def evaluation(points: int, terms: int) -> np.ndarray:
-    """A polynomial's values at the first points, and at infinity, from its coefficients."""
-    finite = np.vander(np.array(_POINTS[: points - 1], float), terms, increasing=True)
+def evaluation(points: Sequence[float], terms: int) -> np.ndarray:
+    """A polynomial's values at the points, and at infinity, from its coefficients."""
+    finite = np.vander(np.array(points, float), terms, increasing=True)
     return np.vstack([finite, np.eye(terms)[-1]])
 
 
 def matrices(tile: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(A, G, B) such that y = A · ((G·w) ∘ (B·x)) along one axis."""
-    span = tile + 2
-    return evaluation(span, tile).T, evaluation(span, 3), np.linalg.inv(evaluation(span, span)).T
+    a, g, b = (evaluation(_POINTS[: tile + 1], terms) for terms in (tile, 3, tile + 2))
+    return a.T, g, np.linalg.inv(b).T
 
 
 def _tiles(layer: Layer, tile: int, axis: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,13 @@ from deploy.backend.rewrites.chains import Chain, layers_of
 from deploy.backend.rewrites.native import Native
 
 TILES = (4, 5, 6)
+# By their number, as in source/transforms.hpp.
+_POINTS = {
+    4: (0.5, -0.5, 1.25, -1.25),
+    5: (0, 0.625, -0.625, 1.5, -1.5),
+    6: (0.375, -0.375, 0.75, -0.75, 2, -2),
+    7: (0, 0.5, -0.5, 1, -1, 2, -2),
+}
 _LEAST_CHANNELS = 8
 _TIMED, _MOST_COST = 2, 1.2
 # Prepared weights are up to seven times as large, so large ones are transformed as they are used.
@@ -85,6 +92,6 @@ def _cost(site: Chain, variant: Variant) -> float:
 def _weight_transform(tile: int, stride: int) -> np.ndarray:
     """G along one axis, as in source/transforms.hpp."""
     if stride == 1:
-        return minimal_filtering.evaluation(tile + 2, 3)
-    outer = np.insert(minimal_filtering.evaluation(tile + 1, 2), 1, 0, axis=1)
+        return minimal_filtering.evaluation(_POINTS[tile + 1], 3)
+    outer = np.insert(minimal_filtering.evaluation(_POINTS[tile], 2), 1, 0, axis=1)
     return np.vstack([outer, [0, 1, 0]])

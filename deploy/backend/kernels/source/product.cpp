@@ -15,8 +15,7 @@ constexpr int most_rows(int vectors) { return 2 * vectors <= kPanelVectors ? 8 :
 
 struct Product {
     Rows rows;
-    const float* panel;
-    Start start;
+    const float *panel, *biases;
     const Target& target;
     Upcoming& upcoming;
 };
@@ -72,12 +71,8 @@ void multiply_groups(const Product& product, Index first, Index groups) {
     const auto [values, stride, count, depth, runs, run_stride] = product.rows;
     for (Index row = first; row < first + groups * Height; row += Height) {
         Vector sums[Height][Width];
-        const float* start = product.start.values + row * product.start.stride;
-        UNROLLED_FOR (int i = 0; i < Height; ++i) {
-            UNROLLED_FOR (int j = 0; j < Width; ++j) {
-                sums[i][j] = load(start + i * product.start.stride + j * kLanes);
-            }
-        }
+        for_each<Height, Width>([&](int i, int j)
+                                    INLINE { sums[i][j] = load(product.biases + j * kLanes); });
         const float* weights = product.panel;
         for (Index run = 0; run < runs; ++run) {
             const float* left = values + row * stride + run * run_stride;
@@ -115,11 +110,11 @@ void multiply_evenly(const Product& product) {
 
 }  // namespace
 
-void multiply_panel(const Rows& rows, const float* panel, Start start, const Target& target,
+void multiply_panel(const Rows& rows, const float* panel, const float* biases, const Target& target,
                     Upcoming& upcoming) {
     unrolled<kPanelVectors>([&](auto i) {
         if (divide_up(target.columns, kLanes) == i + 1) {
-            multiply_evenly<i + 1>({rows, panel, start, target, upcoming});
+            multiply_evenly<i + 1>({rows, panel, biases, target, upcoming});
         }
     });
 }
@@ -131,7 +126,7 @@ void multiply(const Rows& rows, const float* matrix, const Target& target, Upcom
         const Index next = std::min(filter + kPanel, filters);
         Upcoming next_panel{panels + next * depth, std::min(kPanel, filters - next) * depth};
         const bool are_cached = depth * filters <= kCachedFloats || next == filters;
-        multiply_panel(rows, panels + filter * depth, {matrix + filter, 0}, target.panel(filter),
+        multiply_panel(rows, panels + filter * depth, matrix + filter, target.panel(filter),
                        are_cached ? next_rows : next_panel);
     }
 }

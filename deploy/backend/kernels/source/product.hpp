@@ -12,20 +12,14 @@ struct Rows {
     Index runs = 1, run_stride = 0;
 };
 
-// What the sums start from. A stride of 0 gives every row the same, as for biases.
-struct Start {
-    const float* values;
-    Index stride;
-};
-
 // Values that are needed next. A product fetches some of them while it multiplies.
 struct Upcoming {
     const float* values = nullptr;
     Index count = 0;
 };
 
-// target = start + rows · panel, for a target no wider than a panel.
-void multiply_panel(const Rows& rows, const float* panel, Start start, const Target& target,
+// target = biases + rows · panel, for a target no wider than a panel.
+void multiply_panel(const Rows& rows, const float* panel, const float* biases, const Target& target,
                     Upcoming& upcoming);
 
 // target = biases + rows · weights. `next_rows` are those that the caller will read next.

@@ -6,8 +6,15 @@
 
 namespace deploy {
 
-// The same, in the same order, as in minimal_filtering.py, which prepares weights.
-constexpr double kPoints[] = {0, 1, -1, 2, -2, 0.5, -0.5};
+// By their number, from 4 on: the points that lose the fewest digits, of those that come in pairs.
+// native_winograd.py prepares weights with the same.
+constexpr double kPoints[][7] = {{0.5, -0.5, 1.25, -1.25},
+                                 {0, 0.625, -0.625, 1.5, -1.5},
+                                 {0.375, -0.375, 0.75, -0.75, 2, -2},
+                                 {0, 0.5, -0.5, 1, -1, 2, -2}};
+
+// With the one at infinity, there are `count`.
+constexpr double point(int count, int i) { return kPoints[count - 5][i]; }
 
 template <int Height, int Width>
 struct Matrix {
@@ -24,13 +31,13 @@ struct Matrix {
     }
 };
 
-// A polynomial's values at the first points, and at infinity, from its coefficients.
+// A polynomial's values at the points, and at infinity, from its coefficients.
 template <int Points, int Terms>
 constexpr Matrix<Points, Terms> evaluation() {
     Matrix<Points, Terms> matrix;
     for (int i = 0; i < Points - 1; ++i) {
         double power = 1;
-        for (int j = 0; j < Terms; ++j, power *= kPoints[i]) matrix.at[i][j] = power;
+        for (int j = 0; j < Terms; ++j, power *= point(Points, i)) matrix.at[i][j] = power;
     }
     matrix.at[Points - 1][Terms - 1] = 1;
     return matrix;
@@ -47,9 +54,9 @@ constexpr Matrix<Points, Points> interpolation() {
         for (int other = 0; other < Points - 1; ++other) {
             if (other == i) continue;
             for (int j = Points - 1; j >= 0; --j) {
-                row[j] = (j ? row[j - 1] : 0) - row[j] * kPoints[other];
+                row[j] = (j ? row[j - 1] : 0) - row[j] * point(Points, other);
             }
-            if (i < Points - 1) scale *= kPoints[i] - kPoints[other];
+            if (i < Points - 1) scale *= point(Points, i) - point(Points, other);
         }
         for (int j = 0; j < Points; ++j) row[j] /= scale;
     }

@@ -146,9 +146,10 @@ class Filtering {
         float* to = sums.values;
         for (int i = 0; i < positions; ++i, inputs += block.stride, to += sums.stride) {
             const float* panel = weights.at(i / span, i % span);
-            const Start start = channel ? Start{to, width} : Start{nothing, 0};
-            multiply_panel({inputs, block.chunk, block.tiles, depth}, panel, start,
-                           {to, width, width}, weights.upcoming);
+            // Each chunk is summed apart and then added, which rounds less than one long sum.
+            const Target target{to, width, width, {}, channel ? to : nullptr};
+            multiply_panel({inputs, block.chunk, block.tiles, depth}, panel, nothing, target,
+                           weights.upcoming);
         }
     }
 
