@@ -1,5 +1,7 @@
 """Put a picture on the network's canvas, as its toolkit does. Normalising is the graph's job."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from PIL import Image
@@ -9,6 +11,7 @@ from deploy.geometry.fitting import for_tiny_picture
 from deploy.geometry.placement import Placement
 from deploy.media.encoded import Reduced
 from deploy.media.pictures import Decoded
+from deploy.media.strips import strips
 
 _OPENCV = {
     "nearest": cv2.INTER_NEAREST,
@@ -27,6 +30,7 @@ _PILLOW = {
 }
 # A strip that would be scaled to more is trimmed before its crop, or it could take gigabytes.
 _MOST_SCALED_PIXELS = 2**24
+_MOST_FLOATS = 2**23  # of a picture that is converted whole
 
 
 def pixel_type(steps: Preprocess) -> type[np.generic]:
@@ -123,8 +127,19 @@ def _resized(
         return np.asarray(
             Image.fromarray(picture).resize((columns, rows), _PILLOW[fitting.interpolation])
         )
-    source = picture.astype(np.float32) if fitting.resize_floats else picture
     # By factors, OpenCV samples a little differently, and refuses a side that rounds to nothing.
     by_factors = fitting.resize_by_factors and min(len(picture) * fy, picture.shape[1] * fx) > 0.5
-    size = None if by_factors else (columns, rows)
-    return cv2.resize(source, size, into, fx, fy, _OPENCV[fitting.interpolation])
+    method = _OPENCV[fitting.interpolation]
+
+    def resize(source: np.ndarray, rows: int, fx: float, fy: float, into: np.ndarray | None) -> Any:
+        return cv2.resize(source, None if by_factors else (columns, rows), into, fx, fy, method)
+
+    if not fitting.resize_floats:
+        return resize(picture, rows, fx, fy, into)
+    if picture.size < _MOST_FLOATS or max(fx, fy) >= 1:
+        return resize(picture.astype(np.float32), rows, fx, fy, into)
+    # Across and then down, as OpenCV does too, so that only a strip at a time becomes floats.
+    narrow = np.empty((len(picture), columns, *picture.shape[2:]), np.float32)
+    for some in strips(*_size(picture)):
+        narrow[some] = resize(picture[some].astype(np.float32), some.stop - some.start, fx, 1, None)
+    return resize(narrow, rows, 1, fy, into)

@@ -3,6 +3,7 @@
 Not PNG, which gains little, and of whose colour profiles OpenCV complains on stderr.
 """
 
+import io
 import os
 from dataclasses import dataclass
 from typing import IO, Any
@@ -67,7 +68,9 @@ class Encoded:
 
 
 def _whole(file: IO[bytes]) -> bytes:
-    """In one read of known size, which is not copied again."""
+    """With no second copy."""
+    if isinstance(raw := getattr(file, "raw", None), io.BytesIO):
+        return raw.getvalue()
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     return file.read(size)

@@ -1,10 +1,12 @@
 """The memory that a picture will take, told from its header."""
 
+import math
 import os
 from contextlib import suppress
 
 import numpy as np
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from deploy.errors import InputError
 from deploy.media import depth
@@ -20,14 +22,19 @@ _BYTES_A_ROW_OR_COLUMN = 64
 
 def bytes_for(image: Image.Image) -> int:
     each = _BYTES_A_PIXEL.get(image.format or "", _USUAL_BYTES_A_PIXEL)
-    if image.format in ("JPEG", "MPO"):
-        # A file of several scans keeps every coefficient, and its header need not say so.
-        each = 9 if image.mode != "CMYK" else 13
+    if isinstance(image, JpegImageFile):
+        each = max(each, 4 + _coefficient_bytes(image))
     if image.format == "PNG" and getattr(image, "is_animated", False):
         each = _IF_ANIMATED_PNG
     if depth.is_deep(image):
         each = max(each, _IF_DEEP)
     return each * image.width * image.height + _BYTES_A_ROW_OR_COLUMN * sum(image.size)
+
+
+def _coefficient_bytes(jpeg: JpegImageFile) -> int:
+    """A file of several scans keeps them all, and its header need not say that it is one."""
+    samples = [across * down for _, across, down, _ in jpeg.layer]
+    return math.ceil(2 * sum(samples) / max([*samples, 1]))
 
 
 def bytes_waiting(picture: object) -> int:

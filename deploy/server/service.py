@@ -23,8 +23,9 @@ from deploy.tasks.base.result import Record
 
 LIVE_WAIT_SECONDS = 2
 LIVE_POLL_SECONDS = 0.01
-_SMALL_BYTES, _LARGE_BYTES = 1_000_000, 100_000_000
-_LARGEST_BODIES_AT_ONCE = 2
+_SMALL_BYTES = 1_000_000
+# After these, freed memory goes back to the system.
+_LARGE_BYTES, _LARGE_BODY_BYTES = 150_000_000, 8_000_000
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Service:
             "precision": predictor.precision,
         }
         self._workers = Workers(predictor.in_flight, settings.queue)
-        self._bodies = Budget(_LARGEST_BODIES_AT_ONCE * settings.most_bytes)
+        self._bodies = Budget(settings.most_bytes * 3 // 2)
         self._pictures = Budget(settings.picture_bytes)
         self._reading_header = asyncio.Lock()  # one at a time, since no budget covers that
         self.is_healthy = True  # the device did not fail on the last picture
@@ -74,7 +75,7 @@ class Service:
                     try:
                         return await self._workers.run(self._answer, upload, threshold, draw)
                     finally:
-                        if needed > _LARGE_BYTES:
+                        if needed > _LARGE_BYTES or len(upload.content) > _LARGE_BODY_BYTES:
                             memory.give_back()
 
     async def newest(self, after: int | None = None, draw: bool = False) -> Record | None:

@@ -14,5 +14,5 @@ class Settings:
 
     @property
     def picture_bytes(self) -> int:
-        """For all the pictures in flight: enough for the largest as a JPEG, and never little."""
-        return round(9.1 * max(self.most_pixels, Settings.most_pixels))
+        """For all the pictures in flight: enough for the largest usual JPEG, and never little."""
+        return round(8.1 * max(self.most_pixels, Settings.most_pixels))

@@ -7,6 +7,7 @@ from PIL import Image
 
 from deploy.backend.inputs import graph_inputs
 from deploy.card import Card, Preprocess
+from deploy.media.canvas import place
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (75, 131, 3), np.uint8)
 RGB = PICTURE[..., ::-1]
@@ -61,3 +62,24 @@ def test_sizes_are_those_before_padding():
     inputs, _ = graph_inputs(PICTURE, Card(inputs=ROLES, preprocess=steps))
     assert inputs["shape"].tolist() == [[32, 56]]
     np.testing.assert_allclose([*inputs["scale"][0], inputs["info"][0, 2]], 32 / 75)
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "linear", "cubic", "area", "lanczos"])
+@pytest.mark.parametrize("seed", range(8))
+def test_floats_resized_by_strips_are_those_of_the_whole(interpolation, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    size = rng.integers(20, 200, 2)
+    sides = size * 2 if seed == 0 else rng.integers(201, 900, 2)
+    picture = rng.integers(0, 256, (*sides, 3), np.uint8)
+    steps = Preprocess(
+        size=size.tolist(),
+        fit=["stretch", "pad"][seed % 2],
+        resize_by_factors=seed > 3,
+        resize_floats=True,
+        interpolation=interpolation,
+    )
+    whole, by_strips = np.empty((2, *size, 3), np.float32)
+    place(picture, whole, steps)
+    monkeypatch.setattr("deploy.media.canvas._MOST_FLOATS", 0)
+    place(picture, by_strips, steps)
+    np.testing.assert_allclose(by_strips, whole, atol=0.001)

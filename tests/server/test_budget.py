@@ -73,7 +73,7 @@ def test_large_bodies_wait_to_be_read(size, service, monkeypatch):
     received, held = [], []
     monkeypatch.setattr(service, "_answer", lambda *_: held.append(len(received) - len(held)))
     ask(service, encoded((8, 8), "JPEG"), 8, size, received)
-    assert len(held) == 8 and max(held) == 2
+    assert len(held) == 8 and max(held) == 1
 
 
 def test_a_picture_that_would_never_fit_is_refused(service):
@@ -83,5 +83,5 @@ def test_a_picture_that_would_never_fit_is_refused(service):
 
 def test_the_largest_jpeg_fits():
     assert (
-        9 * Settings.most_pixels < Settings().picture_bytes == Settings(most_pixels=1).picture_bytes
+        8 * Settings.most_pixels < Settings().picture_bytes == Settings(most_pixels=1).picture_bytes
     )

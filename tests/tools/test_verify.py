@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import deploy
+from deploy.backend import rewrites
 from deploy.tasks import quality_of
 from deploy.tools.quantize import quantize
 from deploy.tools.verify import verify
@@ -62,7 +63,10 @@ def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported):
     assert verdict.passed and "100 of 100" in verdict.lines[0], verdict.lines
 
 
-def test_tied_scores_are_compared_in_two_halves(shared_model, exported):
+def test_tied_scores_are_compared_in_two_halves(shared_model, exported, tmp_path, monkeypatch):
+    # Untuned: any Winograd's rounding can move a few boxes of so unsteady a model.
+    monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path))
+    monkeypatch.setattr(rewrites, "in_order", lambda _: [])
     verdict = verify(exported(TIED), shared_model(TIED))
     assert verdict.passed and "equal scores" in verdict.lines[3], verdict.lines
     assert all("100 of 100" in line for line in verdict.lines[:2])

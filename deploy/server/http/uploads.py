@@ -1,6 +1,7 @@
 """Reading the picture out of a request, within bounds of size and time."""
 
 import asyncio
+import io
 from collections.abc import AsyncGenerator
 
 from fastapi import HTTPException, Request
@@ -43,7 +44,10 @@ async def read_upload(request: Request, settings: Settings) -> Upload:
 
 
 async def _read_body(request: Request, most_bytes: int) -> Upload:
-    return Upload(b"".join([chunk async for chunk in _chunks(request, most_bytes)]))
+    body = io.BytesIO()  # whose value is no second copy
+    async for chunk in _chunks(request, most_bytes):
+        body.write(chunk)
+    return Upload(body.getvalue())
 
 
 async def _read_form(request: Request, most_bytes: int) -> Upload:
