@@ -24,6 +24,15 @@ def spare_bytes() -> float:
     return max(spare, 0)
 
 
+def ceiling() -> float:
+    """What it can take, with what it holds already."""
+    held = 0
+    with suppress(OSError):
+        if found := re.search(r"RssAnon:\s*(\d+)", (_PROC / "self/status").read_text()):
+            held = int(found[1]) * 1024
+    return spare_bytes() + held
+
+
 def _left_in_cgroups() -> Iterator[int]:
     """Its own and each above it. A container sees its own at the top, and not the others."""
     for line in (_PROC / "self/cgroup").read_text().splitlines():

@@ -23,6 +23,7 @@ OPEN_V2 = {"memory.max": "max\n", "memory.stat": "anon 5\n"}
 )
 def test_the_tightest_limit_counts_less_what_is_used(own, folders, left, tmp_path, monkeypatch):
     files = {"proc/meminfo": "MemAvailable:  2 kB\n", "proc/self/cgroup": own}
+    files["proc/self/status"] = "VmRSS: 9 kB\nRssAnon:\t 3 kB\n"
     files |= {
         f"cg/{at}/{name}": text for at, each in folders.items() for name, text in each.items()
     }
@@ -32,3 +33,4 @@ def test_the_tightest_limit_counts_less_what_is_used(own, folders, left, tmp_pat
     monkeypatch.setattr(memory, "_PROC", tmp_path / "proc")
     monkeypatch.setattr(memory, "_CGROUPS", tmp_path / "cg")
     assert memory.spare_bytes() == left
+    assert memory.ceiling() == left + 3072

@@ -19,7 +19,7 @@ _ROOMIER = 1.25
 @contextmanager
 def may_tune(key: str) -> Iterator[bool]:
     """A mark that no process has locked is a dead process's."""
-    mark, spare, was_killed = cache_folder() / f"{key}.tuning", memory.spare_bytes(), False
+    mark, room, was_killed = cache_folder() / f"{key}.tuning", memory.ceiling(), False
     with ExitStack() as stack:
         # If another process holds the mark, or the cache is read-only, it tunes without one.
         with suppress(OSError, ValueError):
@@ -28,11 +28,11 @@ def may_tune(key: str) -> Iterator[bool]:
                 file = stack.enter_context(mark.open("a+"))
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 file.seek(0)
-                was_killed = bool(then := file.read()) and spare <= float(then) * _ROOMIER
+                was_killed = bool(then := file.read()) and room <= float(then) * _ROOMIER
                 if not was_killed:
                     stack.callback(mark.unlink, missing_ok=True)
                     file.truncate(0)
-                    print(spare, file=file, flush=True)
+                    print(room, file=file, flush=True)
         if was_killed:
             log.warning(
                 "An earlier start was killed while it tuned this model, so it runs untuned. "

@@ -71,11 +71,14 @@ class Service:
                 upload = await receive()
                 async with self._reading_header:
                     needed = await asyncio.to_thread(self._bytes_for, upload)
+                is_large = needed > _LARGE_BYTES or len(upload.content) > _LARGE_BODY_BYTES
                 async with self._pictures.holding(needed):
                     try:
-                        return await self._workers.run(self._answer, upload, threshold, draw)
+                        return await self._workers.run(
+                            self._answer, upload, threshold, draw, is_large
+                        )
                     finally:
-                        if needed > _LARGE_BYTES or len(upload.content) > _LARGE_BODY_BYTES:
+                        if is_large:
                             memory.give_back()
 
     async def newest(self, after: int | None = None, draw: bool = False) -> Record | None:
@@ -111,8 +114,12 @@ class Service:
             )
         return needed
 
-    def _answer(self, upload: Upload, threshold: float | None, draw: bool) -> Record:
+    def _answer(
+        self, upload: Upload, threshold: float | None, draw: bool, is_large: bool
+    ) -> Record:
         picture = self._predictor.decode_for_network(upload.content, self.settings.most_pixels)
+        if is_large:
+            memory.give_back()  # what decoding freed, before drawing takes more
         try:
             with self.metrics.predict_seconds.time():
                 result = self._predictor.predict(picture, threshold=threshold)

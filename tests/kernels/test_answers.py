@@ -1,5 +1,6 @@
 """Each kernel gives the plain layer's answer, at both widths, and stays within its buffers."""
 
+import shutil
 import subprocess
 from itertools import islice
 
@@ -55,6 +56,12 @@ def test_they_compile_with_no_warning(wanted, kernels, tmp_path):
     assert (tmp_path / "strict.so").stat().st_size
 
 
+def assert_all_cases_pass(wanted, built, **variables):
+    done = run_python("-m", "tests.kernels.cases", wanted.name, built, **variables)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert int(done.stdout) > 2000
+
+
 def test_no_step_outside_a_buffer(each_width, tmp_path):
     wanted = each_width.instructions
     build.build(wanted, tmp_path / "checked.so", ["-O0", "-fsanitize=address"])
@@ -64,8 +71,11 @@ def test_no_step_outside_a_buffer(each_width, tmp_path):
     ]
     sanitizer = {"LD_PRELOAD": " ".join(paths), "ASAN_OPTIONS": "detect_leaks=0"}
     sanitizer["TBB_ENABLE_SANITIZERS"] = "1"
-    done = run_python(
-        "-m", "tests.kernels.cases", wanted.name, tmp_path / "checked.so", **sanitizer
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
-    assert int(done.stdout) > 2000
+    assert_all_cases_pass(wanted, tmp_path / "checked.so", **sanitizer)
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
+def test_clang_builds_them_too(each_width, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "clang++")
+    build.build(each_width.instructions, tmp_path / "clang.so", STRICT)
+    assert_all_cases_pass(each_width.instructions, tmp_path / "clang.so")

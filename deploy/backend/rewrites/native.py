@@ -24,7 +24,8 @@ class Native:
         return site.weight_bytes, site.weight_bytes
 
     def peak_bytes(self, site: Chain, variant: Any) -> int:
-        return 2 * self.weight_bytes(site, variant)[1]  # and a copy, while they are packed
+        before, after = self.weight_bytes(site, variant)
+        return 2 * (after - before)  # with a copy, while they are packed
 
     def _panels(self, layer: Layer, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """`rows` is [depth, filters]. By default they go by window row, column, then channel."""

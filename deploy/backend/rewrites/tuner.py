@@ -128,12 +128,11 @@ def _rewrite(graph: ov.Model, in_order: list[Rewrite], config: Config) -> tuple[
 
 
 def _bytes_to_compare(graph: ov.Model) -> int:
-    """The plain network copies its weights, and each holds about three of its largest tensors."""
+    """Both networks copy the weights, and hold about three of its largest tensors."""
     layers = list(layers_of(graph))
     largest = max(4 * math.prod(layer.output.shape) for layer in layers)
-    return (
-        sum(layer.convolution.weights.nbytes for layer in layers) + 2 * 3 * largest + _SLACK_BYTES
-    )
+    weights = sum(layer.convolution.weights.nbytes for layer in layers)
+    return 2 * (weights + 3 * largest) + _SLACK_BYTES
 
 
 def _groups(rewrite: Rewrite, graph: ov.Model) -> list[_Group]:

@@ -10,7 +10,7 @@ _LEAST_CHANNELS = 24
 _LEAST_MULTIPLICATIONS = 20_000_000  # a smaller layer takes too little time to matter
 _TILES_TIMED = 3
 _MULTIPLICATIONS_PER_BYTE_READ = 7
-_COPIES_OF_WEIGHTS = 4  # while they are compiled and cached
+_COPIES_OF_WEIGHTS = 3  # while they are compiled and cached
 
 
 class Winograd:

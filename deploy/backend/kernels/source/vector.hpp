@@ -3,7 +3,6 @@
 
 #include <immintrin.h>
 
-#include <cstring>
 #include <utility>
 
 #include "layers.hpp"
@@ -16,7 +15,8 @@ namespace deploy {
 
 using Vector = float __attribute__((vector_size(4 * kLanes)));
 using Integers = std::uint32_t __attribute__((vector_size(4 * kLanes)));
-using Unaligned = float __attribute__((vector_size(4 * kLanes), aligned(4)));
+// Not with `using`, from which Clang drops the alignment.
+typedef float Unaligned __attribute__((vector_size(4 * kLanes), aligned(4)));
 
 INLINE inline Vector splat(float value) { return value - Vector{}; }
 INLINE inline Vector load(const float* from) { return *reinterpret_cast<const Unaligned*>(from); }
