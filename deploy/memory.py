@@ -12,6 +12,7 @@ _PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
 # The hierarchy's folder, the file of a limit, and what counts against it. Cached files make way.
 _VERSION_1 = "memory", "memory.limit_in_bytes", ("total_rss", "total_shmem")
 _VERSION_2 = "", "memory.max", ("anon", "shmem")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def spare_bytes() -> float:
@@ -50,5 +51,15 @@ def _left_in_cgroups() -> Iterator[int]:
 
 def give_back() -> None:
     """The C library would keep the hundreds of megabytes that a first load frees."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    _call_glibc("malloc_trim", 0)
+
+
+def keep_little() -> None:
+    """For a process of our own. After one large block, each thread would keep up to 64 MB."""
+    _call_glibc("mallopt", _M_MMAP_THRESHOLD, 8 * 2**20)  # a 1080p frame is still reused
+    _call_glibc("mallopt", _M_TRIM_THRESHOLD, 16 * 2**20)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import deploy
+from deploy import memory
 from deploy.cli.options import (
     Bits,
     Device,
@@ -97,5 +98,6 @@ def serve(
             reduced_decode=reduced_decode,
         )
         settle_on(predictor)
+        memory.keep_little()
         live = stack.enter_context(closing(LiveView(predictor, source))) if source else None
         server.serve(create_app(Service(predictor, settings, live)), live)

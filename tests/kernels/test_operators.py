@@ -163,15 +163,16 @@ def test_no_attribute_in_a_file_takes_a_kernel_outside_its_buffers(kernel, kerne
 def test_tensors_of_other_shapes_and_types_are_refused(kernel, kernels):
     node = next(kernel()).operator(kernels)
     x, weights, *residual = (list(each.shape) for each in node.input_values())
-    for shapes in [
-        [x],
-        [x[1:], weights],
-        [x, [weights[0] - 1]],
-        [x, weights, [1, 99, 99, 1]],
-        [[-1, *x[1:]], weights],
-    ]:
-        with pytest.raises(RuntimeError):
-            inputs = [ops.parameter(shape, np.float32) for shape in shapes]
+    refusals = {
+        "two or three inputs": [x],
+        "four axes": [x[1:], weights, *residual],
+        "is open": [[-1, *x[1:]], weights, *residual],
+        r"takes \d+ weights": [x, [weights[0] - 1], *residual],
+        "residual must be shaped": [x, weights, [1, 99, 99, 1]],
+    }
+    for cause, shapes in refusals.items():
+        inputs = [ops.parameter(shape, np.float32) for shape in shapes]
+        with pytest.raises(RuntimeError, match=cause):
             kernels.factory.create(node.get_type_name(), inputs, node.get_attributes())
     right = [np.zeros(shape, np.float32) for shape in (list(node.shape), x, weights, *residual)]
     for place, tensor in enumerate(right):
