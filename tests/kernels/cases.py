@@ -26,6 +26,7 @@ ACTIVATIONS = [
     (ops.relu, lambda x: np.maximum(x, 0)),
     (lambda x: ops.clamp(x, -0.5, 1.5), lambda x: x.clip(-0.5, 1.5)),
     (lambda x: ops.prelu(x, np.array([SLOPE])), lambda x: np.where(x > 0, x, x * SLOPE)),
+    (lambda x: ops.clamp(x, -1, np.inf), lambda x: np.maximum(x, -1)),
     (ops.hswish, lambda x: x * (x + 3).clip(0, 6) / 6),
     (lambda x: ops.multiply(x, ops.sigmoid(x)), lambda x: x / (1 + np.exp(-x))),
 ]

@@ -59,6 +59,14 @@ def test_many_threads_get_their_own_answers_from_an_imported_network(settings, n
         assert all(map(np.array_equal, answers, alone * 25))
 
 
+@pytest.mark.parametrize("activation", cases.ACTIVATIONS)
+def test_every_activation_survives_the_cache(activation, kernels, monkeypatch):
+    monkeypatch.setattr(cases, "ACTIVATIONS", [activation])
+    net = cases.Net(np.random.default_rng(0), 8, 9, 9).convolve(8)
+    blob = core().compile_model(rewritten(net.model(), kernels), "CPU", F32).export_model()
+    assert_right(core().import_model(blob, "CPU", F32)(net.inputs)[0], net)
+
+
 COUNT_THREADS = """
 import os, sys, numpy as np
 from deploy.backend.kernels import library

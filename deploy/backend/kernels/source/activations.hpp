@@ -14,6 +14,8 @@ inline bool is_cheap(const Activation& activation) {
 template <class Use>
 INLINE inline void with_cheap(const Activation& activation, Use use) {
     switch (activation.kind) {
+        case Activation::Kind::relu:
+            return use([](Vector x) { return at_least(x, splat(0)); });
         case Activation::Kind::clamp:
             return use([low = splat(activation.low), high = splat(activation.high)](Vector x) {
                 return at_most(at_least(x, low), high);

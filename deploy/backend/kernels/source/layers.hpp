@@ -28,7 +28,7 @@ constexpr Index padded(Index count) { return divide_up(count, kLanes) * kLanes; 
 constexpr Index matrix_size(Index depth, Index filters) { return (1 + depth) * padded(filters); }
 
 struct Activation {
-    enum class Kind { none, clamp, leaky, hard_swish, swish };
+    enum class Kind { none, relu, clamp, leaky, hard_swish, swish };
     Kind kind = Kind::none;
     float low = 0, high = 0;  // of clamp
     float slope = 0;          // of leaky, from 0 to 1

@@ -27,8 +27,8 @@ class Attributes {
     }
 
     void visit(const std::string& name, Activation& activation) {
-        static const std::vector<std::string> kinds{"none", "clamp", "leaky", "hard_swish",
-                                                    "swish"};
+        static const std::vector<std::string> kinds{"none",  "relu",       "clamp",
+                                                    "leaky", "hard_swish", "swish"};
         std::string kind = kinds[int(activation.kind)];
         visitor_.on_attribute(name, kind);
         const auto found = std::find(kinds.begin(), kinds.end(), kind);
