@@ -6,6 +6,7 @@ Each MODEL is a Paddle folder or the name of a reference model, and may end in @
 import argparse
 import json
 import os
+import re
 import sys
 import tarfile
 import tempfile
@@ -41,7 +42,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--picture", type=Path, default=SHARED / "coco/val/000000000139.jpg")
     parser.add_argument("--precision", default="f32", help="or 'default', for the CPU's own")
     parser.add_argument("--int8", type=Path, help="a quantised copy of the one MODEL, to race too")
-    parser.add_argument("--only", help="the peers whose names hold this text")
+    parser.add_argument("--only", default="", help="the peers whose names match this pattern")
     parser.add_argument("--runs", type=int, default=3, help="each with new processes and tuning")
     parser.add_argument("--files", action="store_true", help="also from large JPEGs and a clip")
     parser.add_argument("--avx2", action="store_true", help="as on a CPU with nothing wider")
@@ -98,7 +99,7 @@ def is_raced(route: str, asked: argparse.Namespace) -> bool:
         return asked.files
     if asked.avx2 and route in ALWAYS_WIDEST:
         return False
-    return route in ("deploy", "deploy, untuned") or (asked.only or "") in route
+    return route in ("deploy", "deploy, untuned") or bool(re.search(asked.only, route))
 
 
 def compare(job: Job, names: list[str], runs: int) -> dict[str, float]:
