@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from deploy.backend.cache import code_version, mark_used
+from deploy.backend.cache import code_version, is_whole
 from deploy.backend.model_file import SUFFIXES, ModelFile
 from deploy.errors import ConfigError, DeployError
 from deploy.files import PathLike, cache_folder, digest, replacing
@@ -83,15 +83,13 @@ def exported(model: PathLike) -> Path:
 
 
 def _export_once(graph: Path, path: Path) -> Path:
-    seal = path.with_suffix(".sum")
-    if path.is_file() and seal.is_file() and seal.read_bytes() == digest([path]).encode():
-        mark_used(path, seal)
+    if is_whole(path):
         return path
     from deploy.converter.export import export
 
     log.info("Exporting %s to the cache.", graph.parent)
     export(graph, path)
-    with replacing(seal) as draft:
+    with replacing(path.with_suffix(".sum")) as draft:
         draft.write_text(digest([path]))
     return path
 

@@ -17,21 +17,22 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 def spare_bytes() -> float:
     """The least of what Linux has free and what any cgroup has left; infinite where unknown."""
-    spare = math.inf
+    spare = _bytes_stated("meminfo", "MemAvailable", math.inf)
     with suppress(OSError):
-        if found := re.search(r"MemAvailable:\s*(\d+)", (_PROC / "meminfo").read_text()):
-            spare = int(found[1]) * 1024
-        spare = min(spare, *_left_in_cgroups(), math.inf)
+        spare = min([spare, *_left_in_cgroups()])
     return max(spare, 0)
 
 
 def ceiling() -> float:
     """What it can take, with what it holds already."""
-    held = 0
+    return spare_bytes() + _bytes_stated("self/status", "RssAnon", 0)
+
+
+def _bytes_stated(file: str, name: str, otherwise: float) -> float:
     with suppress(OSError):
-        if found := re.search(r"RssAnon:\s*(\d+)", (_PROC / "self/status").read_text()):
-            held = int(found[1]) * 1024
-    return spare_bytes() + held
+        if found := re.search(rf"{name}:\s*(\d+)", (_PROC / file).read_text()):
+            return int(found[1]) * 1024
+    return otherwise
 
 
 def _left_in_cgroups() -> Iterator[int]:

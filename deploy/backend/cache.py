@@ -54,6 +54,15 @@ def mark_used(*paths: Path) -> None:
             os.utime(path)
 
 
+def is_whole(path: Path) -> bool:
+    """Whether a file fits the digest that is kept beside it. If so, both count as used."""
+    seal = path.with_suffix(".sum")
+    if path.is_file() and seal.is_file() and seal.read_bytes() == digest([path]).encode():
+        mark_used(path, seal)
+        return True
+    return False
+
+
 def fetch_text(key: str) -> str | None:
     entry = fetch(key)
     return None if entry is None else entry.data.tobytes().decode()

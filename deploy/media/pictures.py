@@ -3,9 +3,9 @@
 import io
 import os
 import warnings
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -160,11 +160,11 @@ def _with_end_marker(content: bytes) -> Pixels | None:
         return _from_pil(Image.open(io.BytesIO(content + filler + b"\xff\xd9")))
 
     try:
-        padded = zlib.crc32(pixels(_JPEG_FILLER).data)
+        padded = sha256(pixels(_JPEG_FILLER).data).digest()  # so that both are not held at once
         plain = pixels(b"")
     except OSError:
         return None
-    return plain if zlib.crc32(plain.data) == padded else None
+    return plain if sha256(plain.data).digest() == padded else None
 
 
 def _from_pil(

@@ -3,12 +3,11 @@
 import logging
 import os
 import threading
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from deploy.backend.cache import mark_used
+from deploy.backend.cache import is_whole
 from deploy.backend.kernels import build, instructions
 from deploy.backend.kernels.build import BuildError
 from deploy.backend.kernels.instructions import InstructionSet
@@ -64,11 +63,8 @@ def _load(wanted: InstructionSet, folder: Path) -> Library | str:
 def built(wanted: InstructionSet, folder: Path) -> Path:
     """A library that is known to be whole, since loading a cut one kills the process."""
     path = folder / f"{build.version()}-{wanted.name}.so"
-    seal = path.with_suffix(".sum")
-    with suppress(FileNotFoundError):
-        if seal.read_bytes() == digest([path]).encode():
-            mark_used(path, seal)
-            return path
+    if is_whole(path):
+        return path
 
     # A compiler that has failed would cost its seconds again at every start.
     compiler = build.compiler()
@@ -83,6 +79,6 @@ def built(wanted: InstructionSet, folder: Path) -> Path:
     except BuildError as error:
         failure.write_text(str(error))
         raise
-    with replacing(seal) as draft:
+    with replacing(path.with_suffix(".sum")) as draft:
         draft.write_text(checksum)
     return path

@@ -1,4 +1,4 @@
-"""Convolutions in a row, with their activations and a residual: the site of every rewrite here."""
+"""Convolutions in a row, with their activations and a residual: the site of most rewrites."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
