@@ -76,6 +76,10 @@ def heavy(request, tmp_path, monkeypatch):
     return load
 
 
+def outcome(predictor):
+    return predictor.tuning.removesuffix("; no kernels: DEPLOY_KERNELS is off")
+
+
 def test_a_gain_is_kept_cached_and_changes_no_answer(heavy, scene):
     tuned, untuned = heavy(), heavy(tune=False)
     assert tuned.tuning.startswith("1 convolutions as Winograd") and untuned.tuning == "off"
@@ -85,7 +89,7 @@ def test_a_gain_is_kept_cached_and_changes_no_answer(heavy, scene):
 
 
 def test_no_gain_means_no_rewrite(heavy):
-    assert heavy(winograd_seconds=1.1).tuning.startswith("no convolution gains from it")
+    assert outcome(heavy(winograd_seconds=1.1)) == "no convolution gains from it"
 
 
 def test_a_tie_is_no_gain(heavy):
@@ -97,7 +101,7 @@ def test_a_tie_is_no_gain(heavy):
 def test_a_small_box_is_not_run_out_of_memory(heavy, monkeypatch):
     assert memory.spare_bytes() > 1e6
     monkeypatch.setattr(memory, "spare_bytes", lambda: 1e6)
-    assert heavy().tuning.startswith("too little memory is free")
+    assert outcome(heavy()) == "too little memory is free"
 
 
 KILLED_WHILE_TUNING = """
