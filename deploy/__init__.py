@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from deploy.tasks.classification.predictor import Classes as Classes, Classifier as Classifier
     from deploy.tasks.detection.predictor import Detections as Detections, Detector as Detector
     from deploy.tasks.embedding.predictor import Embedder as Embedder, Embedding as Embedding
+    from deploy.tasks.network.predictor import Network as Network, Outputs as Outputs
+    from deploy.tasks.pose.predictor import Keypoints as Keypoints, PoseEstimator as PoseEstimator
     from deploy.tasks.segmentation.predictor import Mask as Mask, Segmenter as Segmenter
 
 __version__ = "0.1.0"

@@ -11,6 +11,12 @@ from deploy.errors import ConfigError, DeployError, ModelError
 
 PathLike = str | os.PathLike[str]
 
+_OTHER_FRAMEWORKS = {
+    ".pt .pth .ckpt .torchscript": ("PyTorch", "`yolo export format=onnx`, or torch.onnx.export"),
+    ".pb .h5 .keras .tflite": ("TensorFlow", "with tf2onnx"),
+    ".engine .trt .hef .rknn .blob": ("compiled", "from the model that it was made of"),
+}
+
 
 def read_text(path: Path, most_bytes: int | None = None) -> str:
     try:
@@ -21,6 +27,15 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
         raise ConfigError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+
+
+def refuse_other_frameworks(path: Path) -> None:
+    for suffixes, (kind, means) in _OTHER_FRAMEWORKS.items():
+        if path.suffix.lower() in suffixes.split() and path.is_file():
+            raise ModelError(
+                f"{path} is a {kind} file. Export it to ONNX first ({means}), and then run: "
+                "deploy export MODEL.onnx --config FILE_OR_PRESET -o OUT.onnx"
+            )
 
 
 def check_model_file(path: Path) -> None:

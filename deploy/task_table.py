@@ -15,4 +15,6 @@ TASKS = {
     "classification": PublicNames("Classifier", "Classes"),
     "segmentation": PublicNames("Segmenter", "Mask"),
     "embedding": PublicNames("Embedder", "Embedding"),
+    "pose": PublicNames("PoseEstimator", "Keypoints"),
+    "network": PublicNames("Network", "Outputs"),
 }

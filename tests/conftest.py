@@ -56,7 +56,7 @@ def shared_model(shared):
 
         @cache
         def unpack(name):
-            with tarfile.open(shared / "models" / f"{name}.tar.xz") as archive:
+            with tarfile.open(next(shared.glob(f"*models/{name}.tar.xz"))) as archive:
                 archive.extractall(folder, filter="data")
             return Path(folder, name)
 

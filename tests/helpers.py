@@ -23,7 +23,7 @@ def assert_same_rows(found, expected, score=0.002, corner=0.5):
     assert found.shape == expected.shape
     is_free = np.ones(len(expected), bool)
     for row in found:
-        gaps = (np.abs(expected - row) / [1e-6, score, *[corner] * 4]).max(1)
+        gaps = (np.abs(expected - row) / [1e-6, score, *[corner] * (len(row) - 2)]).max(1)
         nearest = np.where(is_free, gaps, np.inf).argmin()
         assert is_free[nearest] and gaps[nearest] <= 1, f"{row} has no partner"
         is_free[nearest] = False

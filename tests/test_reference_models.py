@@ -16,7 +16,7 @@ from deploy.card import Nms
 from deploy.geometry.rows import Rows
 from deploy.media.pictures import decode
 from deploy.tasks.detection.pairing import Limits, pair
-from deploy.tasks.detection.predictor import detections_from
+from deploy.tasks.detection.reading import detections_from
 from tests.helpers import assert_same_rows, keep_host_apart, recorded
 
 DETECTORS = [

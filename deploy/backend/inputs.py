@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from deploy.card import Card, Role
+from deploy.card import Card, Readout, Role
 from deploy.geometry.placement import Placement
 from deploy.media.canvas import pixel_type, place
 from deploy.media.pictures import Pixels
+
+_NO_READOUT = Readout(tensors=[])
 
 
 def as_told(placement: Placement, card: Card) -> Placement:
@@ -14,8 +16,9 @@ def as_told(placement: Placement, card: Card) -> Placement:
     One that would put its boxes in the wrong place, since it knows of no crop or no padding, is
     told that the canvas is the picture. Its boxes are then on the canvas.
     """
-    spans_canvas = card.readout is not None and card.readout.spans_canvas
-    if placement.fills_canvas or not (spans_canvas or placement.is_cropped):
+    readout = card.readout or _NO_READOUT
+    is_misplaced = readout.spans_canvas or placement.is_cropped
+    if placement.fills_canvas or readout.expects_centred or not is_misplaced:
         return placement
     return Placement.unscaled(placement.canvas, placement.canvas)
 

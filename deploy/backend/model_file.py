@@ -1,6 +1,7 @@
 """An exported ONNX or IR file: its card, and its graph when that is needed."""
 
 from collections.abc import Collection
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from deploy.backend import cache
 from deploy.backend.openvino_api import cause_of, core, ov
 from deploy.backend.restore import restore_operators
 from deploy.errors import ModelError
-from deploy.files import PathLike, check_model_file, digest
+from deploy.files import PathLike, check_model_file, digest, refuse_other_frameworks
 
 SUFFIXES = (".onnx", ".xml")
 CARD_PLACE = ["framework", cards.KEY]
@@ -19,6 +20,7 @@ class ModelFile:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         if self.path.suffix.lower() not in SUFFIXES:
+            refuse_other_frameworks(self.path)
             raise ModelError(
                 f"{path} is not an exported .onnx or .xml file. For a Paddle model, run "
                 "`deploy export` first, or open it with deploy.load."
@@ -53,6 +55,28 @@ class ModelFile:
             raise ModelError(f"{self.path} has an incomplete card. Export it again.")
         return card
 
+    def for_raw_outputs(self, task: str) -> "ModelFile":
+        """The same file, with a card that reads its own outputs and nothing else."""
+        card, graph = self.card, self.read()
+        inputs = [port.any_name for port in graph.inputs]
+        if not card.preprocess or not card.inputs.keys() >= set(inputs):
+            return self
+        inputs.sort(key=lambda name: name != card.pixels)
+        outputs = list(map(_name_in_file, graph.outputs))
+        stages: list[cards.Stage] = [cards.Subgraph(kind="device", inputs=inputs, outputs=outputs)]
+        network = card.stages[0]
+        if len(card.stages) > 1 and (rest := [x for x in outputs if x not in network.outputs]):
+            # As for a detector, boxes are worked out on the host.
+            given = [*network.outputs, *inputs[1:]]
+            stages = [network, cards.Subgraph(kind="host", inputs=given, outputs=rest)]
+        raw = copy(self)
+        changes = {"task": task, "stages": stages, "readout": cards.Readout(tensors=outputs)}
+        raw.card, raw._unused_graph = (
+            card.model_copy(update=changes | {"cannot_predict": None}),
+            graph,
+        )
+        return raw
+
     def graph(self, composed: Collection[str] = ()) -> ov.Model:
         """A new copy of the whole graph, with OpenVINO's operators restored, but the `composed`."""
         hints = [hint for hint in self.card.restorable if hint.op not in composed]
@@ -81,3 +105,9 @@ class ModelFile:
         if digest(self.parts, cache.code_version()) != self.key:
             raise ModelError(f"{self.path} changed while it was being loaded. Load it again.")
         return model
+
+
+def _name_in_file(port: ov.Output) -> str:
+    """A tensor has several names where OpenVINO dropped a node that did nothing."""
+    name = port.get_node().get_friendly_name().removesuffix("/sink_port_0")
+    return str(name if name in port.names else port.any_name)

@@ -38,6 +38,17 @@ class Plain:
         return {name: tensor.data.copy() for names, tensor in pairs for name in names}
 
 
+def run_onnx(model: bytes, runs: Iterable[Tensors]) -> list[Tensors]:
+    """A graph that is in no file yet."""
+    try:
+        compiled = core().compile_model(core().read_model(model), "CPU", F32)
+        wanted = {name for port in compiled.inputs for name in port.names}
+        results = (compiled({name: inputs[name] for name in wanted & {*inputs}}) for inputs in runs)
+        return [{name: x for port, x in run.items() for name in port.names} for run in results]
+    except RuntimeError as error:
+        raise ModelError(f"OpenVINO cannot run it: {cause_of(error)}") from error
+
+
 def static_tensors(graph: ov.Model) -> dict[str, str]:
     """Those that come before any choice of boxes, each with its operator, in order."""
     operators: dict[str, str] = {}

@@ -64,6 +64,13 @@ def _roi_align(
     return ops.roi_align(x, rois, picture, *pooled, samples, scale, "avg", mode)
 
 
+def _grid_sample(
+    x: ov.Output, grid: ov.Output, *, mode: str, padding_mode: str, align_corners: bool
+) -> ov.Node:
+    settings = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
+    return ops.grid_sample(x, grid, settings)
+
+
 def _hard_swish(x: ov.Output) -> ov.Node:
     return ops.hswish(x)
 
@@ -79,6 +86,7 @@ _BUILDERS: dict[str, Callable[..., ov.Node]] = {
     "normalize_l2": _normalize_l2,
     "deformable_conv": _deformable_conv,
     "roi_align": _roi_align,
+    "grid_sample": _grid_sample,
 }
 
 

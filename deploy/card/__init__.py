@@ -7,7 +7,7 @@ from deploy.card.part import Size, first_problem
 from deploy.card.preprocess import Colour, Fitting, Interpolation, Preprocess, Role
 from deploy.card.readouts import Readout
 from deploy.card.schema import KEY, VERSION, Card, Task, parse
-from deploy.card.stages import Nms, Restorable, Stage, Subgraph, Suppression, YoloHead
+from deploy.card.stages import Layout, Nms, Restorable, Stage, Subgraph, Suppression, YoloHead
 
 __all__ = [
     "KEY",
@@ -16,6 +16,7 @@ __all__ = [
     "Colour",
     "Fitting",
     "Interpolation",
+    "Layout",
     "Nms",
     "Preprocess",
     "Readout",

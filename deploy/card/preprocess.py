@@ -20,7 +20,12 @@ class Fitting(Part):
     """How a picture is scaled, and then padded or cropped to `size`."""
 
     size: Size | None = None  # None leaves the picture as large as it was scaled
-    fit: Literal["stretch", "pad", "crop"] = "stretch"
+    fit: Literal["stretch", "pad", "crop", "warp"] = "stretch"
+    # Where a padded picture lies, if not at the top left. An odd margin's spare pixel is at the
+    # end in a letterbox, and at the start where the middles are made to meet.
+    centred: Literal["letterbox", "middles"] | None = None
+    warp_spans: Literal["width", "long_side"] = "width"  # what fills the canvas's width
+    height: PositiveInt | None = None  # of a line of text, which is squeezed if it is too long
     # Limits on a picture that keeps its proportions.
     short_side: PositiveInt | None = None
     long_side: PositiveInt | None = None
@@ -30,7 +35,7 @@ class Fitting(Part):
     longest: PositiveInt | None = None  # a second limit, on the sides once they are whole
     # Each scaled side is then stretched to a multiple of this.
     multiple: PositiveInt = 1
-    to_multiple: Literal["up", "nearest"] = "up"
+    to_multiple: Literal["up", "down", "nearest"] = "up"
     tiny_side: PositiveInt | None = None
     crop_from: Size | None = None
     interpolation: Interpolation = "linear"

@@ -17,6 +17,8 @@ class Readout(Part):
     threshold: float | None = None  # the config's, which a user's replaces
     # The graph multiplies shares of the whole canvas by a size that it is told.
     spans_canvas: bool = False
+    # The graph takes a centred picture's margins off its boxes by itself.
+    expects_centred: bool = False
 
     def __init_subclass__(cls, task: str, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -27,13 +29,43 @@ def readout_of(task: str | None) -> type[Readout]:
     return _BY_TASK.get(task, Readout)
 
 
-class DetectionReadout(Readout, task="detection"):
-    """`tensors` are the rows and, at a batch above 1, how many belong to each picture."""
+class MaskStep(Part):
+    """One step from an object's small map to its mask. Names are of tensors.
 
-    values: Literal["rows"] = "rows"
+    `resize` and `cut` take a size. `weigh` and `sample` take, for each object, a factor or a
+    coordinate from −1 to 1 for each row and for each column.
+    """
+
+    op: Literal["resize", "cut", "weigh", "sample"]
+    y: int | str | None = None
+    x: int | str | None = None
+
+
+class Pasting(Part):
+    """The end of the graph that makes masks, which the host does for the objects that it keeps."""
+
+    maps: str  # one for each row
+    steps: list[MaskStep]
+    above: float  # a pixel is the object's above this
+
+    @property
+    def tensors(self) -> list[str]:
+        operands = (operand for step in self.steps for operand in (step.y, step.x))
+        return [self.maps, *(operand for operand in operands if isinstance(operand, str))]
+
+
+class DetectionReadout(Readout, task="detection"):
+    """`tensors` are the rows and, at a batch above 1, how many belong to each picture.
+
+    With `columns` they are the classes and the scores, and the masks give the boxes.
+    """
+
+    values: Literal["rows", "box_first_rows", "columns"] = "rows"
     boxes_in: Literal["picture", "canvas", "fractions"] = "picture"
     first_class: int = 0
     background_is_last: bool = False
+    clips: bool = False  # boxes are cut at the picture's edges, as the model's own scripts do
+    masks: Pasting | None = None
 
 
 class ClassificationReadout(Readout, task="classification"):
@@ -49,3 +81,9 @@ class SegmentationReadout(Readout, task="segmentation"):
 
 class EmbeddingReadout(Readout, task="embedding"):
     values: Literal["vector", "raw_unit_vector"]
+
+
+class PoseReadout(Readout, task="pose"):
+    """`tensors` is the heat maps."""
+
+    joints: int

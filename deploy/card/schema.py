@@ -1,7 +1,7 @@
 """The card as a whole, and its text."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -42,6 +42,8 @@ class Card(Part):
     task: Task | None = None
     # Why the file can be run only as a plain graph, if that is so.
     cannot_predict: str | None = None
+    # What the file leaves to whoever runs it.
+    ends_before: Literal["NMS", "polygon NMS"] | None = None
     labels: list[str] = []
     batch: PositiveInt = 1
     inputs: dict[str, Role] = {}

@@ -59,13 +59,26 @@ class Suppression(Part):
     gaussian_sigma: float = 2.0
 
 
+class Layout(Part):
+    """How a detector that was made elsewhere lists its candidates.
+
+    The values of each are a box, an objectness if there is one, and the classes' scores. The box
+    may stand apart, as the first of two tensors.
+    """
+
+    has_objectness: bool = False
+    has_centres: bool = False  # centre and size, in place of two corners
+    is_transposed: bool = False  # the candidates lie along the last axis
+
+
 class Nms(Part):
-    """Decoding on the host, from YOLO heads or else from the boxes and scores in `inputs`."""
+    """Decoding on the host, from YOLO heads, by a layout, or from Paddle's boxes and scores."""
 
     kind: Literal["nms"] = "nms"
     inputs: list[str]
-    outputs: list[str]  # rows, and how many belong to each picture
+    outputs: list[str]  # rows, how many belong to each picture, and perhaps each one's candidate
     heads: list[YoloHead] = []
+    layout: Layout | None = None
     suppression: Suppression
 
 

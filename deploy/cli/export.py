@@ -30,7 +30,8 @@ def export(
     config: Annotated[
         str | None,
         Option(
-            metavar="FILE_OR_PRESET", help="Presets: embedding, imagenet, segmenter, yolov3_coco."
+            metavar="FILE_OR_PRESET",
+            help="Presets: embedding, imagenet, segmenter, yolov3_coco, yolov5, yolov8.",
         ),
     ] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line.")] = None,

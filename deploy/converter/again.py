@@ -29,7 +29,7 @@ def rewritten(model: onnx.ModelProto, earlier: Card, context: Context) -> Card:
         Composite(x.op, [tensors[name] for name in x.inputs], [tensors[x.output]], x.attrs)
         for x in earlier.restorable
     ]
-    context.earlier = earlier
+    context.earlier, context.proto = earlier, model
     card = make_card(g, context)
     if any(name not in tensors for s in card.stages if s.kind != "nms" for name in s.outputs):
         card = card.model_copy(update={"cannot_predict": earlier.cannot_predict})  # --network-only

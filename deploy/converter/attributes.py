@@ -56,6 +56,7 @@ _BY_OPERATORS: dict[str, Idle] = {
     "assign": {"append": ANY, "target_lod": ANY},
     "full_with_tensor": {"place_type": ANY},
     "memcpy": {"dst_place_type": ANY},
+    "one_hot": {"allow_out_of_range": ANY},
     "round": {"decimals": 0},
     "fake_quantize_range_abs_max": {"window_size": ANY},
     """fake_quantize_dequantize_moving_average_abs_max fake_quantize_moving_average_abs_max

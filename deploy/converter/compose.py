@@ -1,6 +1,8 @@
 """Everyday operations that opset 10 lacks, or has only for some types."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import mul
 from typing import Any
 
 from deploy import limits
@@ -68,6 +70,15 @@ def sides_of(x: Tensor) -> list[int | Tensor]:
     return x.graph.Shape(x).entries()
 
 
+def side_of(x: Tensor, axis: int) -> Tensor:
+    """As an int64 scalar."""
+    return x.length(axis).reshape()
+
+
+def product(sides: Sequence[int | Tensor]) -> int | Tensor:
+    return reduce(mul, sides, 1)
+
+
 def top_k(x: Tensor, k: int | Tensor | None = None, axis: int = -1) -> tuple[Tensor, Tensor]:
     """The k largest, or all, in falling order with their positions. k is cut to the length."""
     g, axis = x.graph, x.axis(axis)
@@ -84,14 +95,18 @@ def argsort(keys: Tensor) -> Tensor:
 
 
 def choose(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    """`a if condition else b`, where the two may differ in their number of rows."""
+    """`a if condition else b`, where the two may differ in shape."""
     g, condition = condition.graph, condition.cast("bool").reshape()
     if a is b:
         return a
     if a.is_static and b.is_static and (a.shape == b.shape or a.size == b.size == 1):
         return where(condition, a, b.cast(a.dtype).reshape(*a.shape))
-    if a.rank != b.rank or a.shape[1:] != b.shape[1:]:
+    if a.rank != b.rank:
         raise unsupported(f"a branch between {describe(a.shape)} and {describe(b.shape)}")
+    if a.shape[1:] != b.shape[1:] or None in a.shape[1:]:
+        shape = tuple(x if x == y else None for x, y in zip(a.shape, b.shape, strict=True))
+        entries = choose(condition, a.reshape(-1), b.reshape(-1))
+        return g.Reshape(entries, where(condition, g.Shape(a), g.Shape(b)), gives=shape)
     both = g.concat([a, b.cast(a.dtype)], 0)
     start = where(condition, g.vector([0]), a.length())
     return both.slice(0, start, where(condition, a.length(), both.length()))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import onnx
+
 from deploy.card import Card, Role
 from deploy.recipes.recipe import Recipe
 
@@ -15,3 +17,5 @@ class Context:
     config_problem: str | None = None  # why there is no recipe, though there is a config
     config_was_named: bool = True  # or else it was only found beside the graph
     earlier: Card | None = None  # of a file that was exported before
+    is_onnx: bool = False
+    proto: onnx.ModelProto | None = None  # if the graph is only a view of it

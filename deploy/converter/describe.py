@@ -1,18 +1,22 @@
 """Write the card for a finished graph."""
 
-from deploy.card import Card, Preprocess, Readout, Stage, Task
+import logging
+from typing import Literal
+
+from deploy.card import Card, Nms, Readout, Stage, Task
 from deploy.converter import stages
 from deploy.converter.context import Context
 from deploy.converter.graph import Graph
-from deploy.converter.inputs import channels_first, layout_of
+from deploy.converter.inputs import channels_first, preprocess_of
 from deploy.converter.labels import labels_for
 from deploy.converter.readouts import reader_of
 from deploy.converter.readouts.base import mismatch
 from deploy.converter.tensor import Tensor
 from deploy.errors import ConfigError, ModelError
-from deploy.recipes import canvas, preset_names
-from deploy.recipes.recipe import Recipe
+from deploy.recipes import preset_names
 from deploy.task_table import TASKS
+
+log = logging.getLogger(__name__)
 
 _OWN_CONFIG = "Describe the pre-processing in a file of your own, and export again with --config."
 
@@ -33,10 +37,13 @@ def make_card(g: Graph, context: Context) -> Card:
     return Card(
         task=task,
         cannot_predict=_problem(g, context, picture) or problem,
+        ends_before=_ends_before(g, plan),
         labels=labels_for(context.labels, recipe, task, found),
         batch=picture.dims[0] if picture else 1,
         inputs=context.roles,
-        preprocess=_preprocess(recipe, picture) if recipe and picture else None,
+        preprocess=preprocess_of(recipe, picture)
+        if recipe and picture and _takes_picture(picture)
+        else None,
         restorable=stages.restorable_in(g),
         stages=plan,
         readout=found,
@@ -47,16 +54,15 @@ def _read(
     g: Graph, context: Context, picture: Tensor | None
 ) -> tuple[Task | None, list[Stage], Readout | None, str | None]:
     """The task, the stages, the readout, and why there is no readout if the graph is the cause."""
-    earlier = context.earlier
-    kept = (
-        earlier
-        if earlier and earlier.readout and reader_of(str(earlier.task)).is_built_in
-        else None
-    )
+    earlier, recipe = context.earlier, context.recipe
+    is_built_in = earlier and earlier.readout and reader_of(str(earlier.task)).is_built_in
+    kept = earlier if is_built_in and not (recipe and recipe.states_decoding) else None
     evident = kept.task if kept else next((x for x in TASKS if reader_of(x).recognises(g)), None)
-    task = context.recipe.task if context.recipe else evident
+    task = (recipe.task or evident or _likely_task(g, context)) if recipe else evident
     if task and evident not in (None, task):
-        raise mismatch(g, task)
+        if not reader_of(task).takes_any_graph:
+            raise mismatch(g, task)
+        kept = None
     if kept:
         return task, kept.stages, kept.readout, None
     problem = None
@@ -69,7 +75,7 @@ def _read(
 
 
 def _problem(g: Graph, context: Context, picture: Tensor | None) -> str | None:
-    if picture is None or channels_first(picture.shape)[1] not in (1, 3):
+    if not _takes_picture(picture):
         return "it takes no grey or colour picture. Run the file with OpenVINO directly."
     if context.config_problem:
         return f"its config is not understood: {context.config_problem}. {_OWN_CONFIG}"
@@ -86,6 +92,22 @@ def _problem(g: Graph, context: Context, picture: Tensor | None) -> str | None:
     return None
 
 
-def _preprocess(recipe: Recipe, picture: Tensor) -> Preprocess:
-    _, channels, height, width = (side or 0 for side in channels_first(picture.shape))
-    return canvas.preprocess(recipe, (height, width), layout_of(picture.shape), channels)
+def _takes_picture(picture: Tensor | None) -> bool:
+    return picture is not None and channels_first(picture.shape)[1] in (1, 3)
+
+
+def _ends_before(g: Graph, plan: list[Stage]) -> Literal["NMS", "polygon NMS"] | None:
+    outputs = {x.name: x for x in g.outputs}
+    for stage in plan:
+        if isinstance(stage, Nms) and outputs.keys() >= set(stage.inputs):
+            is_rotated = outputs[stage.inputs[0]].shape[2:] == (8,) and not stage.layout
+            return "polygon NMS" if is_rotated else "NMS"
+    return None
+
+
+def _likely_task(g: Graph, context: Context) -> Task:
+    """For a config of one's own that names none."""
+    has_labels = context.labels or (context.recipe and context.recipe.labels)
+    task = "detection" if has_labels and any(x.rank == 3 for x in g.outputs) else "network"
+    log.warning("The config names no task, so it is taken for `task: %s`.", task)
+    return task

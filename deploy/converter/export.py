@@ -2,7 +2,8 @@
 
 import gc
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -76,7 +77,7 @@ def export(
     if keep_opset and network_only:
         raise ConfigError("--network-only and --keep-opset cannot be combined")
 
-    proto = _convert(_read(model, keep_opset), size, batch, config, labels, network_only)
+    proto = _convert(_read(model, keep_opset, config), size, batch, config, labels, network_only)
     # A graph is full of cycles. Collecting it here keeps one copy of the weights out of the peak.
     gc.collect()
     with replacing(path) as draft:
@@ -86,22 +87,38 @@ def export(
     return path
 
 
-def _read(model: PathLike, keep_opset: bool) -> _Source:
+def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _Source:
     if Path(model).suffix.lower() == ".onnx":
         proto = onnx_import.load(Path(model))
         card = again.card_in(proto, model)
         if not (keep_opset or card):
-            onnx_import.check_operators(proto)
+            with _naming_steps(named, None):
+                onnx_import.check_operators(proto)
         build = partial(onnx_import.view if keep_opset else onnx_import.rebuild, proto)
         declared = onnx_import.inputs_of(proto)
         return _Source(declared, build, proto=proto, keeps_nodes=keep_opset, card=card)
+    files = folder.locate(model)
     if keep_opset:
         raise ConfigError("--keep-opset is for ONNX input; a Paddle model has no opset to keep")
-    files = folder.locate(model)
-    program = folder.read_model(files)
-    check_operators(program)
-    config = recipes.config_beside(files.folder)
+    program, config = folder.read_model(files), recipes.config_beside(files.folder)
+    with _naming_steps(named, config):
+        check_operators(program)
     return _Source(program.inputs, partial(lower, program), program, config)
+
+
+@contextmanager
+def _naming_steps(named: PathLike | None, beside: Path | None) -> Iterator[None]:
+    """Let a refusal tell all that stands in the way."""
+    try:
+        yield
+    except ModelError as error:
+        try:
+            problem = _read_config(named, beside)[1]
+        except ConfigError as unread:
+            problem = str(unread)
+        if not problem:
+            raise
+        raise type(error)(f"{error}\nIts config would also stop `predict`: {problem}.") from error
 
 
 def _convert(
@@ -127,7 +144,11 @@ def _convert(
         has_priors=any(op.type == "prior_box" for op in ops or ()),
         config_problem=problem,
         config_was_named=bool(config),
+        is_onnx=source.proto is not None,
+        proto=source.proto if source.keeps_nodes else None,
     )
+    if source.proto and recipe and (recipe.is_preset or not recipe.labels):
+        recipe.labels = onnx_import.names_in(source.proto) or recipe.labels
     keeps_shapes = size in (None, inputs.own_size) and batch in (None, inputs.own_batch)
     if source.proto and source.card and keeps_shapes:
         proto, card = source.proto, again.rewritten(source.proto, source.card, context)
@@ -147,6 +168,11 @@ def _convert(
         log.warning("`deploy predict` cannot use this file: %s", card.cannot_predict)
     elif notice := canvas.notice(context.recipe, card.preprocess):
         log.warning("%s", notice)
+    if card.ends_before == "polygon NMS":
+        log.warning(
+            "Opset 10 has no NMS of rotated boxes, so the file gives their corners and scores. "
+            "`deploy predict` does the rest; another runtime must do it by the card's settings."
+        )
     serialise.attach(proto, card)
     return proto
 

@@ -64,12 +64,15 @@ class Graph:
         """The positions at which a vector is true."""
         return self.NonZero(mask, gives=(1, None)).squeeze(0)
 
-    def positions(self, x: Tensor, axis: int = 0) -> Tensor:
-        """0, 1, 2, … along an axis. Opset 10 has no Range."""
-        if (side := x.shape[axis]) is not None:
-            return self.tensor(np.arange(side), "int64")
+    def range(self, count: Tensor) -> Tensor:
+        """0, 1, 2, … below an int64 vector's one entry. Opset 10 has no Range."""
+        if count.value is not None:
+            return self.tensor(np.arange(count.value.item()), "int64")
         one = numpy_helper.from_array(np.ones(1, np.float32))
-        return self.nonzero(self.ConstantOfShape(x.length(axis), value=one, gives=(None,)))
+        return self.nonzero(self.ConstantOfShape(count, value=one, gives=(None,)))
+
+    def positions(self, x: Tensor, axis: int = 0) -> Tensor:
+        return self.range(x.length(axis))
 
     def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
         target = narrowed(dtype)

@@ -4,11 +4,11 @@ import logging
 from dataclasses import dataclass
 from typing import Literal
 
-from deploy.card import Role, Size
-from deploy.converter.tensor import Shape, describe
+from deploy.card import Preprocess, Role, Size
+from deploy.converter.tensor import Shape, Tensor, describe
 from deploy.errors import ConfigError
 from deploy.paddle.program import Declared
-from deploy.recipes.canvas import default_size
+from deploy.recipes.canvas import default_size, preprocess
 from deploy.recipes.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -20,6 +20,11 @@ def layout_of(shape: Shape) -> Literal["NCHW", "NHWC"]:
 
 def channels_first(shape: Shape) -> Shape:
     return shape if layout_of(shape) == "NCHW" else (shape[0], shape[3], shape[1], shape[2])
+
+
+def preprocess_of(recipe: Recipe, picture: Tensor) -> Preprocess:
+    _, channels, height, width = (side or 0 for side in channels_first(picture.shape))
+    return preprocess(recipe, (height, width), layout_of(picture.shape), channels)
 
 
 @dataclass

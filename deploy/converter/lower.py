@@ -8,7 +8,9 @@ from deploy.converter import compose
 from deploy.converter.attributes import paddle_idle
 from deploy.converter.graph import Graph
 from deploy.converter.ops import LOWERINGS
-from deploy.converter.registry import call
+from deploy.converter.ops.nms import before_polygon_nms
+from deploy.converter.pasting import Call, Calls, note_pasting
+from deploy.converter.registry import bind
 from deploy.converter.tensor import Shape, Tensor
 from deploy.errors import ModelError, UnsupportedError, placed, unsupported
 from deploy.paddle.program import Block, Op, Program, Ref
@@ -49,11 +51,14 @@ def lower(program: Program, shapes: dict[str, Shape]) -> Graph:
     writes = Counter(name for op in body.walk() for name in op.writes())
     run.unique_names = {name for op in body.ops for name in op.writes() if writes[name] == 1}
 
-    for name, result in zip(program.output_names, run.block(body), strict=True):
+    outputs = list(zip(program.output_names, run.block(body), strict=True))
+    for name, result in outputs:
         if isinstance(result, ModelError):
             raise result
         if not isinstance(result, Tensor):
             raise ModelError(f"the output {name} is not a tensor")
+        note_pasting(g, result, run.calls)
+    for name, result in before_polygon_nms(g, outputs):
         add_output(g, name, result)
     return g
 
@@ -75,6 +80,7 @@ class _Interpreter:
     def __init__(self, g: Graph) -> None:
         self.g = g
         self.values: dict[str, Any] = {}
+        self.calls: Calls = {}
         self.unique_names: set[str] = set()
         self.budget = limits.UNROLLED_OPERATORS
         self.open_branches = 0
@@ -110,17 +116,18 @@ class _Interpreter:
         if op.type == "array_write" and self.open_branches:
             raise unsupported("writing to a tensor array under a computed condition")
         attrs = {name: self.read(value) for name, value in op.attrs.items()}
+        lowering, idle = LOWERINGS[op.type], paddle_idle(op.type, attrs)
         try:
-            result = call(
-                LOWERINGS[op.type],
-                self.g,
-                self.read(op.operands),
-                attrs,
-                paddle_idle(op.type, attrs),
-            )
+            positional, named = bind(lowering, self.g, self.read(op.operands), attrs, idle)
+            result = lowering(self.g, *positional, **named)
         except (ModelError, *MALFORMED) as error:
             raise placed(error, f"{op.type} (giving {next(op.writes(), '')})") from error
+        self.note(result, Call(op.type, named))
         return result if isinstance(result, tuple) else (result,)
+
+    def note(self, result: Any, call: Call) -> None:
+        if isinstance(result, Tensor) and all(result is not x for x in call.arguments.values()):
+            self.calls.setdefault(result, call)
 
     def store(self, op: Op, results: tuple[Any, ...]) -> None:
         unmade = ModelError(f"{op.type}: the model reads an output that only training gives")
@@ -194,9 +201,11 @@ class _Interpreter:
                 is_failure = isinstance(value, ModelError)
                 return value if is_failure else unsupported("a branch between tensor arrays")
         try:
-            return compose.choose(condition, if_true, if_false)
+            chosen = compose.choose(condition, if_true, if_false)
         except ModelError as failure:
             return failure
+        self.note(chosen, Call("if", {"if_true": if_true, "if_false": if_false}))
+        return chosen
 
 
 def _known(condition: Any) -> bool | None:

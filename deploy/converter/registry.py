@@ -30,12 +30,19 @@ def lowers(*names: str) -> Callable[[F], F]:
 def call(
     lowering: Lowering, g: Graph, operands: list[Any], attrs: dict[str, Any], idle: Idle
 ) -> Any:
-    """Call a lowering with each argument in the form that its annotation asks for."""
+    positional, named = bind(lowering, g, operands, attrs, idle)
+    return lowering(g, *positional, **named)
+
+
+def bind(
+    lowering: Lowering, g: Graph, operands: list[Any], attrs: dict[str, Any], idle: Idle
+) -> tuple[list[Any], dict[str, Any]]:
+    """A lowering's arguments, each in the form that its annotation asks for."""
     parameters = list(inspect.signature(lowering).parameters.values())[1:]
     if parameters[0].kind is parameters[0].VAR_POSITIONAL:
         named = {p.name: attrs[p.name] for p in parameters if p.name in attrs}
         refuse_unread({k: v for k, v in attrs.items() if k not in named}, idle)
-        return lowering(g, *operands, **named)
+        return operands, named
     positional = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
     if any(operand is not None for operand in operands[len(positional) :]):
         raise unsupported(f"an operand past the first {len(positional)}")
@@ -48,7 +55,7 @@ def call(
         elif parameter.default is parameter.empty:
             raise ModelError(f"it lacks its {parameter.name}")
     refuse_unread(given, idle)
-    return lowering(g, **arguments)
+    return [], arguments
 
 
 def refuse_unread(attrs: dict[str, Any], idle: Idle) -> None:

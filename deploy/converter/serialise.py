@@ -18,7 +18,11 @@ def finish(g: Graph) -> None:
     nodes = g.nodes()
     live = {x for node in nodes for x in node.inputs + node.outputs}
     g.composites = [
-        part for part in g.composites if part.outputs[0] in live and live.issuperset(part.inputs)
+        part
+        for part in g.composites
+        # One with no nodes of its own is left to the host.
+        if (part.outputs[0] in live or not part.outputs[0].producer)
+        and live.issuperset(part.inputs)
     ]
     spare = [x for part in g.composites for x in part.outputs]
     tensors = [*g.inputs, *g.outputs, *(x for n in nodes for x in n.inputs + n.outputs), *spare]

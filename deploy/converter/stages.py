@@ -17,6 +17,7 @@ _RESTORABLE_OPS = (
     "normalize_l2",
     "deformable_conv",
     "roi_align",
+    "grid_sample",
 )
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "deformable_conv")
 # These treat each proposal by itself, so padding the proposals changes no result.
@@ -25,6 +26,7 @@ _ROW_WISE = (
     "InstanceNormalization",
 )  # fmt: skip
 _PROPOSALS_AT_ONCE = 250
+_OBJECTS_AT_ONCE = 4  # a mask head costs much for each, and few pass a threshold
 
 
 class _Kind(IntEnum):
@@ -56,6 +58,17 @@ def whole_network(g: Graph, targets: list[Tensor]) -> list[Stage]:
     read = {x for node in ancestors(targets, lambda x: x.producer) for x in node.inputs}
     inputs = [x.name for x in g.inputs if x in read or x in targets]
     return [Subgraph(kind="device", inputs=inputs, outputs=_names(targets))]
+
+
+def cut_if_possible(g: Graph, targets: list[Tensor]) -> list[Stage]:
+    """A graph that is only viewed does not show its weights, or all its shapes."""
+    is_viewed = any(
+        x.producer is None and x.value is None and x not in g.inputs
+        for node in g.nodes()
+        for x in node.inputs
+    )
+    stages = [] if is_viewed else cut_detector(g, targets)
+    return stages if stages and stages[0].kind == "device" else whole_network(g, targets)
 
 
 def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
@@ -98,7 +111,11 @@ def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
         for slot, group in members.items()
     }
     wanted = {*targets, *(x for tensors in inputs.values() for x in tensors)}
-    return [_stage(slot, members[slot], inputs[slot], wanted) for slot in sorted(members)]
+    nms = [slot for slot in members if slot.kind == _Kind.NMS]
+    return [
+        _stage(slot, members[slot], inputs[slot], wanted, any(each < slot for each in nms))
+        for slot in sorted(members)
+    ]
 
 
 def _slot_after(earlier: list[_Slot], unit: Unit, is_layer: bool) -> _Slot:
@@ -117,14 +134,17 @@ def _keeps_rows(unit: Unit) -> bool:
     return is_by_row and (unit.op != "Reshape" or ends[0].row_size == ends[1].row_size)
 
 
-def _stage(slot: _Slot, units: list[Unit], inputs: list[Tensor], wanted: set[Tensor]) -> Stage:
+def _stage(
+    slot: _Slot, units: list[Unit], inputs: list[Tensor], wanted: set[Tensor], follows_nms: bool
+) -> Stage:
     if slot.kind == _Kind.NMS:
         (nms,) = units
-        return Nms(inputs=_names(nms.inputs), outputs=_names(nms.outputs), **nms.attrs)
+        given = nms.outputs[:2] + [index for index in nms.outputs[2:] if index in wanted]
+        return Nms(inputs=_names(nms.inputs), outputs=_names(given), **nms.attrs)
     outputs = _names([x for unit in units for x in unit.outputs if x in wanted])
     if slot.kind == _Kind.HOST:
         return Subgraph(kind="host", inputs=_names(inputs), outputs=outputs)
-    rows = None if slot == _NETWORK else _PROPOSALS_AT_ONCE
+    rows = None if slot == _NETWORK else _OBJECTS_AT_ONCE if follows_nms else _PROPOSALS_AT_ONCE
     return Subgraph(kind="device", inputs=_names(inputs), outputs=outputs, rows=rows)
 
 

@@ -1,8 +1,15 @@
 """The size to which each toolkit scales a picture, to the pixel. Pairs are height first."""
 
 import math
+from collections.abc import Callable
 
 from deploy.card import Fitting, Size
+
+_TO_MULTIPLE: dict[str, Callable[[float], int]] = {
+    "up": math.ceil,
+    "down": math.floor,
+    "nearest": round,
+}
 
 
 def scaled(picture: Size, fitting: Fitting) -> tuple[Size, float | None]:
@@ -10,6 +17,12 @@ def scaled(picture: Size, fitting: Fitting) -> tuple[Size, float | None]:
     canvas = fitting.size
     if canvas and (fitting.fit == "stretch" or fitting.crop_from):
         return fitting.crop_from or canvas, None
+    if fitting.height:
+        columns = math.ceil(fitting.height * (picture[1] / picture[0]))
+        return (fitting.height, min(columns, canvas[1]) if canvas else columns), None
+    if canvas and fitting.fit == "warp":
+        spanning = canvas[1] / (picture[1] if fitting.warp_spans == "width" else max(picture))
+        return _sides(picture, spanning, fitting), spanning
     factor = _own_factor(picture, fitting)
     if canvas is None:
         return _sides(picture, factor or 1, fitting), factor or 1
@@ -45,7 +58,7 @@ def _own_factor(picture: Size, fitting: Fitting) -> float | None:
 
 def _sides(picture: Size, factor: float, fitting: Fitting) -> Size:
     whole = int if fitting.rounding == "down" else round
-    steps = math.ceil if fitting.to_multiple == "up" else round
+    steps = _TO_MULTIPLE[fitting.to_multiple]
     sides = [whole(side * factor) for side in picture]
     if fitting.longest and (longest := max(sides)) > fitting.longest:
         sides = [whole(side * (fitting.longest / longest)) for side in sides]

@@ -11,6 +11,8 @@ class Boxes(Protocol):
     @property
     def xyxy(self) -> np.ndarray: ...
     @property
+    def outline(self) -> np.ndarray: ...
+    @property
     def confidence(self) -> np.ndarray: ...
     @property
     def class_id(self) -> np.ndarray: ...
@@ -19,13 +21,14 @@ class Boxes(Protocol):
 def partners(ours: Boxes, theirs: Boxes, pixels: float, score: float) -> np.ndarray:
     """For each of ours, the nearest of theirs that is within the tolerances and free, or −1."""
     partner, is_free = np.full(len(ours.xyxy), -1), np.ones(len(theirs.xyxy), bool)
-    for row, box in enumerate(ours.xyxy):
+    outlines = theirs.outline
+    for row, box in enumerate(ours.outline):
         # Far outside the picture, float32 itself is coarser than the tolerance.
         reach = max(pixels, 1e-4 * np.abs(box).max())
-        is_close = np.abs(theirs.xyxy[:, 0] - box[0]) <= reach
+        is_close = np.abs(outlines[:, 0] - box[0]) <= reach
         near = np.flatnonzero(is_free & is_close & (theirs.class_id == ours.class_id[row]))
         gaps = np.maximum(
-            np.abs(theirs.xyxy[near] - box).max(-1, initial=0) / reach,
+            np.abs(outlines[near] - box).max(-1, initial=0) / reach,
             np.abs(theirs.confidence[near] - ours.confidence[row]) / score,
         )
         if gaps.min(initial=np.inf) <= 1:

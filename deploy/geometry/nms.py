@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deploy.card import Suppression
+from deploy.geometry import polygons
 from deploy.geometry.overlap import iou, touch
 from deploy.geometry.rows import Rows
 
@@ -21,7 +22,7 @@ _IS_LATER = ~np.tri(_AT_ONCE, dtype=bool)
 class Candidates(NamedTuple):
     """What NMS chooses from."""
 
-    boxes: np.ndarray  # [n, 4], or [n, classes, 4]
+    boxes: np.ndarray  # [n, 4], [n, classes, 4], or [n, 8] if they are rotated
     scores: np.ndarray  # [n, classes]
 
     @classmethod
@@ -70,7 +71,10 @@ def suppress(candidates: Candidates, rule: Suppression, floor: float) -> Ranked:
     chunks = _best_first(candidates, rule, floor)
     most = rule.keep_top_k if rule.keep_top_k >= 0 else candidates.scores.size
     with np.errstate(all="ignore"):
-        return (_hard if rule.method == "hard" else _matrix)(chunks, rule, most).pick(slice(most))
+        kept = (_hard if rule.method == "hard" else _matrix)(chunks, rule, most).pick(slice(most))
+    return (
+        kept if kept.length else kept._replace(xyxy=np.empty((0, candidates.boxes.shape[-1]), "f"))
+    )
 
 
 def _best_first(candidates: Candidates, rule: Suppression, floor: float) -> Iterator[Ranked]:
@@ -129,6 +133,9 @@ def _rivals(first: Ranked, second: Ranked, rule: Suppression) -> tuple[np.ndarra
     pairs = is_pair.ravel().nonzero()[0]
     i = pairs // count
     j = pairs - i * count
+    if first.xyxy.shape[1] == 8:
+        near = touch(polygons.bounds(first.xyxy)[i], polygons.bounds(second.xyxy)[j]).nonzero()[0]
+        return i[near], j[near], polygons.iou(first.xyxy[i[near]], second.xyxy[j[near]])
     # Stored by coordinate, so that every operation runs over contiguous memory.
     a, b = first.xyxy.T.take(i, axis=1), second.xyxy.T.take(j, axis=1)
     near = touch(a.T, b.T).nonzero()[0]

@@ -25,12 +25,13 @@ class Placement(NamedTuple):
         resized, factor = scaled(picture, fitting)
         canvas = fitting.size or resized
         scale = resized[0] / picture[0], resized[1] / picture[1]
-        if factor and fitting.resize_by_factors and fitting.multiple == 1:
+        is_by_factor = fitting.resize_by_factors and fitting.multiple == 1
+        if factor and (is_by_factor or fitting.fit == "warp"):
             scale = factor, factor
-        offset = 0, 0
-        if fitting.fit == "crop":
-            offset = (resized[0] - canvas[0]) // 2, (resized[1] - canvas[1]) // 2
-        return cls(picture, canvas, resized, scale, offset, factor or scale[0])
+        top, left = (
+            _offset(picture[i] * scale[i], resized[i], canvas[i], fitting) for i in range(2)
+        )
+        return cls(picture, canvas, resized, scale, (top, left), factor or scale[0])
 
     @classmethod
     def unscaled(cls, picture: Size, canvas: Size, corner: Size = (0, 0)) -> "Placement":
@@ -81,6 +82,16 @@ class Placement(NamedTuple):
             margins = [(1, 1) if each == axis else (0, 0) for each in range(2)]
             values = np.pad(values, margins).take(at + 1, axis, mode="clip")
         return values
+
+
+def _offset(exact: float, resized: int, canvas: int, fitting: Fitting) -> float:
+    if fitting.fit == "crop":
+        return (resized - canvas) // 2
+    if fitting.fit == "warp":
+        return (exact - canvas) / 2
+    if fitting.centred == "letterbox":
+        return -((canvas - resized) // 2)
+    return resized // 2 - canvas // 2 if fitting.centred else 0
 
 
 def _nearest(values: np.ndarray, size: Size) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from deploy.card import Fitting, Preprocess, Size
+from deploy.errors import InputError
 from deploy.geometry.fitting import for_tiny_picture
 from deploy.geometry.placement import Placement
 from deploy.media.encoded import Reduced
@@ -30,6 +31,7 @@ _PILLOW = {
 }
 # A strip that would be scaled to more is trimmed before its crop, or it could take gigabytes.
 _MOST_SCALED_PIXELS = 2**24
+_LONGEST_WARPED_SIDE = 2**15 - 2  # OpenCV's
 _MOST_FLOATS = 2**23  # of a picture that is converted whole
 
 
@@ -87,21 +89,40 @@ def _fill(picture: np.ndarray, canvas: np.ndarray, fitting: Fitting, is_swapped:
     placement = Placement.of(_size(picture), fitting)
     if fitting.fit == "crop":
         resized = _cropped(picture, placement, fitting)
+    elif fitting.fit == "warp":
+        resized = _warped(picture, placement)
     else:
         is_direct = fitting.fit == "stretch" and not is_swapped
         resized = _resized(picture, placement, fitting, canvas if is_direct else None)
 
     rows, columns = _size(resized)
+    if fitting.fit == "pad":
+        value = fitting.pad_value if canvas.ndim == 3 else fitting.pad_value[0]
+        top, left = (-int(each) for each in placement.offset)
+        canvas[:top] = canvas[top:, :left] = value
+        canvas = canvas[top:, left:]
+        canvas[rows:], canvas[:rows, columns:] = value, value
     if is_swapped and resized.dtype == canvas.dtype:
         cv2.cvtColor(resized, cv2.COLOR_BGR2RGB, canvas[:rows, :columns])
     elif resized is not canvas:
         canvas[:rows, :columns] = (
             cv2.cvtColor(resized, cv2.COLOR_BGR2RGB) if is_swapped else resized
         )
-    if fitting.fit == "pad":
-        value = fitting.pad_value if canvas.ndim == 3 else fitting.pad_value[0]
-        canvas[rows:], canvas[:rows, columns:] = value, value
     return placement
+
+
+def _warped(picture: np.ndarray, placement: Placement) -> np.ndarray:
+    """With black all round, as by `warpAffine` in the OpenCV 4 that the toolkits require.
+
+    That reads at whole 32nds of a pixel, and OpenCV 5's does not.
+    """
+    if max(_size(picture)) > _LONGEST_WARPED_SIDE:
+        raise InputError(f"this model takes no side of over {_LONGEST_WARPED_SIDE:,} pixels")
+    (rows, columns), (top, left), step = placement.canvas, placement.offset, 1024 / placement.factor
+    ys = np.rint((np.arange(rows) + top) * step)
+    xs = np.rint(np.arange(columns) * step) + np.rint(left * step)
+    grid = np.meshgrid(*(((at + 16) // 32 / 32).astype(np.float32) for at in (xs, ys)))
+    return cv2.remap(picture, *cv2.convertMaps(*grid, cv2.CV_16SC2), cv2.INTER_LINEAR)
 
 
 def _cropped(picture: np.ndarray, placement: Placement, fitting: Fitting) -> np.ndarray:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from functools import cache
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 Colour = tuple[int, int, int]  # red, green, blue
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
+_FURTHEST = 2**20  # OpenCV draws in whole numbers of a fixed size
 _LARGEST_TEXT = 400  # or a strip of a picture would ask for letters of gigabytes
 # Pillow's own font has only ASCII. It looks these up in the system's font folders.
 _WIDE_FONTS = (
@@ -67,18 +69,32 @@ def _warn_of_font() -> None:
     )
 
 
+def _whole(points: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(points).clip(-_FURTHEST, _FURTHEST).round().astype(np.int32)
+
+
 class Sheet:
     """It draws on the BGR pixels that it is given."""
 
     def __init__(self, pixels: Pixels) -> None:
         self.pixels, (self.height, self.width) = pixels, pixels.shape[:2]
         self.text_size = max(13, min((self.height + self.width) // 80, _LARGEST_TEXT))
-        self.tag_height = round(self.text_size * 1.35)
+        self.tag_height, self.line_width = round(self.text_size * 1.35), max(2, self.text_size // 7)
 
     def frame(self, x1: int, y1: int, x2: int, y2: int, class_id: int) -> None:
         """Inside these corners, which are pixels of the picture."""
-        box, line = self.pixels[y1 : y2 + 1, x1 : x2 + 1], max(2, self.text_size // 7)
+        box, line = self.pixels[y1 : y2 + 1, x1 : x2 + 1], self.line_width
         box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = colour_of(class_id)[::-1]
+
+    def line(self, points: np.ndarray, class_id: int, is_closed: bool = False) -> None:
+        """Through points of x, y, which may lie outside the picture."""
+        path, colour = _whole(points), colour_of(class_id)[::-1]
+        cv2.polylines(self.pixels, [path], is_closed, colour, self.line_width, cv2.LINE_AA)
+
+    def dot(self, point: np.ndarray, class_id: int) -> None:
+        centre, radius = _whole(point).tolist(), 2 * self.line_width
+        cv2.circle(self.pixels, centre, radius + 1, (255, 255, 255), cv2.FILLED, cv2.LINE_AA)
+        cv2.circle(self.pixels, centre, radius, colour_of(class_id)[::-1], cv2.FILLED, cv2.LINE_AA)
 
     def tag(self, x: float, y: float, class_id: int, name: str, figure: str) -> None:
         """A label on its class's colour, moved inside the picture if need be."""

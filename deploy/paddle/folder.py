@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 
 from deploy.errors import ModelError
 from deploy.extras import require
-from deploy.files import PathLike, check_model_file
+from deploy.files import PathLike, check_model_file, refuse_other_frameworks
 from deploy.paddle.json_reader import read_json
 from deploy.paddle.program import Program
 from deploy.paddle.protobuf_reader import read_protobuf
@@ -51,6 +51,7 @@ class ModelFiles:
 def locate(model: PathLike) -> ModelFiles:
     """Take a model's folder, a parent of it, one of its files, their prefix, or hf://owner/name."""
     path = _download(str(model)) if str(model).startswith(HUB_PREFIX) else Path(model)
+    refuse_other_frameworks(path)
     if path.is_file() and path.suffix in _CHECKPOINT_SUFFIXES:
         raise ModelError(f"{path} {_EXPORT_FIRST}")
     if path.is_file() and (path.suffix in (".pdmodel", ".json") or "__model__" in path.name):

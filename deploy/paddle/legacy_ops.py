@@ -23,11 +23,11 @@ class Rule:
 _SAME_UNARY = """
     abs assign ceil cos elu erf exp floor gelu log log_softmax logical_not mish p_norm
     pixel_shuffle channel_shuffle shuffle_channel reciprocal relu relu6 rsqrt sigmoid silu sin
-    softmax softplus sqrt square swish tanh flip sign round pixel_unshuffle
+    softmax softplus sqrt square swish tanh flip sign round pixel_unshuffle bitwise_not
 """
 _SAME_BINARY = """
     equal not_equal less_than less_equal greater_than greater_equal logical_and logical_or
-    logical_xor elementwise_pow bmm mul sequence_expand
+    logical_xor elementwise_pow bmm mul sequence_expand bitwise_and bitwise_or bitwise_xor
 """
 _ELEMENTWISE = {
     "add": "add",
@@ -40,6 +40,10 @@ _ELEMENTWISE = {
     "mod": "remainder",
 }
 _BOUNDS = "StartsTensor|StartsTensorList*|starts EndsTensor|EndsTensorList*|ends"
+_INTERPOLATIONS = """
+    bilinear_interp bilinear_interp_v2 nearest_interp nearest_interp_v2 linear_interp_v2
+    bicubic_interp_v2
+"""
 _INTERP = "X OutSize SizeTensor* Scale"
 _PROPOSALS = "RpnRois RpnRoiProbs RpnRoisNum"
 _TOP_N = {"pre_nms_topN": "pre_nms_top_n", "post_nms_topN": "post_nms_top_n"}
@@ -62,9 +66,8 @@ RULES: dict[str, Rule] = {
         for name in ("conv2d_transpose", "depthwise_conv2d_transpose")
     },
     **{
-        f"{kind}_interp{suffix}": Rule(f"{kind}_interp", _INTERP, renamed=_LAYOUT)
-        for kind in ("bilinear", "nearest")
-        for suffix in ("", "_v2")
+        name: Rule(name.removesuffix("_v2"), _INTERP, renamed=_LAYOUT)
+        for name in _INTERPOLATIONS.split()
     },
     # Layers
     "affine_channel": Rule("affine_channel", "X Scale Bias", renamed=_LAYOUT),
@@ -77,6 +80,7 @@ RULES: dict[str, Rule] = {
     "deformable_conv": Rule("deformable_conv", "Input Offset Filter Mask", "Output"),
     "deformable_conv_v1": Rule("deformable_conv", "Input Offset Filter", "Output"),
     "dropout": Rule("dropout", "X Seed dropout_prob", renamed={"dropout_implementation": "mode"}),
+    "grid_sampler": Rule("grid_sample", "X Grid", "Output"),
     "pool2d": Rule("pool2d", "X ksize"),
     "max_pool2d_with_index": Rule(
         "max_pool2d_with_index", outputs="Out Mask", renamed={"ksize": "kernel_size"}
@@ -95,6 +99,7 @@ RULES: dict[str, Rule] = {
     "arg_min": Rule("argmin", "X axis"),
     "argsort": Rule("argsort", "X", "Out Indices"),
     "cumsum": Rule("cumsum", "X axis"),
+    "einsum": Rule("einsum", "Operands*"),
     "frobenius_norm": Rule("frobenius_norm", "X dim"),
     "cast": Rule("cast", renamed={"out_dtype": "dtype"}),
     "clip": Rule("clip", "X Min|min Max|max"),
@@ -112,6 +117,7 @@ RULES: dict[str, Rule] = {
     "top_k_v2": Rule("topk", "X K|k", "Out Indices"),
     "where": Rule("where", "Condition X Y"),
     # Shapes
+    "broadcast_tensors": Rule("broadcast_tensors", "X*", "Out*"),
     "concat": Rule("concat", "X* AxisTensor|axis"),
     "expand": Rule("tile", "X ExpandTimes|expand_times_tensor*|expand_times"),
     "expand_v2": Rule("expand", "X Shape|expand_shapes_tensor*|shape"),
@@ -124,6 +130,10 @@ RULES: dict[str, Rule] = {
     "masked_select": Rule("masked_select", "X Mask", "Y"),
     "take_along_axis": Rule("take_along_axis", "Input Index", "Result", {"Axis": "axis"}),
     "where_index": Rule("nonzero", "Condition"),
+    "repeat_interleave": Rule(
+        "repeat_interleave", "X RepeatsTensor|Repeats", renamed={"dim": "axis"}
+    ),
+    "tril_triu": Rule("tril"),
     "roll": Rule("roll", "X ShiftsTensor|shifts"),
     "set_value": Rule(
         "set_value",
@@ -164,6 +174,7 @@ RULES: dict[str, Rule] = {
     "fill_constant_batch_size_like": Rule(
         "full_batch_size_like", "Input", renamed={"str_value": "value"}
     ),
+    "one_hot_v2": Rule("one_hot", "X depth_tensor|depth"),
     "range": Rule("arange", "Start End Step"),
     # Control flow
     "while": Rule("while", "Condition", ""),

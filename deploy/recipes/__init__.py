@@ -50,6 +50,8 @@ def read_config(path: Path) -> Recipe:
     """A toolkit's step that cannot be followed is no error: the recipe lists it as a problem."""
     fields = read_yaml(path)
     layout = next((key for key in _READERS if isinstance(fields, dict) and key in fields), None)
+    if layout is None and isinstance(fields, dict) and own.is_own_layout(fields):
+        layout = "task"
     if layout is None:
         raise NotUnderstoodError(
             f"{path} is not a model config: it has none of the keys {', '.join(_READERS)}"

@@ -20,7 +20,12 @@ def toolkit_size(recipe: Recipe, picture: Size) -> Size:
     for step in recipe.fittings:
         for fitting in for_tiny_picture(size, step):
             size = fitting.size or scaled(size, fitting)[0]
-    return rounded_up(size, recipe.stride or 1)
+    spare = recipe.is_always_padded
+    return rounded_up((size[0] + spare, size[1] + spare), recipe.stride or 1)
+
+
+def _has_limit(recipe: Recipe) -> bool:
+    return any(f.short_side or f.long_side or f.within for f in recipe.fittings)
 
 
 def default_size(recipe: Recipe) -> Size | None:
@@ -32,8 +37,7 @@ def default_size(recipe: Recipe) -> Size | None:
             return _rounded(recipe, last.within)
         if last.long_side:  # this holds every landscape picture
             return _rounded(recipe, (last.short_side or last.long_side, last.long_side))
-    has_limit = last.short_side or last.long_side
-    return toolkit_size(recipe, _USUAL_PICTURES["4:3"]) if has_limit else None
+    return toolkit_size(recipe, _USUAL_PICTURES["4:3"]) if _has_limit(recipe) else None
 
 
 def _rounded(recipe: Recipe, size: Size) -> Size:
@@ -62,8 +66,10 @@ def preprocess(
 
 def _changes(recipe: Recipe, last: Fitting, size: Size) -> dict[str, Any]:
     """What the last fitting needs for a canvas that the config did not foresee."""
-    if last.size == size or last.fit == "stretch" or last.only == "enlarge":
+    if last.size == size or last.fit in ("stretch", "warp") or last.only == "enlarge":
         return {}
+    if last.height:
+        return {"height": size[0]}
     if last.fit == "crop" and last.size:  # keep the share of the picture that the crop shows
         zoom = size[0] / last.size[0], size[1] / last.size[1]
         source = last.crop_from
@@ -88,9 +94,12 @@ def notice(recipe: Recipe | None, steps: Preprocess | None) -> str | None:
         return None
     canvas = "This file has one canvas, {}×{} (height × width)".format(*steps.size)
     last = recipe.fittings[-1] if recipe.fittings else None
-    if last is None or (
-        last.size is None and not (last.short_side or last.long_side or last.within)
-    ):
+    if last and last.height:
+        return (
+            f"{canvas}. A longer line of text is squeezed into it, where the toolkit widens its "
+            "input. For long lines, give a wider --size."
+        )
+    if last is None or not (last.size or _has_limit(recipe) or recipe.is_always_padded):
         return (
             f"The config does not resize, so its toolkit runs each picture at its own size. "
             f"{canvas}, to which other sizes are {'fitted' if last else 'stretched'}, and that "

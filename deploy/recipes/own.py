@@ -2,24 +2,49 @@
 
 import logging
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from deploy.card import Colour, Fitting, Role, Task
 from deploy.errors import ConfigError
-from deploy.recipes.fields import Channels, Number, Pair, Resampling
-from deploy.recipes.recipe import Recipe
+from deploy.recipes.fields import Channels, Number, Pair, Resampling, Share
+from deploy.recipes.recipe import OutputsName, Recipe
 
 log = logging.getLogger(__name__)
 
+_LETTERBOX_GREY = 114.0
+_DETECTOR_KEYS = ("outputs", "anchors", "nms_threshold")
+
+
+def _flat(anchors: Any) -> Any:
+    """Widths and heights may be typed in pairs."""
+    is_paired = isinstance(anchors, list) and all(isinstance(x, list) for x in anchors)
+    return [side for pair in anchors for side in pair] if is_paired else anchors
+
+
+def _whole_pairs(sides: list[float]) -> list[float]:
+    if not sides or len(sides) % 2:
+        raise ValueError("each anchor needs a width and a height")
+    return sides
+
+
+_Anchors = Annotated[list[PositiveFloat], BeforeValidator(_flat), AfterValidator(_whole_pairs)]
+
 
 class _File(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    task: Task
+    task: Task | None = None
     size: Pair | None = None
-    fit: Literal["stretch", "pad", "crop"] = "stretch"
+    fit: Literal["stretch", "pad", "letterbox", "crop", "warp"] = "stretch"
     short_side: PositiveInt | None = None
     interpolation: Resampling = "linear"
     colour: Colour = "RGB"
@@ -30,31 +55,57 @@ class _File(BaseModel):
     multi_label: bool = False
     labels: list[str] | None = None
     inputs: dict[str, Role] = {}
+    outputs: OutputsName | None = None
+    anchors: list[_Anchors] = []
+    nms_threshold: Share | None = None
+
+
+def is_own_layout(fields: dict[str, Any]) -> bool:
+    """Without a task, it takes keys of our own alone to tell."""
+    return bool(fields) and fields.keys() <= _File.model_fields.keys()
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
     file = _File.model_validate(fields)
+    for_detector = [key for key in _DETECTOR_KEYS if getattr(file, key) not in (None, [])]
+    if for_detector and file.task not in (None, "detection"):
+        raise ConfigError(f"{for_detector[0]} is for detection, not {file.task}")
+    if file.anchors and file.outputs not in (None, "yolov3"):
+        raise ConfigError(f"anchors are for `outputs: yolov3`; {file.outputs} is decoded already")
     recipe = Recipe(
-        file.task,
+        "detection" if for_detector else file.task,
         file.labels or [],
         is_own=True,
         roles=file.inputs,
         colour=file.colour,
         multi_label=file.multi_label,
+        outputs="yolov3" if file.anchors else file.outputs,
+        anchors=file.anchors,
+        nms_threshold=file.nms_threshold,
     )
-    for key, fit in (("short_side", "crop"), ("pad_value", "pad")):
-        if getattr(file, key) and file.fit != fit:
-            log.warning("The config's %s has no effect without `fit: %s`.", key, fit)
-    if file.fit == "crop":
+    _fit(recipe, file)
+    recipe.scale(file.scale)
+    recipe.normalise(file.mean, file.std)
+    return recipe
+
+
+def _fit(recipe: Recipe, file: _File) -> None:
+    is_letterbox = file.fit == "letterbox"
+    fit = "pad" if file.fit == "letterbox" else file.fit
+    for key, needed in (("short_side", "crop"), ("pad_value", "pad")):
+        if getattr(file, key) and fit != needed:
+            log.warning("The config's %s has no effect without `fit: %s`.", key, needed)
+    if fit == "warp" and file.interpolation != "linear":
+        raise ConfigError("fit: warp is always linear")
+    if fit == "crop":
         if file.size is None:
             raise ConfigError("fit: crop needs a size")
         recipe.keep_ratio(file.interpolation, short_side=file.short_side or max(file.size))
         recipe.crop(file.size)
     else:
-        recipe.fittings = [Fitting(fit=file.fit, interpolation=file.interpolation)]
+        recipe.fittings = [Fitting(fit=fit, interpolation=file.interpolation)]
         recipe.canvas = file.size
-    if file.fit == "pad" and file.pad_value:
-        recipe.pad(file.pad_value)
-    recipe.scale(file.scale)
-    recipe.normalise(file.mean, file.std)
-    return recipe
+    if is_letterbox:
+        recipe.amend(centred="letterbox")
+    if fit == "pad" and (file.pad_value or is_letterbox):
+        recipe.pad(file.pad_value or [_LETTERBOX_GREY])

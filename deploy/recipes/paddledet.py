@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from deploy.card import Suppression
+from deploy.errors import ConfigError
 from deploy.recipes.fields import (
     IMAGENET_MEAN,
     IMAGENET_STD,
@@ -35,6 +36,7 @@ class _Nms(BaseModel):
 class _File(BaseModel):
     Preprocess: list[dict[str, Any]]
     arch: str = ""
+    mask: bool = False
     label_list: list[str] | None = None
     NMS: _Nms = _Nms()
     draw_threshold: Share | None = None
@@ -45,7 +47,9 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     file = _File.model_validate(fields)
     is_paddlex = paddlex_name(file.Global) is not None
     is_before_2 = any("max_size" in step for step in file.Preprocess)
-    recipe = Recipe("detection", file.label_list or [], resize_by_factors=not is_paddlex)
+    recipe = Recipe("detection", file.label_list or [])
+    # SOLOv2 sizes both sides of its masks by one factor, which only PaddleDetection's resizing has.
+    recipe.resize_by_factors = file.mask or not is_paddlex
     recipe.suppression = Suppression(**file.NMS.model_dump())
     if is_paddlex:  # PaddleDetection's own script takes its threshold from a flag
         recipe.threshold = file.draw_threshold
@@ -109,6 +113,9 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         "Permute": _permute,
         "PadStride": pad_stride,
         "Pad": pad,
+        "WarpAffine": _warp_affine,
+        "TopDownEvalAffine": _top_down_affine,
+        "EvalAffine": _bottom_up_affine,
         "Decode": no_effect,
     }
     apply_typed(recipe, steps, file.Preprocess)
@@ -118,3 +125,40 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
 def _permute(recipe: Recipe, to_bgr: bool = False, channel_first: bool = True) -> None:
     if to_bgr:
         recipe.swap_red_and_blue()
+
+
+def _warp_affine(
+    recipe: Recipe,
+    keep_res: bool = False,
+    pad: NonNegativeInt = 31,
+    input_h: PositiveInt = 512,
+    input_w: PositiveInt = 512,
+    # These shape the training labels.
+    scale: Any = None,
+    shift: Any = None,
+    down_ratio: Any = None,
+) -> None:
+    recipe.swap_red_and_blue()
+    if not keep_res:
+        return recipe.warp((input_h, input_w), warp_spans="long_side")
+    if recipe.fittings or recipe.is_normalised or pad & (pad + 1):
+        raise ConfigError("it must come first, with a pad that is one less than a power of two")
+    recipe.pad([0.0], stride=pad + 1)
+    recipe.amend(centred="middles")
+    recipe.canvas, recipe.is_always_padded = (input_h, input_w), True
+    return None
+
+
+def _top_down_affine(recipe: Recipe, trainsize: Pair, use_udp: bool = False) -> None:
+    recipe.task = "pose"
+    if use_udp:
+        recipe.refuse("the setting use_udp is not supported")
+    recipe.warp((trainsize[1], trainsize[0]))
+
+
+def _bottom_up_affine(recipe: Recipe, size: PositiveInt, stride: Any = None) -> None:
+    recipe.task, recipe.canvas = "pose", (size, size)
+    recipe.refuse(
+        "it is of a bottom-up pose model, whose joints must still be grouped into people. Only "
+        "top-down ones predict, such as PP-TinyPose and HRNet"
+    )

@@ -1,4 +1,4 @@
-"""PaddleOCR's `inference.yml`. A text detector is read as a segmenter of text."""
+"""PaddleOCR's `inference.yml`. A text detector is a segmenter, and a recogniser a network."""
 
 import logging
 import re
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 _PAGE_DETECTORS = re.compile(r"PP-OCRv\d+_[a-z]+_det")
 _PADDLEX_LONGEST_SIDE = 4000
 _SIDE_MULTIPLE = 32
+_LABEL_STEPS = ("DetLabelEncode", "MultiLabelEncode", "CTCLabelEncode", "KeepKeys")
 
 
 class _PreProcess(BaseModel):
@@ -58,11 +59,13 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     steps: dict[str, Step] = {
         **paddleclas.PIXEL_STEPS,
         "DetResizeForTest": paddlex_resize if model else _resize,
-        **dict.fromkeys(["DetLabelEncode", "MultiLabelEncode", "KeepKeys"], no_effect),
+        "RecResizeImg": _resize_line,
+        **dict.fromkeys(_LABEL_STEPS, no_effect),
     }
     apply_named(recipe, steps, file.PreProcess.transform_ops)
     settings = dict(file.PostProcess)
-    apply(recipe, {"DBPostProcess": _text_map}, settings.pop("name"), settings)
+    endings: dict[str, Step] = {"DBPostProcess": _text_map, "CTCLabelDecode": _characters}
+    apply(recipe, endings, settings.pop("name"), settings)
     return recipe
 
 
@@ -88,3 +91,27 @@ def _resize(
 def _text_map(recipe: Recipe, thresh: Share = 0.3, **outline_settings: Any) -> None:
     recipe.threshold, recipe.labels = thresh, ["background", "text"]
     log.info("The result is the mask of text. PaddleOCR's outlines are not traced from it.")
+
+
+def _resize_line(
+    recipe: Recipe,
+    image_shape: tuple[PositiveInt, PositiveInt, PositiveInt],
+    padding: bool = True,
+    # With these, training scripts widen the input as the inference scripts always do.
+    eval_mode: Any = None,
+    infer_mode: Any = None,
+    character_dict_path: Any = None,
+) -> None:
+    size = image_shape[1:]
+    recipe.stretch(size, "linear")
+    if padding:
+        recipe.amend(fit="pad", height=size[0], pad_value=[127.5] * 3)
+    recipe.normalise([127.5], [127.5])
+
+
+def _characters(
+    recipe: Recipe, character_dict: list[str] | None = None, use_space_char: bool = True
+) -> None:
+    recipe.task = "network"
+    recipe.labels = ["", *character_dict, *" " * use_space_char] if character_dict else []
+    log.info("The result is the scores of each character. They are not decoded to text.")

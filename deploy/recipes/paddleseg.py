@@ -1,4 +1,4 @@
-"""PaddleSeg's `deploy.yaml`, and PaddleX 3's segmentation layout."""
+"""PaddleSeg's `deploy.yaml`, that of its matting models, and PaddleX 3's segmentation layout."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -28,6 +28,9 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         # PaddleX resizes first, wherever the step stands.
         ordered = sorted(file.Deploy.transforms, key=lambda step: step.get("type") != "Resize")
         apply_typed(recipe, _STEPS | {"Resize": _paddlex_resize}, ordered)
+    elif any(step.get("type") == "LoadImages" for step in file.Deploy.transforms):
+        recipe = Recipe("segmentation", ["background", "foreground"])
+        apply_typed(recipe, _MATTING_STEPS, file.Deploy.transforms)
     else:
         recipe = Recipe("segmentation", reads_floats=True)
         apply_typed(recipe, _STEPS, file.Deploy.transforms)
@@ -105,4 +108,35 @@ _STEPS: dict[str, Step] = {
     "LimitLong": _limit_long,
     "Padding": _padding,
     "Normalize": _normalize,
+}
+
+
+def _load_images(recipe: Recipe, to_rgb: bool = True) -> None:
+    if not to_rgb:
+        recipe.swap_red_and_blue()
+
+
+def _matting_resize_by_short(recipe: Recipe, short_size: PositiveInt) -> None:
+    recipe.keep_ratio("linear", short_side=short_size)
+
+
+def _resize_to_multiple(recipe: Recipe, mult_int: PositiveInt = 32) -> None:
+    recipe.keep_ratio("linear", only="shrink", multiple=mult_int, to_multiple="down")
+
+
+def _limit_short(
+    recipe: Recipe, max_short: PositiveInt | None = None, min_short: PositiveInt | None = None
+) -> None:
+    if min_short:
+        recipe.keep_ratio("linear", short_side=min_short, only="enlarge")
+    if max_short:
+        recipe.keep_ratio("linear", short_side=max_short, only="shrink")
+
+
+_MATTING_STEPS: dict[str, Step] = {
+    **{name: _STEPS[name] for name in ("Resize", "ResizeByLong", "LimitLong", "Normalize")},
+    "LoadImages": _load_images,
+    "ResizeByShort": _matting_resize_by_short,
+    "ResizeToIntMult": _resize_to_multiple,
+    "LimitShort": _limit_short,
 }

@@ -46,7 +46,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         colour=file.TransformsMode,
         reads_floats=is_v1,
     )
-    steps, size = _steps(is_v1, recipe.task), None
+    steps, size = _steps(is_v1, _TASKS[file.attributes.kind]), None
     match file.attributes.fixed_input_shape:
         case [*_, int(a), int(b)] if a > 0 and b > 0:
             size = (b, a) if is_v1 else (a, b)

@@ -1,16 +1,22 @@
 """What a config says about a model, gathered step by step."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from deploy.card import Colour, Fitting, Interpolation, Role, Size, Suppression, Task
 from deploy.errors import ConfigError
 from deploy.geometry.fitting import rounded_up, scaled
 
+OutputsName = Literal[
+    "yolov3", "yolov5", "yolov8", "rows", "paddle_rows", "boxes_scores",
+    "yolov5_fractions", "yolov8_fractions", "rows_fractions", "paddle_rows_fractions",
+    "boxes_scores_fractions",
+]  # fmt: skip
+
 
 @dataclass
 class Recipe:
-    task: Task
+    task: Task | None  # None: the graph decides
     labels: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what could not be followed
     is_own: bool = False  # in this project's layout, so there is no toolkit to depart from
@@ -20,6 +26,7 @@ class Recipe:
     # The last of these has no size where the toolkit's input differs from picture to picture.
     fittings: list[Fitting] = field(default_factory=list)
     stride: int = 0  # such an input is padded to a multiple of this, if at all
+    is_always_padded: bool = False  # even where it is a multiple already
     canvas: Size | None = None  # a size that the config states apart from its steps
     long_side_is_a_cap: bool = False  # one that usual pictures are far from reaching
     tells_padded_size: bool = False  # in `im_info`, where other toolkits tell the resized one
@@ -36,11 +43,19 @@ class Recipe:
     multi_label: bool = False
     unit_length: bool = False
     suppression: Suppression | None = None  # for a detector exported without NMS
+    # For a detector that was made elsewhere.
+    outputs: OutputsName | None = None
+    anchors: list[list[float]] = field(default_factory=list)
+    nms_threshold: float | None = None
 
     @property
     def size(self) -> Size | None:
         """The size that every picture has after the steps so far, if they all have one."""
         return self.fittings[-1].size if self.fittings else None
+
+    @property
+    def states_decoding(self) -> bool:
+        return not self.is_preset and bool(self.outputs or self.nms_threshold is not None)
 
     def refuse(self, problem: str) -> None:
         self.problems.append(problem)
@@ -71,6 +86,12 @@ class Recipe:
             resize_by_factors=self.resize_by_factors,
             resize_floats=holds_floats,
         )
+
+    def warp(self, size: Size, **settings: Any) -> None:
+        """Scale about the middle, by OpenCV's affine warp."""
+        if self.fittings or self.is_normalised:
+            raise ConfigError("a warp is supported only as the first step")
+        self.fittings.append(Fitting(size=size, fit="warp", **settings))
 
     def amend(self, **changes: Any) -> None:
         self.fittings[-1] = self.fittings[-1].model_copy(update=changes)

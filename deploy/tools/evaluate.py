@@ -1,6 +1,5 @@
 """Accuracy against labels, by the task's own metric."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from deploy.progress import progress
 from deploy.tasks import quality_of
 from deploy.tasks.base.metric import Accuracy, Metric
 from deploy.tasks.base.predictor import Predictor
-from deploy.tasks.base.result import Result, names_of
+from deploy.tasks.base.result import names_of
 
 
 def metric_for(predictor: Predictor[Any], images: Path, annotations: Path | None) -> Metric:
@@ -22,10 +21,4 @@ def metric_for(predictor: Predictor[Any], images: Path, annotations: Path | None
 
 
 def evaluate(predictor: Predictor[Any], metric: Metric) -> Accuracy:
-    answers = every_answer(predictor, metric.pictures)
-    return metric.score(progress(answers, len(metric.pictures), "Evaluating"))
-
-
-def every_answer(predictor: Predictor[Any], pictures: list[Path]) -> Iterator[Result]:
-    """Results with even their faintest parts, which metrics count."""
-    return predictor.stream(pictures, predictor.threshold_for_all)
+    return metric.score(progress(metric.answers(predictor), len(metric.pictures), "Evaluating"))

@@ -21,7 +21,7 @@ from deploy.media.sources import pictures_in
 from deploy.tasks import quality_of
 from deploy.tasks.base.predictor import Predictor
 from deploy.tools.benchmark import interleaved_seconds
-from deploy.tools.evaluate import every_answer, metric_for
+from deploy.tools.evaluate import metric_for
 
 log = logging.getLogger(__name__)
 
@@ -140,14 +140,13 @@ def _judge(
     metric = metric_for(original, images, annotations) if annotations else None
     count = min(math.ceil(len(pictures) / 4), _MOST_HELD_OUT)
     held_out = _shuffled(metric.pictures if metric else pictures)[:count]
-    expected = list(every_answer(original, held_out))
-    if metric is None:
-        agreement = quality_of(original.task).mean_agreement
-        return (
-            "agreement with the float model",
-            held_out,
-            lambda other: agreement(every_answer(other, held_out), expected),
-        )
-    metric.pictures = held_out
-    name = metric.score(expected).headline[0]
-    return name, held_out, lambda other: metric.score(every_answer(other, held_out)).headline[1]
+    if metric:
+        metric.pictures = held_out
+        name = metric.score(metric.answers(original)).headline[0]
+        return name, held_out, lambda other: metric.score(metric.answers(other)).headline[1]
+
+    def answers(predictor: Predictor[Any]) -> list[Any]:
+        return list(predictor.stream(held_out, predictor.threshold_for_all))
+
+    agreement, expected = quality_of(original.task).mean_agreement, answers(original)
+    return "agreement with the float model", held_out, lambda x: agreement(answers(x), expected)

@@ -7,7 +7,8 @@ import numpy as np
 
 from deploy.backend.request import Request
 from deploy.backend.stages.base import Batch, Stage, Tensors
-from deploy.card import Suppression
+from deploy.card import Layout, Suppression
+from deploy.geometry.layouts import candidates_in
 from deploy.geometry.nms import Candidates, suppress
 
 
@@ -29,6 +30,32 @@ class NmsStage(Stage):
 
     def _table(self, tensors: Tensors, picture: int, floor: float) -> np.ndarray:
         return suppress(self.candidates(tensors, picture), self.rule, floor).rows.pack()
+
+
+class IndexedNms(NmsStage):
+    """For one picture. A third output is each row's candidate, by which its mask is found."""
+
+    def run(self, tensors: Tensors, batch: Batch, request: Request | None) -> Tensors:
+        candidates = self.candidates(tensors, 0)
+        kept = suppress(candidates, self.rule, score_floor(self.rule, batch.threshold))
+        index = kept.source
+        if candidates.boxes.ndim == 3:
+            index = index * candidates.boxes.shape[1] + kept.class_id
+        outputs = (
+            kept.rows.pack(),
+            np.array([kept.length], np.int32),
+            index.astype(np.int32)[:, None],
+        )
+        return dict(zip(self.outputs, outputs, strict=True))
+
+
+@dataclass
+class LaidOutNms(NmsStage):
+    layout: Layout
+
+    def _table(self, tensors: Tensors, picture: int, floor: float) -> np.ndarray:
+        candidates = candidates_in([tensors[x][picture] for x in self.inputs], self.layout, floor)
+        return suppress(candidates, self.rule, floor).rows.pack()
 
 
 def score_floor(rule: Suppression, threshold: float) -> float:

@@ -4,7 +4,7 @@ from deploy import card as cards
 from deploy.backend.openvino_api import ov
 from deploy.backend.stages.base import Stage
 from deploy.backend.stages.graph import Ending, GraphStage, ProposalStage
-from deploy.backend.stages.nms import NmsStage
+from deploy.backend.stages.nms import IndexedNms, LaidOutNms, NmsStage
 from deploy.backend.stages.yolo.stage import with_decoding
 
 
@@ -16,6 +16,10 @@ def plan_stages(
     for part in card.stages:
         ends, is_on_device = (part.inputs, part.outputs), part.kind == "device"
         match part:
+            case cards.Nms(layout=cards.Layout() as layout):
+                stages.append(LaidOutNms(*ends, False, part.suppression, layout))
+            case cards.Nms(outputs=[_, _, _]):
+                stages.append(IndexedNms(*ends, False, part.suppression))
             case cards.Nms(heads=[]):
                 stages.append(NmsStage(*ends, False, part.suppression))
             case cards.Nms():

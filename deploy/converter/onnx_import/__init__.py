@@ -4,9 +4,18 @@ from deploy.converter.onnx_import.reader import (
     check_operators,
     inputs_of,
     load,
+    names_in,
     rebuild,
     unsupported_operators,
     view,
 )
 
-__all__ = ["check_operators", "inputs_of", "load", "rebuild", "unsupported_operators", "view"]
+__all__ = [
+    "check_operators",
+    "inputs_of",
+    "load",
+    "names_in",
+    "rebuild",
+    "unsupported_operators",
+    "view",
+]

@@ -1,5 +1,6 @@
 """Load an ONNX file, and rebuild its graph at opset 10 or look at it as it is."""
 
+import ast
 import math
 from collections import Counter
 from pathlib import Path
@@ -50,6 +51,16 @@ def inputs_of(model: onnx.ModelProto) -> dict[str, Declared]:
     if odd := [x.name for x in inputs if not x.type.tensor_type.elem_type]:
         raise ModelError(f"the input '{odd[0]}' is not a tensor, which is not supported")
     return {x.name: _declared(x) for x in inputs}
+
+
+def names_in(model: onnx.ModelProto) -> list[str]:
+    """The classes' names, which Ultralytics' exporters leave in the file as a Python literal."""
+    text = next((entry.value for entry in model.metadata_props if entry.key == "names"), "[]")
+    try:
+        names = ast.literal_eval(text)
+        return [] if isinstance(names, str) else [str(names[i]) for i in range(len(names))]
+    except (SyntaxError, MemoryError, RecursionError, *MALFORMED):
+        return []
 
 
 def _declared(value: onnx.ValueInfoProto) -> Declared:

@@ -7,6 +7,7 @@ from deploy.converter.ops import (
     boxes,
     constants,
     convolution,
+    einsum,
     indexing,
     nms,
     normalisation,
@@ -17,6 +18,7 @@ from deploy.converter.ops import (
     reduction,
     resize,
     roi_align,
+    sampling,
     shapes,
     yolo,
 )
@@ -24,6 +26,6 @@ from deploy.converter.registry import LOWERINGS
 
 __all__ = [
     "LOWERINGS", "activation", "arithmetic", "arrays", "boxes", "constants", "convolution",
-    "indexing", "nms", "normalisation", "padding", "pooling", "proposals", "quantisation",
-    "reduction", "resize", "roi_align", "shapes", "yolo",
+    "einsum", "indexing", "nms", "normalisation", "padding", "pooling", "proposals", "quantisation",
+    "reduction", "resize", "roi_align", "sampling", "shapes", "yolo",
 ]  # fmt: skip

@@ -9,6 +9,7 @@ from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.registry import lowers
 from deploy.converter.tensor import Tensor
+from deploy.errors import unsupported
 
 _UNARY = {
     "abs": "Abs", "ceil": "Ceil", "cos": "Cos", "erf": "Erf", "exp": "Exp", "floor": "Floor",
@@ -62,13 +63,30 @@ def _register_binary(name: str, function: Callable[[Tensor, Tensor], Tensor]) ->
         if axis != -1:
             x, y = (t.unsqueeze(*range(t.rank, rank - axis)) for t in (x, y))
         common = "float32" if x.is_float or y.is_float else np.promote_types(x.dtype, y.dtype)
-        return function(x.cast(common), y.cast(common))
+        if np.dtype(common).itemsize >= 4 or name.startswith("logical"):
+            return function(x.cast(common), y.cast(common))
+        # Opset 10 has no arithmetic on booleans or bytes.
+        result = function(x.cast("int32"), y.cast("int32"))
+        return result if result.dtype == bool else result.cast(common)
 
 
 for _name, _op in _UNARY.items():
     _register_unary(_name, _op)
 for _name, _function in _BINARY.items():
     _register_binary(_name, _function)
+
+
+def _register_bitwise(name: str) -> None:
+    @lowers(f"bitwise_{name}")
+    def bitwise(g: Graph, x: Tensor, y: Tensor | None = None) -> Tensor:
+        """What Python's operators on masks become."""
+        if x.dtype != bool:
+            raise unsupported(f"the type {x.dtype}")
+        return g.apply(name.title(), [x] if y is None else [x, y])[0]
+
+
+for _name in ("and", "or", "xor", "not"):
+    _register_bitwise(_name)
 
 
 @lowers("square")

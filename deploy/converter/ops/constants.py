@@ -70,6 +70,16 @@ def linspace(g: Graph, start: float, stop: float, count: int, *, dtype: str = "f
 
 @lowers("arange")
 def arange(g: Graph, start: Tensor, end: Tensor, step: Tensor, *, dtype: str = "") -> Tensor:
+    if any(x.value is None for x in (start, end, step)):
+        span = (end.cast("float32") - start.cast("float32")) / step.cast("float32")
+        steps = g.range(g.vector([g.Relu(g.Ceil(span))])).cast(dtype or start.dtype)
+        return steps * step.cast(steps.dtype).reshape() + start.cast(steps.dtype).reshape()
     first, last, stride = (x.constant.item() for x in (start, end, step))
     limits.check_tensor_size([math.ceil((last - first) / stride)], limits.FOLDED_ELEMENTS)
     return g.tensor(np.arange(first, last, stride), dtype or start.dtype)
+
+
+@lowers("one_hot")
+def one_hot(g: Graph, x: Tensor, depth: int, *, dtype: str = "float32") -> Tensor:
+    limits.check_tensor_size([depth], limits.FOLDED_ELEMENTS)
+    return g.Equal(x.cast("int64").unsqueeze(-1), np.arange(depth)).cast(dtype)

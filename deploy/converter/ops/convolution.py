@@ -6,9 +6,10 @@ import numpy as np
 
 from deploy.converter.graph import Graph
 from deploy.converter.ops.layout import channels_first, explicit_pads, in_layout
+from deploy.converter.ops.sampling import sample
 from deploy.converter.registry import lowers
 from deploy.converter.tensor import Tensor
-from deploy.errors import ModelError
+from deploy.errors import ModelError, unsupported
 
 
 @lowers("conv2d", "depthwise_conv2d")
@@ -25,6 +26,10 @@ def conv2d(
     data_format: str = "NCHW",
 ) -> Tensor:
     x = channels_first(x, data_format)
+    if not w.is_static:
+        if (w.shape[2:], strides, groups) != ((1, 1), [1, 1], 1) or any(paddings):
+            raise unsupported("a number of filters that depends on the data, unless they are 1×1,")
+        return in_layout(_by_computed_filters(x, w), data_format)
     if x.shape[1] != w.dims[1] * groups:
         raise ModelError(f"it takes {w.dims[1] * groups} channels, and got {x.shape[1]}")
     if min(strides) < 1:
@@ -35,6 +40,12 @@ def conv2d(
         x, w, kernel_shape=w.dims[2:], strides=strides, pads=pads, dilations=dilations, group=groups
     )
     return in_layout(y, data_format)
+
+
+def _by_computed_filters(x: Tensor, w: Tensor) -> Tensor:
+    """SOLOv2 has a filter for each object. OpenVINO's convolutions need their number fixed."""
+    n, channels, height, width = x.dims
+    return (w.squeeze(2, 3) @ x.reshape(n, channels, -1)).reshape(n, -1, height, width)
 
 
 @lowers("conv2d_transpose", "depthwise_conv2d_transpose")
@@ -98,7 +109,7 @@ def deformable_conv(
     ys = by_patch(shifts[:, :, 0]) + (row * strides[0] + tap_y * dilations[0] - paddings[0])
     xs = by_patch(shifts[:, :, 1]) + (column * strides[1] + tap_x * dilations[1] - paddings[1])
     planes = x.reshape(parts, channels // deformable_groups, height, width)
-    patches = _sample(g, planes, ys.reshape(parts, -1), xs.reshape(parts, -1))
+    patches = sample(planes, ys.reshape(parts, -1), xs.reshape(parts, -1))
     if mask is not None:
         patches = patches * by_patch(mask).reshape(parts, 1, -1)
     patches = patches.reshape(n, channels, rows * kernel[0], columns * kernel[1])
@@ -115,22 +126,3 @@ def deformable_conv(
         deformable_groups=deformable_groups,
     )
     return y
-
-
-def _sample(g: Graph, planes: Tensor, ys: Tensor, xs: Tensor) -> Tensor:
-    """Read [parts, channels, h, w] bilinearly at [parts, points], with zeros all around."""
-    parts, channels, height, width = planes.dims
-    padded = g.Pad(planes, pads=[0, 0, 1, 1, 0, 0, 2, 2])
-    line, plane = width + 3, (height + 3) * (width + 3)
-    cells = padded.transpose(1, 0, 2, 3).reshape(channels, parts * plane)
-
-    ys, xs = g.Clip(ys + 1, min=0.0, max=height + 1.0), g.Clip(xs + 1, min=0.0, max=width + 1.0)
-    top, left = g.Floor(ys), g.Floor(xs)
-    corner = top.cast("int32") * line + left.cast("int32") + np.arange(parts)[:, None] * plane
-
-    def along_row(start: Tensor) -> Tensor:
-        near, far = cells.take(start, 1), cells.take(start + 1, 1)
-        return near + (far - near) * (xs - left)
-
-    upper, lower = along_row(corner), along_row(corner + line)
-    return (upper + (lower - upper) * (ys - top)).transpose(1, 0, 2)

@@ -75,6 +75,30 @@ def roll(g: Graph, x: Tensor, shifts: list[int], *, axis: list[int] | None = Non
     return y.reshape(*x.shape)
 
 
+@lowers("repeat_interleave", "repeat_interleave_with_tensor_index")
+def repeat_interleave(
+    g: Graph, x: Tensor, repeats: list[int], *, axis: int = 0, output_size: int = -1
+) -> Tensor:
+    limits.check_tensor_size([x.side(axis), max(repeats)], limits.FOLDED_ELEMENTS)
+    return x.take(np.arange(x.side(axis)).repeat(repeats), axis)
+
+
+def _past_diagonal(x: Tensor) -> Tensor:
+    return x.graph.positions(x, -1) - x.graph.positions(x, -2).unsqueeze(1)
+
+
+@lowers("tril")
+def tril(g: Graph, x: Tensor, *, diagonal: int = 0, lower: bool = True) -> Tensor:
+    """Older programs have this one for both triangles."""
+    is_kept = _past_diagonal(x) < diagonal + 1 if lower else _past_diagonal(x) > diagonal - 1
+    return compose.where(is_kept, x, g.tensor(0, x.dtype))
+
+
+@lowers("triu")
+def triu(g: Graph, x: Tensor, *, diagonal: int = 0) -> Tensor:
+    return tril(g, x, diagonal=diagonal, lower=False)
+
+
 @lowers("gather_nd")
 def gather_nd(g: Graph, x: Tensor, index: Tensor) -> Tensor:
     depth, index = index.side(-1), index.cast("int64")
@@ -114,8 +138,8 @@ def set_value(
     g: Graph,
     x: Tensor,
     value: Tensor | None = None,
-    starts: list[int] | None = None,
-    ends: list[int] | None = None,
+    starts: Sizes | None = None,
+    ends: Sizes | None = None,
     steps: list[int] | None = None,
     *,
     axes: list[int],
@@ -125,7 +149,7 @@ def set_value(
     values: Any = (),
     dtype: str = "",
 ) -> Tensor:
-    """`x[slices] = value`: stretch the value to x's shape, and choose by a constant mask."""
+    """`x[slices] = value`: stretch the value to x's shape, and choose by a mask."""
     value = (value or g.tensor(np.reshape(values, shape or []))).cast(x.dtype)
     kept = x.rank - len(decrease_axes or [])
     if set(value.shape) == {1}:
@@ -136,15 +160,30 @@ def set_value(
     if value.rank < x.rank:
         value = value.unsqueeze(*decrease_axes or [])
 
-    mask = np.ones((1,) * x.rank, bool)
+    mask = g.tensor(np.ones((1,) * x.rank, bool))
     for axis, start, end, step in zip(axes, starts or [], ends or [], steps or [], strict=True):
-        written = np.arange(x.side(axis))[start:end:step]
-        source = np.full(x.side(axis), -1)
-        source[written] = np.arange(len(written))
-        mask = mask & (source >= 0).reshape(-1, *[1] * (x.rank - 1 - x.axis(axis)))
+        source = _places_in_slice(x, axis, start, end, step)
+        mask = mask & (source > -1).unsqueeze(*range(1, x.rank - x.axis(axis)))
         if value.shape[axis] != 1:
-            value = value.take(source.clip(0), axis)
-    return compose.where(g.tensor(mask), value, x)
+            last = value.length(axis) - 1
+            value = value.take(compose.minimum(compose.maximum(source, 0), last), axis)
+    return compose.where(mask, value, x)
+
+
+def _places_in_slice(
+    x: Tensor, axis: int, start: int | Tensor, end: int | Tensor, step: int
+) -> Tensor:
+    """For each position along an axis, its place in the slice, or a negative number."""
+    g, side = x.graph, x.shape[axis]
+    if side is not None and isinstance(start, int) and isinstance(end, int):
+        written, source = np.arange(side)[start:end:step], np.full(side, -1)
+        source[written] = np.arange(len(written))
+        return g.tensor(source, "int64")
+    if step != 1:
+        raise unsupported("a step in a slice that depends on the data")
+    first, stop = (compose.wrapped(g.vector([bound]), x.length(axis)) for bound in (start, end))
+    at = g.positions(x, axis)
+    return compose.where(at < stop, at - compose.maximum(first, 0), -1)
 
 
 def _new_axes(none_axes: list[int], dropped: list[int]) -> list[int]:

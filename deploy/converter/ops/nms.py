@@ -10,9 +10,10 @@ from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.ops.boxes import corners
 from deploy.converter.registry import lowers
-from deploy.converter.tensor import END, Tensor, describe
+from deploy.converter.tensor import END, Composite, Tensor, describe
 from deploy.errors import ModelError, UnsupportedError, unsupported
 from deploy.geometry.overlap import just_above
+from deploy.geometry.rows import ROTATED_WIDTH
 
 # How many of the best candidates are decayed first, to learn how low the cut can be.
 _MATRIX_PREVIEWS = (512, 3072)
@@ -151,6 +152,8 @@ def nms(
             raise ModelError(
                 f"boxes {describe(boxes.shape)} and scores {describe(scores.shape)} differ"
             )
+        if boxes.shape[2] == 8 and rule.method == "hard":
+            return _left_to_host(boxes, scores, rule)
         if boxes.shape[2] != 4:
             raise unsupported(f"a box of {boxes.shape[2]} numbers")
         method = _hard if rule.method == "hard" else _matrix
@@ -163,8 +166,39 @@ def nms(
     columns = [label.cast("float32").unsqueeze(1), score.unsqueeze(1)]
     rows = g.concat([*columns, boxes.reshape(-1, 4).take(index)], 1)
     counts = g.vector([part.length() for part, _, _ in found]).cast("int32")
-    g.stands_for("nms", [boxes, scores], rows, counts, suppression=rule)
-    return rows, index.cast("int32").unsqueeze(1), counts
+    index = index.cast("int32").unsqueeze(1)
+    outputs = [rows, counts, index] if len(found) == 1 else [rows, counts]
+    g.stands_for("nms", [boxes, scores], *outputs, suppression=rule)
+    return rows, index, counts
+
+
+def _left_to_host(
+    boxes: Tensor, scores: Tensor, rule: Suppression
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Rotated boxes' rows, indices and counts, which no node makes."""
+    g, whole = boxes.graph, np.dtype("int32")
+    rows = Tensor(g, (None, ROTATED_WIDTH), boxes.dtype)
+    counts, index = Tensor(g, boxes.shape[:1], whole), Tensor(g, (None, 1), whole)
+    g.composites.append(
+        Composite("nms", [boxes, scores], [rows, counts, index], {"suppression": rule})
+    )
+    return rows, index, counts
+
+
+def before_polygon_nms(g: Graph, outputs: list[tuple[str, Tensor]]) -> list[tuple[str, Tensor]]:
+    """The outputs by name, with the inputs of such an NMS in place of its results."""
+    parts = [x for x in g.composites if x.op == "nms" and x.inputs[0].shape[2:] == (8,)]
+    if not parts:
+        return outputs
+    nms = parts[0]
+    if len(parts) > 1 or nms.outputs[0].producer or not {x for _, x in outputs} <= {*nms.outputs}:
+        raise UnsupportedError(
+            "opset 10 has no NMS of rotated boxes, so a file must end before it, but this model "
+            "goes on after it, as S2ANet does. PP-YOLOE-R and FCOSR do not."
+        )
+    for name, result in outputs:
+        result.name = name
+    return [(x.name or name, x) for name, x in zip(("boxes", "scores"), nms.inputs, strict=True)]
 
 
 @lowers("multiclass_nms3")

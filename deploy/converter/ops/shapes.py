@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from deploy.converter import compose
@@ -44,7 +45,8 @@ def _merged(sides: Sequence[int | None]) -> int | None:
 @lowers("flatten")
 def flatten(g: Graph, x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
     start, stop = x.axis(start_axis), x.axis(stop_axis) + 1
-    return x.reshape(*x.shape[:start], _merged(x.shape[start:stop]) or -1, *x.shape[stop:])
+    sides = compose.sides_of(x)
+    return x.reshape(*sides[:start], compose.product(sides[start:stop]), *sides[stop:])
 
 
 @lowers("flatten_to_matrix")
@@ -119,6 +121,12 @@ def expand_as(
     g: Graph, x: Tensor, y: Tensor | None = None, *, target_shape: Sizes | None = None
 ) -> Tensor:
     return expand(g, x, compose.sides_of(y) if y else target_shape or [])
+
+
+@lowers("broadcast_tensors")
+def broadcast_tensors(g: Graph, xs: list[Tensor]) -> list[Tensor]:
+    shapes = [compose.sides_of(x) for x in xs]
+    return [reduce(compose.expand, shapes[:i] + shapes[i + 1 :], x) for i, x in enumerate(xs)]
 
 
 @lowers("sequence_expand")

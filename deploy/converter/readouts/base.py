@@ -25,6 +25,7 @@ class Reader:
     mend_labels: Callable[[list[str], Any], list[str]] = lambda labels, readout: labels
     # Export takes the task's operators apart, so a file keeps its size, batch, stages and readout.
     is_built_in: bool = False
+    takes_any_graph: bool = False  # even one that another task recognises
 
 
 def mismatch(g: Graph, task: str) -> ConfigError:
@@ -63,3 +64,7 @@ def is_probability(g: Graph, tensor: Tensor) -> bool:
             return True
         tensor = node.inputs[0]
     return tensor.made_by("Softmax", "Sigmoid", "HardSigmoid") is not None
+
+
+def is_background(name: str) -> bool:
+    return name.strip("_").lower() == "background"

@@ -1,15 +1,20 @@
 """The bodies of answers, as OpenAPI describes them."""
 
+from typing import Any
+
 from pydantic import BaseModel, Field
 
 
 class Entry(BaseModel, extra="allow"):
-    """An object, a class, a class of pixels or an embedding, by the model's task."""
+    """An object, a class, an embedding, a pose or a raw output, by the model's task."""
 
     label: str | None = None
     class_id: int | None = None
     score: float | None = None
     box: list[float] | None = Field(None, description="Left, top, right, bottom, in pixels.")
+    corners: list[list[float]] | None = Field(None, description="A rotated box's four x, y.")
+    mask: dict[str, Any] | None = Field(None, description="COCO's RLE: size and counts.")
+    keypoints: list[list[float]] | None = Field(None, description="x, y, score for each joint.")
     share: float | None = Field(None, description="The class's share of the pixels.")
     vector: list[float] | None = None
 

@@ -30,6 +30,10 @@ class Metric:
 
     pictures: list[Path]
 
+    def answers(self, predictor: Any) -> Iterable[Any]:
+        """A predictor's results for the pictures, with even their faintest parts."""
+        return predictor.stream(self.pictures, predictor.threshold_for_all)
+
     def score(self, results: Iterable[Any]) -> Accuracy:
         raise NotImplementedError
 

@@ -69,7 +69,7 @@ class Predictor(Generic[R]):
     ) -> None:
         self._settings = Settings(device, precision, hint, threads, tune)
         self.bits, self.reduced_decode = checked_bits(bits), reduced_decode
-        file = path if isinstance(path, ModelFile) else ModelFile(path)
+        file = self._as_own(path if isinstance(path, ModelFile) else ModelFile(path))
         self.card = card = file.usable_card()
         assert card.task and card.preprocess and card.readout
         if card.task != self.task:
@@ -82,6 +82,11 @@ class Predictor(Generic[R]):
         self.threshold = _checked(None if threshold is USUAL_THRESHOLD else threshold, usual)
         self._path, self._content = file.path.absolute(), file.key
         self._compile(file)
+
+    @classmethod
+    def _as_own(cls, file: ModelFile) -> ModelFile:
+        """A predictor that opens other tasks' files gives them a card of its own here."""
+        return file
 
     def _compile(self, file: ModelFile) -> None:
         choice = choose(file, self._settings, self.ending(self.card))
@@ -113,7 +118,7 @@ class Predictor(Generic[R]):
             file = ModelFile(self._path)
             if file.key != self._content:
                 raise ModelError(f"{self._path} has changed since it was loaded. Load it again.")
-            self._compile(file)
+            self._compile(self._as_own(file))
         assert self._pool
         return self._pool
 

@@ -14,6 +14,8 @@ from deploy.backend.stages.nms import NmsStage
 from deploy.backend.stages.plan import plan_stages
 from deploy.backend.stages.yolo.stage import YoloDecoding
 from deploy.card import Card, Nms, Preprocess
+from deploy.card.readouts import DetectionReadout, Pasting
+from deploy.errors import ModelError
 from deploy.geometry.nms import Candidates, suppress
 from deploy.geometry.rows import Rows
 from deploy.media.pictures import Pixels
@@ -23,9 +25,10 @@ from deploy.tasks.base.comparison import Comparison
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.trial import NETWORK, Outcome, Suspects, Trial
 from deploy.tasks.detection.comparison import BoxComparison
+from deploy.tasks.detection.masks.comparison import MaskComparison
 from deploy.tasks.detection.paddle_nms import PaddleNms
 from deploy.tasks.detection.pairing import Limits
-from deploy.tasks.detection.predictor import detections_from
+from deploy.tasks.detection.reading import Masks, detections_from, masks_in, rows_in
 from deploy.tasks.detection.result import Detections
 
 # Two NMSs of the same candidates differ by rounding alone.
@@ -57,7 +60,8 @@ class BoxTrial(Trial):
 
     def __init__(self, picture: Pixels, card: Card, steps: Preprocess, oracle: Oracle) -> None:
         super().__init__(picture, card, steps, oracle)
-        assert card.readout
+        assert isinstance(card.readout, DetectionReadout)
+        self._readout = card.readout
         for name in _adjusted_inputs(card):  # aim at the middle of the pixel
             self.inputs[name][:] = np.divide(self._told.resized, np.add(self._told.picture, 0.5))
         self._nms, self._table = PaddleNms(oracle.program, card), card.readout.tensors[0]
@@ -66,19 +70,31 @@ class BoxTrial(Trial):
     def of_file(self, ours: Tensors) -> Outcome:
         shared, outcome = self._shared(ours), Outcome()
         if self._table in shared:
-            found = self._first_picture(ours[self._table])
-            outcome = self._of_boxes(found, partial(self._nms.candidates, ours))
-        inner = [x for x in shared if x in self.card.stages[0].outputs and x != self._table]
+            outcome = self._of_objects(self._boxes_in(ours), partial(self._nms.candidates, ours))
+        ends = self._nms.inputs if self.card.ends_before else []
+        names = {*self.card.stages[0].outputs, *ends} - {self._table}
+        inner = [x for x in self.run if x in names and x in ours]
         outcome.reported += [Comparison(ours[name], itemgetter(name), self.run) for name in inner]
         return outcome
 
     def of_predictor(self, predictor: Predictor[Any]) -> Outcome:
         found = predictor.predict(self.picture, predictor.threshold_for_all)
-        return self._of_boxes(found, lambda: self._candidates(predictor.tensors_for(self.picture)))
+        return self._of_objects(
+            found, lambda: self._candidates(predictor.tensors_for(self.picture))
+        )
 
     def as_it_comes(self, predictor: Predictor[Any]) -> Outcome:
         found = predictor.predict(self.picture, predictor.threshold_for_all)
-        return Outcome([BoxComparison(found, self._boxes_in, self.run, self._limits)])
+        boxes = BoxComparison(found, self._boxes_in, self.run, self._limits)
+        return Outcome([boxes, *self._of_masks(found)])
+
+    def _of_objects(self, found: Detections, behind: Callable[[], Candidates | None]) -> Outcome:
+        outcome = self._of_boxes(found, behind)
+        outcome.reported += self._of_masks(found)
+        return outcome
+
+    def _of_masks(self, found: Detections) -> list[Comparison]:
+        return [MaskComparison(found, self._boxes_in, self.run)] if self._readout.masks else []
 
     def suspects_in(self, stage: Stage, ours: Tensors, file: ModelFile) -> Suspects:
         if isinstance(stage, YoloDecoding):
@@ -138,16 +154,30 @@ class BoxTrial(Trial):
         return stage.candidates(fast_path, 0) if stage else None
 
     def _boxes_in(self, run: Tensors) -> Detections:
-        """Paddle's boxes. A graph that ends before NMS gets the predictor's."""
-        last, outputs = self.card.stages[-1], [run[name] for name in self._oracle.outputs]
-        if self._table not in run and isinstance(last, Nms):
-            boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] != 4)
-            rule = last.suppression
-            return self._read(
-                suppress(Candidates.of(boxes, scores, 0), rule, rule.score_threshold).rows
-            )
-        return self._first_picture(run.get(self._table, outputs[0]))
+        """Paddle's objects, or the file's. A graph that ends before NMS gets the predictor's."""
+        if self._table not in run and isinstance(last := self.card.stages[-1], Nms):
+            return self._read(self._after_nms(last, run))
+        if (
+            self._readout.values == "columns"
+            or (table := run.get(self._table, run[self._oracle.outputs[0]])).ndim == 3
+        ):
+            rows = rows_in(run, self._readout, 0)
+        else:
+            rows = Rows.unpack(table)  # the batch holds copies of the picture
+            rows = rows.pick(slice(rows.length // self.card.batch))
+        return self._read(rows, masks=self._whole_masks(run))
 
-    def _first_picture(self, table: np.ndarray) -> Detections:
-        rows = Rows.unpack(table)  # the batch holds copies of the picture
-        return self._read(rows.pick(slice(rows.length // self.card.batch)))
+    def _after_nms(self, nms: Nms, run: Tensors) -> Rows:
+        rule, outputs = nms.suppression, [run[name] for name in self._oracle.outputs]
+        if nms.layout or nms.heads:
+            raise ModelError("Paddle gives no boxes to compare. Export it with `task: network`.")
+        boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] not in (4, 8))
+        return suppress(Candidates.of(boxes, scores, 0), rule, rule.score_threshold).rows
+
+    def _whole_masks(self, run: Tensors) -> Masks | None:
+        """As the graph itself pastes them."""
+        name = next((x for x in self._oracle.outputs if run[x].ndim == 3), None)
+        if not (name and self._readout.masks):
+            return None
+        whole = Pasting(maps=name, steps=[], above=0.5)
+        return masks_in(run, self.card, self._placement, whole)

@@ -6,12 +6,13 @@ from tests.converter.cases import (
     detection,
     layers,
     quantisation,
+    sampling,
     shapes,
     two_stage,
 )
 from tests.converter.cases.table import CASES
 
 __all__ = [
-    "CASES", "arithmetic", "control_flow", "detection", "layers", "quantisation", "shapes",
-    "two_stage",
+    "CASES", "arithmetic", "control_flow", "detection", "layers", "quantisation", "sampling",
+    "shapes", "two_stage",
 ]  # fmt: skip

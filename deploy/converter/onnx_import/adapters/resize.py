@@ -1,4 +1,4 @@
-"""Resize and Upsample."""
+"""Resize, Upsample and GridSample."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from deploy.converter.graph import Graph
 from deploy.converter.onnx_import.table import adapts
 from deploy.converter.ops.resize import resize_linear, resize_nearest, source_positions
+from deploy.converter.ops.sampling import grid_sample
 from deploy.converter.tensor import Tensor
 from deploy.errors import unsupported
 
@@ -65,3 +66,19 @@ def resize(
         return resize_linear(x, target[2:], convention, factors[2:])
     along = (source_positions(x.dims[a], target[a], convention, factors[a]) for a in (2, 3))
     return resize_nearest(x, [_ROUNDING[nearest_mode](at) for at in along])
+
+
+@adapts("GridSample")
+def sample(
+    g: Graph,
+    x: Tensor,
+    grid: Tensor,
+    *,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+) -> Tensor:
+    mode = "bilinear" if mode == "linear" else mode
+    return grid_sample(
+        g, x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners
+    )

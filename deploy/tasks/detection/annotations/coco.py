@@ -4,12 +4,23 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    NonNegativeFloat,
+    NonNegativeInt,
+    TypeAdapter,
+    ValidationError,
+)
 
 from deploy.card import first_problem
 from deploy.errors import InputError
 from deploy.files import read_text
+from deploy.media.pictures import upright_size
 from deploy.tasks.detection.annotations.truth import Box, BoxTruth, stated_size
 
 
@@ -30,6 +41,8 @@ class _Annotation(_Entry):
     bbox: tuple[float, float, NonNegativeFloat, NonNegativeFloat]
     area: float | None = None
     iscrowd: bool | None = None
+    segmentation: Any = None  # tools that label only boxes leave anything here
+    keypoints: list[float] | None = None
 
 
 class _Category(_Entry):
@@ -41,6 +54,29 @@ class _Coco(_Entry):
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category]
+
+
+class _Runs(_Entry):
+    size: tuple[int, int]
+    counts: list[NonNegativeInt] | Annotated[str, Field(pattern=r"^[0-o]*[0-O]$")]
+
+
+_Polygon = Annotated[list[FiniteFloat], Field(min_length=6)]
+
+
+def checked_mask(segmentation: Any, picture: Path) -> Any:
+    """The scoring library trusts what it is given."""
+    try:
+        if not isinstance(segmentation, dict):
+            return TypeAdapter(list[_Polygon]).validate_python(segmentation)
+        runs = _Runs.model_validate(segmentation)
+    except ValidationError as error:
+        raise InputError(f"a mask of {picture} is not COCO's: {first_problem(error)}") from error
+    width, height = upright_size(picture)
+    is_whole = isinstance(runs.counts, str) or sum(runs.counts) == height * width
+    if runs.size != (height, width) or not is_whole:
+        raise InputError(f"a mask of {picture} does not have its size, {width}×{height}")
+    return {"size": [height, width], "counts": runs.counts}
 
 
 def read_coco(annotations: Path, images: Path) -> BoxTruth:
@@ -65,7 +101,14 @@ def read_coco(annotations: Path, images: Path) -> BoxTruth:
                 f"{entry.category_id}, but does not list both"
             )
         area = entry.bbox[2] * entry.bbox[3] if entry.area is None else entry.area
-        box = Box(places[entry.category_id], entry.bbox, area, bool(entry.iscrowd))
+        box = Box(
+            places[entry.category_id],
+            entry.bbox,
+            area,
+            bool(entry.iscrowd),
+            entry.segmentation,
+            entry.keypoints or [],
+        )
         truth.boxes[paths[str(entry.image_id)]].append(box)
     return truth
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,8 @@ class Box:
     xywh: tuple[float, float, float, float]
     area: float
     is_crowd: bool  # neither a hit nor a miss
+    segmentation: Any = None  # in either of COCO's forms
+    keypoints: list[float] = field(default_factory=list)  # x, y and visibility for each
 
 
 @dataclass

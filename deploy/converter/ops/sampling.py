@@ -1,0 +1,79 @@
+"""Reading a feature map between its cells."""
+
+from deploy.converter import compose
+from deploy.converter.graph import Graph
+from deploy.converter.registry import lowers
+from deploy.converter.tensor import Tensor
+from deploy.errors import unsupported
+
+_PADDINGS = ("zeros", "border", "reflection")
+
+
+def sample(planes: Tensor, ys: Tensor, xs: Tensor, is_bilinear: bool = True) -> Tensor:
+    """Read [parts, channels, h, w] at the positions [parts, …], with zeros all around."""
+    g, (height, width) = planes.graph, (compose.side_of(planes, axis) for axis in (2, 3))
+    padded = g.Pad(planes, pads=[0, 0, 1, 1, 0, 0, 2, 2])
+    cells = padded.transpose(1, 0, 2, 3).reshape(planes.side(1), -1)
+    line, plane = (x.cast("int32") for x in (width + 3, (height + 3) * (width + 3)))
+
+    ys, xs = (
+        _clipped(at + 1, side.cast("float32") + 1) for at, side in ((ys, height), (xs, width))
+    )
+    top, left = g.Floor(ys), g.Floor(xs)
+    part = g.positions(planes).cast("int32").unsqueeze(*range(1, ys.rank))
+    corner = top.cast("int32") * line + left.cast("int32") + part * plane
+    if not is_bilinear:
+        return cells.take(corner, 1).move(0, 1)
+
+    def along_row(start: Tensor) -> Tensor:
+        near, far = cells.take(start, 1), cells.take(start + 1, 1)
+        return near + (far - near) * (xs - left)
+
+    upper, lower = along_row(corner), along_row(corner + line)
+    return (upper + (lower - upper) * (ys - top)).move(0, 1)
+
+
+def _clipped(at: Tensor, last: Tensor) -> Tensor:
+    if last.value is None:
+        return at.graph.Min(at.graph.Relu(at), last)
+    return at.graph.Clip(at, min=0.0, max=float(last.value))
+
+
+@lowers("grid_sample")
+def grid_sample(
+    g: Graph,
+    x: Tensor,
+    grid: Tensor,
+    *,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Tensor:
+    if x.rank != 4 or mode not in ("bilinear", "nearest") or padding_mode not in _PADDINGS:
+        raise unsupported(f"{mode} sampling of rank {x.rank}, padded by {padding_mode},")
+    xs, ys = (
+        _in_cells(grid[..., i], compose.side_of(x, 3 - i), padding_mode, align_corners)
+        for i in range(2)
+    )
+    if mode == "nearest":
+        ys, xs = compose.round_half_even(ys), compose.round_half_even(xs)
+    y = sample(x, ys, xs, mode == "bilinear")
+    # At the nearest cell, OpenVINO breaks ties its own way.
+    if x.is_static and grid.is_static and mode == "bilinear":
+        settings = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
+        g.stands_for("grid_sample", [x, grid], y, **settings)
+    return y
+
+
+def _in_cells(shares: Tensor, side: Tensor, padding: str, align_corners: bool) -> Tensor:
+    """From −1 … 1."""
+    g, side = shares.graph, side.cast("float32")
+    span, margin = (side - 1, 0) if align_corners else (side, 0.5)
+    at = (shares + 1) * (span * 0.5) - margin
+    if padding == "reflection":
+        distance, period = g.Abs(at + margin), g.Max(span * 2, 1)
+        rest = distance - g.Floor(distance / period) * period
+        at = g.Min(rest, period - rest) - margin
+    # A box with no width gives NaN, which must not become an index.
+    at = g.Where(at > -1, at, -1)
+    return at if padding == "zeros" else _clipped(at, side - 1)

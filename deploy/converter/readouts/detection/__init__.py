@@ -1,0 +1,30 @@
+"""Find a detector's answer, whatever the model is called."""
+
+from deploy.card.readouts import DetectionReadout
+from deploy.converter.context import Context
+from deploy.converter.graph import Graph
+from deploy.converter.readouts.base import Reader, Reading, is_background, mismatch
+from deploy.converter.readouts.detection import foreign, paddle
+from deploy.converter.stages import cut_detector
+
+
+def _read(g: Graph, context: Context, batch: int) -> Reading:
+    if not paddle.has_nms(g) and len(g.outputs) == 1 and g.outputs[0].shape[:-1] == (batch,):
+        raise mismatch(g, "detection")
+    is_stated = context.recipe and context.recipe.outputs
+    if is_stated or (context.is_onnx and not paddle.has_its_outputs(g, context, batch)):
+        return foreign.read(g, context, batch)
+    targets, readout = paddle.read(g, context, batch)
+    return cut_detector(g, targets), readout
+
+
+def _without_background(labels: list[str], readout: DetectionReadout) -> list[str]:
+    spare = len(labels) - (readout.classes or 0)
+    if spare > 0 and readout.first_class:
+        return labels[1:] if spare == 1 or is_background(labels[0]) else labels
+    if spare == 1 and (readout.background_is_last or is_background(labels[-1])):
+        return labels[:-1]
+    return labels
+
+
+READER = Reader(_read, paddle.has_nms, _without_background, is_built_in=True)

@@ -1,0 +1,111 @@
+"""Detectors that were made elsewhere. Their files stay as they are, and the host decodes them."""
+
+import logging
+from functools import partial
+
+from deploy.card import Nms, Suppression, YoloHead
+from deploy.card.readouts import DetectionReadout
+from deploy.converter.context import Context
+from deploy.converter.graph import Graph
+from deploy.converter.inputs import channels_first
+from deploy.converter.readouts.base import Reading
+from deploy.converter.readouts.detection import guesses
+from deploy.converter.readouts.detection.paddle import COUNTS, ROWS, frame_of
+from deploy.converter.stages import cut_if_possible, whole_network
+from deploy.converter.tensor import describe
+from deploy.converter.trial_run import outputs_on_samples
+from deploy.errors import ConfigError, ModelError
+
+log = logging.getLogger(__name__)
+
+_NMS_THRESHOLD = 0.45  # Darknet's, YOLOv5's and SSD's
+_FAINTEST = 0.005
+
+
+def read(g: Graph, context: Context, batch: int) -> Reading:
+    recipe = context.recipe
+    assert recipe
+    g.composites = [part for part in g.composites if part.op != "nms"]
+    rule = Suppression(
+        score_threshold=_FAINTEST,
+        nms_threshold=_NMS_THRESHOLD if recipe.nms_threshold is None else recipe.nms_threshold,
+        nms_top_k=1000,
+        keep_top_k=300,
+    )
+    if recipe.outputs == "yolov3":
+        return _heads(g, context, rule)
+    if any(x.name not in context.roles for x in g.inputs):
+        raise ModelError("it cannot be tried on a picture")
+    labels = guesses.Labels(
+        context.labels or recipe.labels, recipe.is_preset and not context.labels
+    )
+    guess = guesses.choose(
+        g.outputs, batch, labels, recipe.outputs, partial(outputs_on_samples, g, context)
+    )
+    log.warning("Reading its outputs as %s. The config's `outputs` chooses another.", guess)
+
+    # A graph that is told the picture's size gives the picture's own pixels.
+    pixels = frame_of(guess.tensors, context.roles, False)
+    names, stages = [x.name for x in guess.tensors], cut_if_possible(g, guess.tensors)
+    if guess.layout:
+        rule = rule.model_copy(update={"background_label": guess.first_class - 1})
+        stages.append(
+            Nms(inputs=names, outputs=[ROWS, COUNTS], layout=guess.layout, suppression=rule)
+        )
+    elif recipe.nms_threshold is not None and not recipe.is_preset:
+        raise ConfigError("nms_threshold has no effect: this model gives its boxes finished")
+    return stages, DetectionReadout(
+        tensors=[ROWS, COUNTS] if guess.layout else names,
+        values="box_first_rows" if guess.name == "rows" else "rows",
+        classes=guess.classes,
+        first_class=guess.first_class,
+        boxes_in="fractions" if guess.in_fractions else pixels,
+        clips=True,
+    )
+
+
+def _heads(g: Graph, context: Context, rule: Suppression) -> Reading:
+    """The largest anchors belong to the coarsest grid, in whatever order each is given."""
+    assert context.recipe
+    anchors = sorted(context.recipe.anchors, key=lambda sides: sum(sides) / len(sides))
+    maps = [x for x in g.outputs if x.rank == 4 and x.is_static]
+    shapes = ", ".join(describe(x.shape) for x in g.outputs)
+    if len(anchors) != len(maps) or not maps:
+        raise ConfigError(
+            f"`anchors` needs one list for each head of [1, channels, height, width]. It has "
+            f"{len(anchors)}, and the outputs are {shapes}."
+        )
+    picture = next(x for x in g.inputs if context.roles.get(x.name) == "pixels")
+    _, _, height, width = channels_first(picture.shape)
+    heads = []
+    for x, sides in zip(sorted(maps, key=lambda x: -x.dims[2]), anchors, strict=True):
+        (values, rest), stride = divmod(x.dims[1], len(sides) // 2), (width or 0) // x.dims[3]
+        if rest or values <= 5 or (x.dims[2] * stride, x.dims[3] * stride) != (height, width):
+            raise ConfigError(
+                f"the output {describe(x.shape)} is no YOLOv3 head of {len(sides) // 2} anchors "
+                f"for {height}×{width}: it needs 5 + classes channels for each, and a whole stride"
+            )
+        heads.append(
+            YoloHead(
+                tensor=x.name,
+                anchors=sides,
+                class_num=values - 5,
+                conf_thresh=_FAINTEST,
+                downsample_ratio=stride,
+                clip_bbox=True,
+                scale_x_y=1,
+                iou_aware=False,
+                iou_aware_factor=0,
+            )
+        )
+    if len({head.class_num for head in heads}) > 1:
+        raise ConfigError(f"with these anchors, the heads ({shapes}) differ in their classes")
+    strides = ", ".join(str(head.downsample_ratio) for head in heads)
+    log.warning("Reading its outputs as yolov3: raw heads at the strides %s.", strides)
+    nms = Nms(
+        inputs=[x.tensor for x in heads], outputs=[ROWS, COUNTS], heads=heads, suppression=rule
+    )
+    readout = DetectionReadout(
+        tensors=[ROWS, COUNTS], classes=heads[0].class_num, spans_canvas=True
+    )
+    return [*whole_network(g, maps), nms], readout

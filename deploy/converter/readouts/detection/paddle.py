@@ -1,0 +1,196 @@
+"""Find where the decoding of one of Paddle's detectors starts, and what it gives."""
+
+from typing import Literal
+
+import numpy as np
+
+from deploy.card import Role, Suppression
+from deploy.card.readouts import DetectionReadout, MaskStep, Pasting
+from deploy.converter.context import Context
+from deploy.converter.graph import Graph, ancestors
+from deploy.converter.tensor import Composite, Tensor, describe
+from deploy.converter.yolo_heads import start_at_heads
+from deploy.errors import ConfigError, ModelError
+from deploy.geometry.rows import WIDTH
+
+ROWS, COUNTS = "deploy.rows", "deploy.counts"  # of an NMS that the file lacks
+# PaddleDetection's settings for its anchor-free detectors, and for its rotated ones.
+_USUAL_SUPPRESSION = Suppression(
+    score_threshold=0.01, nms_threshold=0.6, nms_top_k=1000, keep_top_k=100
+)
+_ROTATED_SUPPRESSION = Suppression(
+    score_threshold=0.1, nms_threshold=0.1, nms_top_k=2000, keep_top_k=-1
+)
+
+
+def has_nms(g: Graph) -> bool:
+    return any(part.op == "nms" for part in g.composites)
+
+
+def has_its_outputs(g: Graph, context: Context, batch: int) -> bool:
+    """Whether an ONNX file ends as Paddle's detectors do."""
+    is_told_sizes = len(context.roles) > 1
+    return any(is_told_sizes or not x.is_static for x in _tables(g)) or (
+        _boxes_and_scores(g, batch) is not None
+        and (is_told_sizes or not (context.recipe and context.recipe.is_own))
+    )
+
+
+def _tables(g: Graph) -> list[Tensor]:
+    return [
+        x for x in g.outputs if x.is_float and (x.shape[1:] == (WIDTH,) or x.shape == (None, None))
+    ]
+
+
+def read(g: Graph, context: Context, batch: int) -> tuple[list[Tensor], DetectionReadout]:
+    """What a predictor reads. Adds or shortens the graph's NMS composite."""
+    roles, recipe = context.roles, context.recipe
+    mask_tensors, masks = _masks(g, batch)
+    if masks and (columns := _classes_and_scores(g)) and not _tables(g):
+        names = [x.name for x in columns]
+        return columns + mask_tensors, DetectionReadout(
+            tensors=names, values="columns", masks=masks
+        )
+
+    rows, nms = _rows_and_nms(g, context, batch)
+    targets = [rows]
+    if batch > 1:
+        counts = [x for x in g.outputs + (nms.outputs if nms else []) if x.shape == (batch,)]
+        if not counts:
+            raise ModelError("its rows do not say which picture they belong to. Use --batch 1.")
+        targets.append(counts[0])
+
+    classes, first_class, background_is_last = None, 0, False
+    if nms:
+        scores = nms.inputs[1]
+        if scores.rank == 3 and scores.shape[0] != batch:
+            raise ModelError("its heads are built for another picture size or batch")
+        background, count = nms.attrs["suppression"].background_label, scores.shape[1] or 0
+        first_class, background_is_last = int(background == 0), background == count - 1 > 0
+        classes = count - first_class - background_is_last
+    ends = [rows, *(nms.inputs if nms else [])]
+    readout = DetectionReadout(
+        tensors=[x.name for x in targets],
+        classes=classes,
+        boxes_in=frame_of(ends, roles, context.has_priors),
+        first_class=first_class,
+        background_is_last=background_is_last,
+        spans_canvas=_spans_canvas(ends, roles),
+        expects_centred=bool(recipe and recipe.is_always_padded),
+        masks=masks,
+    )
+    if nms and not _read_by(targets + mask_tensors).intersection(nms.outputs[2:]):
+        start_at_heads(g, nms, roles)
+    return targets + mask_tensors, readout
+
+
+def _rows_and_nms(g: Graph, context: Context, batch: int) -> tuple[Tensor, Composite | None]:
+    tables, suppressions = _tables(g), [part for part in g.composites if part.op == "nms"]
+    if not (tables or suppressions):
+        nms = _added_nms(g, context, batch)
+        return nms.outputs[0], nms
+    if context.recipe and context.recipe.states_decoding:
+        raise ConfigError("nms_threshold has no effect: this model has its own NMS, or needs none")
+    if len(suppressions) == 1:
+        (nms,) = suppressions
+        if not (tables or nms.outputs[0].producer is None):
+            raise _raw_outputs(g)
+        return (tables or nms.outputs)[0], nms
+    # A threshold could not be applied before each of several, so they run as the file has them.
+    g.composites = [part for part in g.composites if part.op != "nms"]
+    if suppressions and (len(tables) > 1 or batch > 1):
+        raise ModelError(
+            f"it runs NMS {len(suppressions)} times, which a predictor reads only as one list "
+            "of boxes at a batch of 1. deploy.Network gives the raw outputs."
+        )
+    if not tables:
+        raise _raw_outputs(g)
+    return tables[0], None
+
+
+def _masks(g: Graph, batch: int) -> tuple[list[Tensor], Pasting | None]:
+    """The tensors that the host pastes masks from, and how."""
+    part = next((x for x in g.composites if x.op == "paste"), None)
+    if part is None:
+        if any(x.rank == 3 and None in x.shape[1:] for x in g.outputs) and _tables(g):
+            raise ModelError(
+                "its masks are not made by a threshold, which a predictor cannot read. "
+                "deploy.Network gives the raw outputs."
+            )
+        return [], None
+    if batch > 1:
+        raise ModelError("Paddle makes its masks for one picture at a time. Use --batch 1.")
+    steps = [
+        MaskStep(op=op, y=getattr(y, "name", y), x=getattr(x, "name", x))
+        for op, y, x in part.attrs["steps"]
+    ]
+    return part.inputs, Pasting(maps=part.inputs[0].name, steps=steps, above=part.attrs["above"])
+
+
+def _classes_and_scores(g: Graph) -> list[Tensor]:
+    """As SOLOv2 gives them, with no boxes."""
+    columns = sorted((x for x in g.outputs if x.shape == (None,)), key=lambda x: x.is_float)
+    return columns if [x.is_float for x in columns] == [False, True] else []
+
+
+def _raw_outputs(g: Graph) -> ModelError:
+    shapes = ", ".join(describe(x.shape) for x in g.outputs)
+    return ModelError(
+        f"its outputs ({shapes}) are not decoded boxes. If it is PaddleDetection's, export it "
+        "there again with its post-processing: without exclude_post_process=True, "
+        "export.post_process=False or export.benchmark=True. Otherwise name its layout under "
+        "`outputs` in a config of your own, or take the raw outputs from deploy.Network."
+    )
+
+
+def _boxes_and_scores(g: Graph, batch: int) -> list[Tensor] | None:
+    """Outputs of boxes [n, m, 4 or 8] and scores [n, classes, m]."""
+    for boxes, scores in (g.outputs, g.outputs[::-1]) if len(g.outputs) == 2 else ():
+        if scores.rank == 3 and boxes.shape in [(batch, scores.shape[2], n) for n in (4, 8)]:
+            return [boxes, scores]
+    return None
+
+
+def _added_nms(g: Graph, context: Context, batch: int) -> Composite:
+    """NMS on the host alone."""
+    if not (inputs := _boxes_and_scores(g, batch)):
+        raise _raw_outputs(g)
+    recipe, width = context.recipe, inputs[0].side(2)
+    rule = (
+        _ROTATED_SUPPRESSION
+        if width == 8
+        else (recipe and recipe.suppression) or _USUAL_SUPPRESSION
+    )
+    if recipe and recipe.nms_threshold is not None:
+        rule = rule.model_copy(update={"nms_threshold": recipe.nms_threshold})
+    rows = Tensor(g, (None, 2 + width), np.dtype("float32"), name=ROWS)
+    counts = Tensor(g, (batch,), np.dtype("int32"), name=COUNTS)
+    g.composites.append(Composite("nms", inputs, [rows, counts], {"suppression": rule}))
+    return g.composites[-1]
+
+
+def _read_by(tensors: list[Tensor]) -> set[Tensor]:
+    return {x for node in ancestors(tensors, lambda x: x.producer) for x in node.inputs}
+
+
+def frame_of(
+    tensors: list[Tensor], roles: dict[str, Role], has_priors: bool
+) -> Literal["picture", "canvas", "fractions"]:
+    """Boxes can be in the picture's own pixels only if the graph was told the picture's size."""
+    read = {x.name for x in _read_by(tensors)}
+    if any(role not in ("pixels", "resized_size") for name, role in roles.items() if name in read):
+        return "picture"
+    return "fractions" if has_priors and "resized_size" not in map(roles.get, read) else "canvas"
+
+
+def _spans_canvas(tensors: list[Tensor], roles: dict[str, Role]) -> bool:
+    """Whether something read from the pixels is multiplied by a size that the graph is told."""
+    sources: dict[str, set[Role]] = {name: {role} for name, role in roles.items()}
+    for node in ancestors(tensors, lambda x: x.producer):
+        read = [sources.get(x.name, set()) for x in node.inputs]
+        has_size = any("pixels" not in x and x & {"resized_size", "picture_size"} for x in read)
+        if node.op == "Mul" and has_size and any("pixels" in x for x in read):
+            return True
+        passed: set[Role] = set() if node.op == "Shape" else set().union(*read)
+        sources |= {x.name: passed for x in node.outputs}
+    return False

@@ -1,0 +1,16 @@
+"""All of a graph's outputs, as they are."""
+
+from deploy.card import Readout
+from deploy.converter.context import Context
+from deploy.converter.graph import Graph
+from deploy.converter.readouts.base import Reader, Reading
+from deploy.converter.stages import cut_if_possible, whole_network
+
+
+def _read(g: Graph, context: Context, batch: int) -> Reading:
+    g.composites = [part for part in g.composites if part.op != "nms"]  # ours would reorder rows
+    cut = whole_network if all(x.is_static for x in g.outputs) else cut_if_possible
+    return cut(g, g.outputs), Readout(tensors=[x.name for x in g.outputs])
+
+
+READER = Reader(_read, takes_any_graph=True)

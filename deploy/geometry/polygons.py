@@ -1,0 +1,56 @@
+"""Rotated boxes. One is x, y for each of its corners in turn, on an array's last axis."""
+
+import numpy as np
+
+_PAIRS_AT_ONCE = 4096
+
+
+def bounds(polygons: np.ndarray) -> np.ndarray:
+    """The upright boxes round them."""
+    xs, ys = polygons[..., 0::2], polygons[..., 1::2]
+    return np.stack([xs.min(-1), ys.min(-1), xs.max(-1), ys.max(-1)], -1)
+
+
+def area(polygons: np.ndarray) -> np.ndarray:
+    return np.abs(_signed_area(as_complex(polygons)))
+
+
+def shared_area(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Of two lists of convex polygons, pair by pair."""
+    a, b = map(as_complex, np.broadcast_arrays(a, b))
+    parts = [np.empty(0)]
+    for start in range(0, len(a), _PAIRS_AT_ONCE):
+        rest, window = a[start : start + _PAIRS_AT_ONCE], b[start : start + _PAIRS_AT_ONCE]
+        turn = np.sign(_signed_area(window))[:, None]
+        for corner in range(window.shape[1]):
+            first, second = window[:, corner - 1, None], window[:, corner, None]
+            rest = _on_inner_side(rest, first, (second - first) * turn)
+        parts.append(np.abs(_signed_area(rest) * turn[:, 0]))
+    return np.concatenate(parts)
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """As in Paddle, a polygon with no area overlaps nothing."""
+    shared = shared_area(a, b)
+    return shared / np.maximum(area(a) + area(b) - shared, 1e-30)
+
+
+def as_complex(polygons: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(polygons, np.float64).view(np.complex128)
+
+
+def _signed_area(points: np.ndarray) -> np.ndarray:
+    points = points - points[..., :1]
+    return (points.conj() * np.roll(points, -1, -1)).imag.sum(-1) / 2
+
+
+def _on_inner_side(points: np.ndarray, origin: np.ndarray, edge: np.ndarray) -> np.ndarray:
+    """Cut along a line. Corners beyond it move onto it, so that all polygons keep one length."""
+    direction = np.exp(1j * np.angle(edge))
+    along = (points - origin) / direction
+    following = np.roll(along, -1, -1)
+    kept = along.real + 1j * along.imag.clip(0)
+    crosses = (along.imag > 0) != (following.imag > 0)
+    share = along.imag / np.where(crosses, along.imag - following.imag, 1)
+    crossing = np.where(crosses, along + (following - along) * share, kept)
+    return np.stack([kept, crossing], -1).reshape(len(points), -1) * direction + origin

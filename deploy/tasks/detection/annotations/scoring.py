@@ -1,0 +1,79 @@
+"""COCO's way of scoring, for boxes, masks and keypoints."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deploy.errors import InputError
+from deploy.extras import require
+from deploy.media.pictures import upright_size
+from deploy.tasks.base.metric import mean_defined
+from deploy.tasks.detection.annotations.truth import BoxTruth
+
+Entry = dict[str, Any]
+
+
+def entry(image: int, category: int, box: list[float], area: float, **more: Any) -> Entry:
+    return {
+        "image_id": image,
+        "category_id": category,
+        "bbox": box,
+        "area": area,
+        "iscrowd": 0,
+    } | more
+
+
+def check_sizes(truth: BoxTruth, annotations: Path) -> None:
+    for picture, stated in truth.sizes.items():
+        if (size := upright_size(picture)) != stated:
+            cause = "turned, as by its EXIF tag," if size == stated[::-1] else "resized or cropped"
+            raise InputError(
+                f"{picture} is {size[0]}×{size[1]}, but {annotations} labels it at "
+                f"{stated[0]:g}×{stated[1]:g}. It was {cause} after labelling, so its boxes would "
+                "not fit. Use the pictures as they were labelled, or convert the labels too."
+            )
+
+
+class Scorer:
+    def __init__(self, truth: BoxTruth) -> None:
+        self._coco, self._categories = require("faster_coco_eval", "eval"), truth.categories
+
+    def precision(
+        self,
+        pictures: Sequence[Path],
+        expected: Iterable[Entry],
+        found: Iterable[Entry],
+        kind: str,
+        sigmas: list[float] | None = None,
+    ) -> np.ndarray:
+        """By overlap, recall, category and size. An entry's picture is a place in `pictures`."""
+        images: list[Entry] = [{"id": image} for image in range(len(pictures))]
+        for image, picture in zip(images, pictures if kind == "segm" else (), strict=False):
+            image["width"], image["height"] = upright_size(picture)
+        sets = (self._dataset(images, entries) for entries in (expected, found))
+        run = self._coco.COCOeval_faster(*sets, kind, kpt_oks_sigmas=sigmas)
+        run.evaluate()
+        run.accumulate()
+        return np.asarray(run.eval["precision"][..., -1])  # with the most objects for a picture
+
+    def by_class(
+        self, precision: np.ndarray, prefix: str = ""
+    ) -> dict[str, dict[str, float | None]]:
+        return {
+            name: {
+                f"{prefix}AP": mean_defined(precision[:, :, i, 0]),
+                f"{prefix}AP50": mean_defined(precision[0, :, i, 0]),
+            }
+            for i, name in enumerate(self._categories)
+        }
+
+    def _dataset(self, images: list[Entry], entries: Iterable[Entry]) -> Any:
+        return self._coco.COCO(
+            {
+                "images": images,
+                "categories": [{"id": i} for i in range(len(self._categories))],
+                "annotations": [each | {"id": number} for number, each in enumerate(entries, 1)],
+            }
+        )

@@ -1,0 +1,1 @@
+"""The raw outputs of any model that takes a picture."""

@@ -1,0 +1,43 @@
+"""How raw outputs are judged."""
+
+import numpy as np
+
+from deploy.tasks.base.comparison import Comparison
+from deploy.tasks.base.quality import Quality
+from deploy.tasks.base.tally import Tally
+from deploy.tasks.base.trial import Trial
+from deploy.tasks.network.result import Outputs
+from deploy.tolerance import tensor_error
+
+
+class OutputComparison(Comparison):
+    """The worst of the outputs counts."""
+
+    kind = Outputs
+
+    def error(self, answer: Outputs) -> float:
+        return max(tensor_error(answer.tensors[k], x) for k, x in self.theirs.tensors.items())
+
+    def count(self, answer: Outputs, tally: Tally) -> None:
+        tally.add_error(self.error(answer))
+
+
+class OutputTrial(Trial):
+    comparison = OutputComparison
+
+
+def _agreement(ours: Outputs, theirs: Outputs) -> tuple[float, float]:
+    return sum(_likeness(ours.tensors[k], x) for k, x in theirs.tensors.items()), len(ours.tensors)
+
+
+def _likeness(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """One, less the error as a share of the values."""
+    if ours.shape != theirs.shape:
+        return 0.0
+    error, size = (
+        np.linalg.norm(x.ravel()) for x in (np.subtract(ours, theirs, dtype=float), theirs)
+    )
+    return max(0.0, 1 - float(error) / max(float(size), 1e-12))
+
+
+QUALITY = Quality(OutputTrial, _agreement, most_disagreement=0.05, metric=None)

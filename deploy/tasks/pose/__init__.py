@@ -1,0 +1,1 @@
+"""The joints of people, or of other things."""

@@ -1,0 +1,88 @@
+"""COCO's keypoint AP, on the labelled boxes, so that no detector's misses count."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deploy.errors import InputError
+from deploy.tasks.base.metric import Accuracy, Metric, mean_defined, required
+from deploy.tasks.detection.annotations.coco import read_coco
+from deploy.tasks.detection.annotations.scoring import Scorer, check_sizes, entry
+from deploy.tasks.pose.result import Keypoints
+
+log = logging.getLogger(__name__)
+
+_COCO_JOINTS, _USUAL_SIGMA = 17, 0.067  # the mean of COCO's
+_VISIBLE = 0.2  # PaddleDetection scores a person by the joints above this
+
+
+class KeypointMetric(Metric):
+    def __init__(self, images: Path, annotations: Path | None, labels: list[str]) -> None:
+        self._annotations = required(annotations, "COCO JSON with keypoints")
+        self._truth = truth = read_coco(self._annotations, images)
+        self._people = {
+            picture: [box for box in boxes if any(box.keypoints[2::3]) and not box.is_crowd]
+            for picture, boxes in truth.boxes.items()
+        }
+        self.pictures = [picture for picture, people in self._people.items() if people]
+        if not self.pictures:
+            raise InputError(f"{annotations} holds no keypoints")
+        check_sizes(truth, self._annotations)
+        self._scorer = Scorer(truth)
+
+    def answers(self, predictor: Any) -> Iterator[Keypoints]:
+        for picture in self.pictures:
+            xywh = np.array([box.xywh for box in self._people[picture]])
+            yield predictor.predict(
+                picture, boxes=np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
+            )
+
+    def score(self, results: Iterable[Keypoints]) -> Accuracy:
+        found, joints = [], 0
+        for image, (picture, result) in enumerate(zip(self.pictures, results, strict=True)):
+            joints = result.xy.shape[1]
+            for box, xy, heat in zip(
+                self._people[picture], result.xy, result.confidence, strict=True
+            ):
+                if len(box.keypoints) != 3 * joints:
+                    raise InputError(
+                        f"{self._annotations} has {len(box.keypoints) // 3} keypoints for an "
+                        f"object in {picture.name}, but the model gives {joints}"
+                    )
+                near, size = xy.min(0), np.ptp(xy, axis=0)
+                score = float(heat[heat > _VISIBLE].mean()) if heat.max() > _VISIBLE else 0.0
+                keypoints = np.column_stack([xy, heat]).ravel().tolist()
+                bounds = [*near.tolist(), *size.tolist()]
+                found.append(
+                    entry(
+                        image,
+                        box.category,
+                        bounds,
+                        float(size.prod()),
+                        score=score,
+                        keypoints=keypoints,
+                    )
+                )
+        expected = [
+            entry(
+                image, box.category, list(box.xywh), box.area, iscrowd=int(box.is_crowd),
+                keypoints=box.keypoints or [0] * 3 * joints,
+                num_keypoints=int(np.count_nonzero(box.keypoints[2::3])),
+            )
+            for image, picture in enumerate(self.pictures)
+            for box in self._truth.boxes[picture]
+        ]  # fmt: skip
+        sigmas = None if joints == _COCO_JOINTS else [_USUAL_SIGMA] * joints
+        if sigmas:
+            log.warning("COCO's tolerances are for 17 joints, so each of these gets their mean.")
+        precision = self._scorer.precision(self.pictures, expected, found, "keypoints", sigmas)
+        figures = precision[..., 0], precision[0, ..., 0], precision[5, ..., 0]
+        overall = dict(zip(("AP", "AP50", "AP75"), map(mean_defined, figures), strict=True))
+        overall |= {
+            "AP_medium": mean_defined(precision[..., 1]),
+            "AP_large": mean_defined(precision[..., 2]),
+        }
+        return Accuracy(overall, self._scorer.by_class(precision), len(self.pictures))
