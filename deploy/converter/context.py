@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import onnx
 
 from deploy.card import Card, Role
+from deploy.converter.graph import Graph
+from deploy.converter.tensor import Tensor
 from deploy.recipes.recipe import Recipe
 
 
@@ -19,3 +21,6 @@ class Context:
     earlier: Card | None = None  # of a file that was exported before
     is_onnx: bool = False
     proto: onnx.ModelProto | None = None  # if the graph is only a view of it
+
+    def picture_in(self, g: Graph) -> Tensor:
+        return next(x for x in g.inputs if self.roles.get(x.name) == "pixels")

@@ -16,7 +16,7 @@ def outputs_on_samples(g: Graph, context: Context) -> list[dict[str, np.ndarray]
     from deploy.backend.plain import run_onnx
     from deploy.media.pictures import decode
 
-    picture = next(x for x in g.inputs if context.roles.get(x.name) == "pixels")
+    picture = context.picture_in(g)
     assert context.recipe
     steps = preprocess_of(context.recipe, picture)
     card = Card(batch=picture.dims[0], inputs=context.roles, preprocess=steps, restorable=[])

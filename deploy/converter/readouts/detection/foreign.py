@@ -1,7 +1,7 @@
 """Detectors that were made elsewhere. Their files stay as they are, and the host decodes them."""
 
 import logging
-from functools import partial
+from functools import cache, partial
 
 from deploy.card import Nms, Suppression, YoloHead
 from deploy.card.readouts import DetectionReadout
@@ -39,9 +39,12 @@ def read(g: Graph, context: Context, batch: int) -> Reading:
     labels = guesses.Labels(
         context.labels or recipe.labels, recipe.is_preset and not context.labels
     )
-    guess = guesses.choose(
-        g.outputs, batch, labels, recipe.outputs, partial(outputs_on_samples, g, context)
-    )
+    run = cache(partial(outputs_on_samples, g, context))
+    for x in g.outputs if context.proto else ():
+        if x.rank > 2 and not x.is_static:  # ONNX could not work its shape out
+            sides = zip(*(each[x.name].shape for each in run()), strict=True)
+            x.shape = tuple(seen[0] if len({*seen}) == 1 else None for seen in sides)
+    guess = guesses.choose(g.outputs, context.picture_in(g), labels, recipe.outputs, run)
     log.warning("Reading its outputs as %s. The config's `outputs` chooses another.", guess)
 
     # A graph that is told the picture's size gives the picture's own pixels.
@@ -75,8 +78,7 @@ def _heads(g: Graph, context: Context, rule: Suppression) -> Reading:
             f"`anchors` needs one list for each head of [1, channels, height, width]. It has "
             f"{len(anchors)}, and the outputs are {shapes}."
         )
-    picture = next(x for x in g.inputs if context.roles.get(x.name) == "pixels")
-    _, _, height, width = channels_first(picture.shape)
+    _, _, height, width = channels_first(context.picture_in(g).shape)
     heads = []
     for x, sides in zip(sorted(maps, key=lambda x: -x.dims[2]), anchors, strict=True):
         (values, rest), stride = divmod(x.dims[1], len(sides) // 2), (width or 0) // x.dims[3]

@@ -20,6 +20,7 @@ _FRACTIONS = "_fractions"
 _LARGEST_FRACTION = 2  # boxes overhang the canvas
 _MOST = 0.9  # of the boxes, since a network's faintest ones can be anything
 _ENOUGH_BOXES = 50
+_CORNER = 0.05  # of the canvas's side
 _WORDS = {
     "yolov5": "a box, an objectness and class scores for each candidate",
     "yolov8": "a box and class scores for each candidate",
@@ -56,7 +57,7 @@ class Guess:
     def __str__(self) -> str:
         box = "centre and size" if self.layout and self.layout.has_centres else "corners"
         facts = [
-            *([f"{self.classes} classes"] if self.classes else []),
+            *([f"{self.classes} class{'es' * (self.classes > 1)}"] if self.classes else []),
             *(["a background first"] if self.first_class else []),
             f"{box} in {'fractions' if self.in_fractions else 'pixels'}",
         ]
@@ -65,9 +66,14 @@ class Guess:
 
 
 def choose(
-    outputs: list[Tensor], batch: int, labels: Labels, stated: str | None, run: Callable[[], Runs]
+    outputs: list[Tensor],
+    picture: Tensor,
+    labels: Labels,
+    stated: str | None,
+    run: Callable[[], Runs],
 ) -> Guess:
     """A ModelError says why it stays open, and a ConfigError that `stated` cannot be."""
+    batch, side = picture.dims[0], max(picture.dims[1:])
     shapes = ", ".join(describe(x.shape) for x in outputs)
     guesses = list(_by_shape([x for x in outputs if x.is_float], batch, labels))
     if stated:
@@ -91,7 +97,9 @@ def choose(
     for guess in guesses:
         boxes, scores, classes = _tried(guess, runs)
         guess = _refined(guess, boxes)
-        if not (fault := _fault(guess, boxes, scores, classes, labels)):
+        if not (
+            fault := _fault(guess, boxes, scores, classes, labels) or _huddle(guess, boxes, side)
+        ):
             return guess
         faults.append(f"as {guess.name}, {fault}")
     raise ModelError(f"a trial run left its outputs ({shapes}) open: {'; '.join(faults)}. {_ASK}")
@@ -103,9 +111,18 @@ def _count(labels: Labels, guess: Guess) -> int:
 
 def _by_shape(outputs: list[Tensor], batch: int, labels: Labels) -> Iterator[Guess]:
     """The likelier first."""
-    for boxes, scores in permutations(outputs, 2):
-        if boxes.is_static and scores.is_static and boxes.dims[2:] in ((4,), (1, 4)):
-            yield from _apart(boxes, scores, labels)
+    tables = [x for x in outputs if x.rank == 3]
+    if tables and not set.intersection(*({*x.shape[1:]} for x in tables)):
+        return  # each level of a pyramid has its own, still to be decoded
+    pairs = [
+        guess
+        for boxes, scores in permutations(outputs, 2)
+        if boxes.is_static and scores.is_static and boxes.dims[2:] in ((4,), (1, 4))
+        for guess in _apart(boxes, scores, labels)
+    ]
+    if pairs:
+        yield from pairs
+        return
     for x in outputs:
         if x.shape[-1:] == (WIDTH,) and (x.shape[:-2] == (batch,) or x.rank - 1 == batch == 1):
             yield from (Guess(name, [x]) for name in ("rows", "paddle_rows"))
@@ -178,4 +195,12 @@ def _fault(
     sides = boxes[:, 2:] if has_centres else boxes[:, 2:] - boxes[:, :2]
     if np.mean((sides >= 0).all(1)) < _MOST:
         return "many boxes have a negative size, so they are not decoded"
+    return None
+
+
+def _huddle(guess: Guess, boxes: np.ndarray, side: int) -> str | None:
+    """Offsets from a grid, as YOLOX gives them, look like boxes but for this."""
+    is_huddled = np.quantile(boxes[:, :2], _MOST) < _CORNER * (1 if guess.in_fractions else side)
+    if guess.layout and len(boxes) >= _ENOUGH_BOXES and is_huddled:
+        return "its boxes all lie in one corner, so they are not decoded"
     return None

@@ -28,6 +28,9 @@ def paste(
     for row in rows.tolist():
         values = maps[row].astype(np.float32, copy=False)
         is_high = values > pasting.above
+        if not (pasting.steps or is_on_canvas):
+            yield Patch.of(is_high[: placement.picture[0], : placement.picture[1]], placement.picture)
+            continue
         top, ys = _reach(down.matrix(row), is_high.any(1))
         left, xs = _reach(across.matrix(row), is_high.any(0))
         flags, wide = np.empty((len(ys), len(xs)), bool), _product(xs, values.T).T
