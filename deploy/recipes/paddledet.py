@@ -1,5 +1,6 @@
 """PaddleDetection's `infer_cfg.yml`, before and after 2.0, and PaddleX 3's detection layout."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -113,7 +114,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         "Permute": _permute,
         "PadStride": pad_stride,
         "Pad": pad,
-        "WarpAffine": _warp_affine,
+        "WarpAffine": partial(_warp_affine, keep_res=is_paddlex),
         "TopDownEvalAffine": _top_down_affine,
         "EvalAffine": _bottom_up_affine,
         "Decode": no_effect,

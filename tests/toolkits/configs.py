@@ -47,6 +47,16 @@ def paddledet(rng):
     return {"Preprocess": steps}
 
 
+def paddledet_warps(rng):
+    rows, columns = sides(rng)
+    warp = rng.choice([
+        typed("TopDownEvalAffine", trainsize=[columns, rows]),
+        typed("WarpAffine", input_h=rows, input_w=columns),
+        typed("WarpAffine", keep_res=True, **maybe(rng, pad=rng.choice([15, 127]))),
+    ])  # fmt: skip
+    return {"Preprocess": [warp, typed("NormalizeImage", **statistics(rng)), typed("Permute")]}
+
+
 def _seg_resize(rng):
     settings = maybe(
         rng, keep_ratio=rng.random() < 0.5, size_divisor=rng.choice([8, 32]),
@@ -106,6 +116,15 @@ def paddleocr(rng):
         {"KeepKeys": {"keep_keys": ["image", "shape"]}},
     ]
     return {"PreProcess": {"transform_ops": steps}, "PostProcess": {"name": "DBPostProcess"}}
+
+
+def paddleocr_lines(rng):
+    resize = {"image_shape": [3, rng.choice([32, 48]), side(rng)]}
+    steps = [
+        {"DecodeImage": {"img_mode": rng.choice(["BGR", "RGB"]), "channel_first": False}},
+        {"RecResizeImg": resize | maybe(rng, padding=False)},
+    ]
+    return {"PreProcess": {"transform_ops": steps}, "PostProcess": {"name": "CTCLabelDecode"}}
 
 
 def _paddlex(rng, version, model, kind, steps):

@@ -11,7 +11,10 @@ import pytest
 from tests.toolkits import configs, theirs
 from tests.toolkits.ours import difference, recipe_of
 
-TOOLKITS = ["paddledet", "paddleseg", "paddleclas", "paddleocr", *(f"paddlex_{n}" for n in "123")]
+TOOLKITS = [
+    "paddledet", "paddledet_warps", "paddleseg", "paddleclas", "paddleocr", "paddleocr_lines",
+    *(f"paddlex_{n}" for n in "123"),
+]  # fmt: skip
 CONFIGS = int(os.environ.get("DEPLOY_TEST_CONFIGS", "100"))
 
 

@@ -1,9 +1,11 @@
 """What each toolkit gives its network for a config and a picture file, by the inputs' roles."""
 
+from importlib import import_module
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import pytest
 
 from tests.toolkits.wheels import toolkit
 
@@ -30,6 +32,29 @@ def paddledet(config, path):
     return {"pixels": image, "resized_size": told["im_shape"], "scale": told["scale_factor"]}
 
 
+def _warp_as_opencv_4(picture, matrix, size, flags):
+    """The toolkits require that release, which reads at whole 32nds of a pixel."""
+    back = cv2.invertAffineTransform(matrix) * 1024
+    xs, ys = np.meshgrid(*map(np.arange, size))
+    grid = [(np.rint(a * xs) + np.rint(b * ys + c) + 16) // 32 / 32 for a, b, c in back]
+    return cv2.remap(picture, *cv2.convertMaps(*np.float32(grid), cv2.CV_16SC2), flags)
+
+
+def paddledet_warps(config, path):
+    real = "ppdet.data.transform.operators", "ppdet.data.transform.keypoint_operators"
+    with (
+        toolkit("paddledet==2.6.0", *real, "ppdet.modeling.keypoint_utils") as operators,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        if not cv2.__version__.startswith("4."):
+            patch.setattr(cv2, "warpAffine", _warp_as_opencv_4)
+        steps, image = vars(import_module(real[1])) | vars(operators), _rgb(path)
+        sample = {"image": image, "im_shape": np.float32(image.shape[:2])}
+        for step in config["Preprocess"]:
+            sample = steps[step.pop("type")](**step)(sample)
+    return {"pixels": sample["image"]}
+
+
 def paddleseg(config, path):
     real = "paddleseg.deploy.infer", "paddleseg.transforms*", "paddleseg.cvlibs.manager"
     with toolkit("paddleseg==2.8.0", *real) as infer:
@@ -53,6 +78,15 @@ def paddleocr(config, path):
             if kind not in ("DetLabelEncode", "KeepKeys"):
                 data = getattr(operators, kind)(**settings or {})(data)
     return {"pixels": data["image"]}
+
+
+def paddleocr_lines(config, path):
+    decoding, resizing = config["PreProcess"]["transform_ops"]
+    package = "paddleocr.ppocr.data.imaug"
+    with toolkit("paddleocr==2.10.0", f"{package}.rec_img_aug", f"{package}.operators") as lines:
+        decode = import_module(f"{package}.operators").DecodeImage(**decoding["DecodeImage"])
+        data = decode({"image": np.fromfile(path, np.uint8).tobytes()})
+        return {"pixels": lines.RecResizeImg(**resizing["RecResizeImg"])(data)["image"]}
 
 
 def paddlex_1(config, path):

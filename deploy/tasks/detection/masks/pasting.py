@@ -29,7 +29,9 @@ def paste(
         values = maps[row].astype(np.float32, copy=False)
         is_high = values > pasting.above
         if not (pasting.steps or is_on_canvas):
-            yield Patch.of(is_high[: placement.picture[0], : placement.picture[1]], placement.picture)
+            yield Patch.of(
+                is_high[: placement.picture[0], : placement.picture[1]], placement.picture
+            )
             continue
         top, ys = _reach(down.matrix(row), is_high.any(1))
         left, xs = _reach(across.matrix(row), is_high.any(0))
