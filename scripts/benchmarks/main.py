@@ -56,7 +56,7 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
     name, _, size = model.partition("@")
     folder = Path(name)
     if not folder.is_dir():
-        with tarfile.open(SHARED / "models" / f"{name}.tar.xz") as archive:
+        with tarfile.open(next(SHARED.glob(f"*models/{name}.tar.xz"), name)) as archive:
             archive.extractall(scratch, filter="data")
         folder = scratch / name
     files = locate(folder)

@@ -94,7 +94,7 @@ SET_UP = {
 
 def row(name: str, columns: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
-        with tarfile.open(SHARED / "models" / f"{name}.tar.xz") as archive:
+        with tarfile.open(next(SHARED.glob(f"*models/{name}.tar.xz"))) as archive:
             archive.extractall(scratch, filter="data")
         model, cells = Model(Path(scratch, name)), []
         export_reference(model.folder, model.file)
@@ -112,7 +112,7 @@ def main() -> None:
     parser.add_argument("--only", choices=SET_UP, action="append", help="one kind of device")
     parser.add_argument("--jobs", type=int, default=2, help="models at once")
     options = parser.parse_args()
-    known = sorted(path.name.removesuffix(".tar.xz") for path in SHARED.glob("models/*.tar.xz"))
+    known = sorted(path.name.removesuffix(".tar.xz") for path in SHARED.glob("*models/*.tar.xz"))
     if not known or set(options.models) - set(known):
         parser.error(f"the models in {SHARED} are: {', '.join(known) or 'none'}")
     kinds = tuple(options.only or SET_UP)
