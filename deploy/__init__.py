@@ -15,6 +15,11 @@ if TYPE_CHECKING:
         ModelError as ModelError,
     )
     from deploy.loading import load as load
+    from deploy.pipelines.chain import Chain as Chain
+    from deploy.pipelines.motion import Motion as Motion
+    from deploy.pipelines.tracking.places import Line as Line, Zone as Zone
+    from deploy.pipelines.tracking.scene import Scene as Scene
+    from deploy.pipelines.tracking.tracker import Tracker as Tracker
     from deploy.tasks.classification.predictor import Classes as Classes, Classifier as Classifier
     from deploy.tasks.detection.predictor import Detections as Detections, Detector as Detector
     from deploy.tasks.embedding.predictor import Embedder as Embedder, Embedding as Embedding
@@ -29,6 +34,11 @@ _ERRORS = ("ConfigError", "DeployError", "DeviceError", "InputError", "ModelErro
 _HOMES = {
     "export": "converter.export",
     "load": "loading",
+    "Chain": "pipelines.chain",
+    "Motion": "pipelines.motion",
+    "Tracker": "pipelines.tracking.tracker",
+    "Scene": "pipelines.tracking.scene",
+    **dict.fromkeys(("Line", "Zone"), "pipelines.tracking.places"),
     **dict.fromkeys(_ERRORS, "errors"),
     **{names.predictor: f"tasks.{task}.predictor" for task, names in TASKS.items()},
     **{names.result: f"tasks.{task}.result" for task, names in TASKS.items()},

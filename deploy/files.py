@@ -68,12 +68,15 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def digest(paths: Iterable[Path], *settings: object) -> str:
     """A key that changes with the files' content and with the settings."""
-    key = hashlib.sha256(repr(settings).encode())
+    return hashed(hashlib.sha256(repr(settings).encode()), paths)[:32]
+
+
+def hashed(key: "hashlib._Hash", paths: Iterable[Path]) -> str:
     for path in paths:
         with path.open("rb") as file:
             while chunk := file.read(2**20):
                 key.update(chunk)
-    return key.hexdigest()[:32]
+    return key.hexdigest()
 
 
 def cache_folder() -> Path:

@@ -12,6 +12,7 @@ from deploy.errors import ConfigError, DeployError
 from deploy.files import PathLike, cache_folder, digest, replacing
 from deploy.tasks import predictor_of
 from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.selection import Threshold
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 def load(
     model: PathLike,
     device: str = "AUTO",
-    threshold: float | None = None,
+    threshold: Threshold | None = None,
     precision: str | None = None,
     *,
     tile: bool = False,
@@ -28,8 +29,8 @@ def load(
 ) -> Predictor[Any]:
     """Open an exported file, a Paddle folder or hf://owner/name as the predictor its card names.
 
-    `options` are `hint`, `threads`, `tune`, `bits` and `reduced_decode`. `top_k` is for
-    classifiers and `tile` for detectors.
+    `options` are `hint`, `threads`, `tune`, `bits`, `reduced_decode` and `classes`. `top_k` is
+    for classifiers and `tile` for detectors.
     """
     file = ModelFile(exported(model))
     return predictor_for(file, device, threshold, precision, tile=tile, top_k=top_k, **options)
@@ -38,7 +39,7 @@ def load(
 def predictor_for(
     file: ModelFile,
     device: str,
-    threshold: float | None = None,
+    threshold: Threshold | None = None,
     precision: str | None = None,
     *,
     tile: bool = False,

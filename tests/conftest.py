@@ -98,3 +98,10 @@ def kernels():
         required = os.environ.get("DEPLOY_REQUIRE_KERNELS") == "1"
         (pytest.fail if required else pytest.skip)(f"needs the kernels, but {loaded}")
     return loaded
+
+
+@pytest.fixture(scope="session")
+def blocks_onnx(tmp_path_factory):
+    from tests.site.shop import block_detector
+
+    return block_detector(tmp_path_factory.mktemp("blocks"))

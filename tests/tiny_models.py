@@ -49,9 +49,8 @@ def colour_classifier(folder, ending="Identity", gain=0.02, **options):
 def colour_segmenter(folder, **options):
     """Each pixel's class is its strongest colour."""
     nodes = [node("Relu", ["x"], ["y"])]
-    return tiny_model(
-        folder, nodes, task="segmentation", labels=["red", "green", "blue"], **options
-    )
+    options = {"task": "segmentation", "labels": ["red", "green", "blue"]} | options
+    return tiny_model(folder, nodes, **options)
 
 
 def flat(red, green, blue, size=(8, 8)):

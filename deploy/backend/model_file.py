@@ -16,6 +16,10 @@ SUFFIXES = (".onnx", ".xml")
 CARD_PLACE = ["framework", cards.KEY]
 
 
+def parts_of(path: Path) -> list[Path]:
+    return [path, path.with_suffix(".bin")] if path.suffix.lower() == ".xml" else [path]
+
+
 class ModelFile:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
@@ -26,7 +30,7 @@ class ModelFile:
                 "`deploy export` first, or open it with deploy.load."
             )
         self.is_ir = self.path.suffix.lower() == ".xml"
-        self.parts = [self.path, self.path.with_suffix(".bin")] if self.is_ir else [self.path]
+        self.parts = parts_of(self.path)
         for part in self.parts:
             check_model_file(part)
         self.key = digest(self.parts, cache.code_version())

@@ -17,6 +17,7 @@ from deploy.cli import (
     inspect,
     predict,
     quantize,
+    run,
     serve,
     verify,
 )
@@ -65,6 +66,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "benchmark": benchmark.benchmark,
     "devices": devices.devices,
     "serve": serve.serve,
+    "run": run.run,
 }
 for _name, _command in COMMANDS.items():
     app.command(_name)(_command)

@@ -33,6 +33,18 @@ Threshold = Annotated[
         help="Least score, from 0 to 1. Default: the config's, or 0.5; 0 for classifiers.",
     ),
 ]
+Thresholds = Annotated[
+    list[str] | None,
+    Option(
+        "--threshold",
+        metavar="T|NAME=T",
+        help="Least score, from 0 to 1, for all classes or for one. It may be repeated. "
+        "Default: the config's, or 0.5; 0 for classifiers.",
+    ),
+]
+Classes = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Give only these classes, by name or number.")
+]
 Precision = Annotated[
     str | None, Option(metavar="P", help="f32, f16 or bf16. Default: the device's own.")
 ]

@@ -1,34 +1,31 @@
 """`deploy predict`."""
 
 import logging
-import signal
 import sys
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stdout
+from collections.abc import Callable
+from contextlib import ExitStack, closing, redirect_stdout
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 
-import deploy
 from deploy.cli.options import (
     Bits,
+    Classes,
     Device,
     Hint,
     Model,
     Precision,
     ReducedDecode,
     Threads,
-    Threshold,
+    Thresholds,
     Tune,
     settle_on,
 )
+from deploy.cli.signals import unwinding_on_signals
 from deploy.errors import ConfigError
-
-if TYPE_CHECKING:
-    from deploy.pipelines.outcomes import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +50,19 @@ ShardFolder = Annotated[
         metavar="DIR", file_okay=False, help="Write the lines here, 1,000 to a file, not to stdout."
     ),
 ]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on where the run in --shards stopped.")]
+Track = Annotated[bool, typer.Option("--track", help="Number the objects from frame to frame.")]
+Then = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="Classify, embed or pose each box with this.")
+]
+SaveCrops = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", file_okay=False, help="Write each box's pixels here, by class."),
+]
+Segment = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Cut saved video into files, named by their start."),
+]
 Ray = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, auto or local."),
@@ -63,15 +73,21 @@ def predict(
     model: Model,
     sources: Sources,
     device: Device = "AUTO",
-    threshold: Threshold = None,
+    threshold: Thresholds = None,
+    classes: Classes = None,
     precision: Precision = None,
     hint: Hint = None,
     threads: Threads = None,
     tune: Tune = True,
     tile: Tile = False,
     top_k: TopK = 5,
+    track: Track = False,
+    then: Then = None,
     save: Save = None,
+    save_crops: SaveCrops = None,
+    segment: Segment = None,
     shards: ShardFolder = None,
+    resume: Resume = False,
     ray: Ray = None,
     bits: Bits = None,
     reduced_decode: ReducedDecode = False,
@@ -83,14 +99,24 @@ def predict(
     Example: deploy predict model.onnx photos/ --save out/
     """
     from deploy.media.sources import is_live
+    from deploy.pipelines.job import Job
+    from deploy.tasks.base.selection import thresholds_from
 
     if len(sources) > 1 and is_live(sources):
-        raise ConfigError("a camera or stream never ends, so it must be the only source")
-    if ray and save:
-        raise ConfigError("--save does not work with --ray. Leave one of them out.")
+        raise ConfigError(
+            "a camera or stream never ends, so it must be the only source. For several, use "
+            "`deploy run`."
+        )
+    for flag, is_given in {"--save": save, "--save-crops": save_crops, "--track": track}.items():
+        if ray and is_given:
+            raise ConfigError(f"{flag} does not work with --ray. Leave one of them out.")
+    if resume and not shards:
+        raise ConfigError("--resume needs --shards, which says where the earlier run stopped")
+    if segment is not None and not (save and segment > 0):
+        raise ConfigError("--segment takes a number of seconds above 0, and needs --save")
     settings = {
         "device": device,
-        "threshold": threshold,
+        "threshold": thresholds_from(threshold or []),
         "precision": precision,
         "hint": hint or _hint_for(sources),
         "threads": threads,
@@ -100,48 +126,38 @@ def predict(
         "bits": bits,
         "reduced_decode": reduced_decode,
     }
-    failures = 0
-    with _unwinding_on_signals(), ExitStack() as stack:
+    job = Job(model, settings, classes or [], then, track, save, save_crops, segment)
+    failures, rest = 0, list[Any](sources)
+    with unwinding_on_signals(), ExitStack() as stack:
         write: Callable[[str], None] = partial(_print_line, sys.stdout)
         # Ray prints its warnings, which must not land among the JSON lines.
         stack.enter_context(redirect_stdout(sys.stderr))
         if shards:
-            from deploy.pipelines.shards import Shards
+            from deploy.pipelines.shards import Progress, Shards
 
-            files = Shards(shards)
+            files = Shards(shards, resumes=resume)
             stack.callback(files.flush)
             write = files.add
+            if resume and not is_live(sources):
+                before = Progress(shards)
+                rest, job.after, job.saved_before = (
+                    before.rest_of(sources),
+                    before.bookmark,
+                    before.saved,
+                )
         if ray:
             from deploy.pipelines.distribute import outcomes_on_ray
 
-            done = outcomes_on_ray(ray, model, sources, **settings)
+            done = outcomes_on_ray(ray, job, rest)
         else:
-            done = _outcomes_here(model, sources, save, settings)
+            settle_on(job.load())
+            done = job.outcomes(rest)
         for outcome in stack.enter_context(closing(done)):
             write(outcome.line)
             failures += outcome.failed
     if failures:
         log.error('%d could not be read: see the lines with "error"', failures)
         raise typer.Exit(1)
-
-
-def _outcomes_here(
-    model: str, sources: list[str], save: Path | None, settings: dict[str, Any]
-) -> "Generator[Outcome, None, None]":
-    from deploy.media.sources import expand
-    from deploy.pipelines.outcomes import outcomes
-
-    predictor = deploy.load(model, **settings)
-    settle_on(predictor)
-    if save:
-        from deploy.pipelines.saving import Saver
-
-        # Listed before anything is written, so that no drawing is taken for an input.
-        inputs = list(expand(sources))
-        with closing(Saver(save, (each for each in inputs if isinstance(each, Path)))) as saver:
-            yield from outcomes(predictor, inputs, saver)
-    else:
-        yield from outcomes(predictor, sources)
 
 
 def _hint_for(sources: list[str]) -> str:
@@ -154,23 +170,3 @@ def _hint_for(sources: list[str]) -> str:
 def _print_line(output: TextIO, line: str) -> None:
     output.write(line + "\n")
     output.flush()
-
-
-@contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
-    """Turn Ctrl-C, SIGTERM and SIGHUP into an exit that finishes open files undisturbed."""
-    stops = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        stops.append(signal.SIGHUP)
-
-    def unwind(number: int, _: object) -> None:
-        for stop in stops:
-            signal.signal(stop, signal.SIG_IGN)
-        raise SystemExit(128 + number)
-
-    before = {stop: signal.signal(stop, unwind) for stop in stops}
-    try:
-        yield
-    finally:
-        for stop, handler in before.items():
-            signal.signal(stop, handler)

@@ -1,43 +1,45 @@
 """`deploy serve`."""
 
+import os
+import time
 from contextlib import ExitStack, closing
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import deploy
 from deploy import memory
+from deploy.cli.listening import WATCH_SECONDS, Host, NoToken, Token, open_service, start_server
 from deploy.cli.options import (
     Bits,
+    Classes,
     Device,
     Hint,
     Model,
     Precision,
     ReducedDecode,
     Threads,
-    Threshold,
+    Thresholds,
     Tune,
     settle_on,
 )
+from deploy.cli.signals import unwinding_on_signals
 from deploy.errors import ConfigError
-from deploy.extras import require
 from deploy.server.settings import Settings
 
-Host = Annotated[
-    str, typer.Option(envvar="DEPLOY_HOST", help="Any address but loopback needs a token.")
-]
+if TYPE_CHECKING:
+    from deploy.server.model import Served
+
 Port = Annotated[int, typer.Option(envvar="DEPLOY_PORT", min=0, max=65535, help="0 picks one.")]
-Token = Annotated[
-    str | None,
-    typer.Option(envvar="DEPLOY_TOKEN", help="Clients send it as 'Authorization: Bearer TOKEN'."),
+LiveSources = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="A camera's number or a stream's URL to show live. It may be repeated. "
+        "Default: DEPLOY_SOURCE."
+    ),
 ]
-NoToken = Annotated[
-    bool, typer.Option("--no-token", help="Answer anyone who can reach the address.")
-]
-LiveSource = Annotated[
-    str | None,
-    typer.Option(envvar="DEPLOY_SOURCE", help="A camera's number or a stream's URL to show live."),
-]
+Watch = Annotated[bool, typer.Option("--watch", help="Swap the model when its file is replaced.")]
 Queue = Annotated[int, typer.Option(min=0, help="Requests that may wait before the rest get 503.")]
 Megabytes = Annotated[int, typer.Option(min=1, help="The largest request body.")]
 Megapixels = Annotated[int, typer.Option(min=1, help="The largest picture.")]
@@ -52,9 +54,11 @@ def serve(
     port: Port = 8000,
     token: Token = None,
     no_token: NoToken = False,
-    source: LiveSource = None,
+    source: LiveSources = None,
+    watch: Watch = False,
     device: Device = "AUTO",
-    threshold: Threshold = None,
+    threshold: Thresholds = None,
+    classes: Classes = None,
     precision: Precision = None,
     hint: Hint = None,
     threads: Threads = None,
@@ -65,39 +69,66 @@ def serve(
     bits: Bits = None,
     reduced_decode: ReducedDecode = False,
 ) -> None:
-    """Answer POST /predict over HTTP, with a page at / to try it.
+    """Answer POST /predict, KServe v2 and DeepStack's route, with a page at / to try it.
 
     Example: deploy serve model.onnx --port 8000
     """
-    for module in ("fastapi", "uvicorn", "prometheus_client", "python_multipart"):
-        require(module, "serve")
-    from deploy.server.http.app import create_app
-    from deploy.server.http.listening import Server, check_exposure, listen
-    from deploy.server.live_view import LiveView, check_live
-    from deploy.server.service import Service
+    from deploy.backend.model_file import SUFFIXES
+    from deploy.pipelines.cameras import Camera, Cameras, Watcher
+    from deploy.server.model import Reloader, Served, Slot, signature
+    from deploy.tasks.base.selection import classes_from, thresholds_from
 
-    if token and no_token:
-        raise ConfigError("--no-token contradicts --token or DEPLOY_TOKEN. Leave one of them out.")
+    sources = _named(source or [*filter(None, [os.environ.get("DEPLOY_SOURCE")])])
     settings = Settings(token, no_token, queue, max_megabytes * MEGA, max_megapixels * MEGA)
-    check_exposure(host, settings)
-    if source:
-        check_live(source)
-    with ExitStack() as stack:
-        listener = stack.enter_context(listen(host, port))
-        server = stack.enter_context(closing(Server(listener)))
+    if watch and Path(model).suffix.lower() not in SUFFIXES:
+        raise ConfigError("--watch needs an exported .onnx or .xml file")
+
+    def load() -> "Served":
         predictor = deploy.load(
             model,
             device=device,
-            threshold=threshold,
+            threshold=thresholds_from(threshold or []),
             precision=precision,
-            hint=hint or ("latency" if source else "throughput"),
+            hint=hint or ("latency" if sources else "throughput"),
             threads=threads,
             tune=tune,
             top_k=TOP_CLASSES,
             bits=bits,
             reduced_decode=reduced_decode,
         )
-        settle_on(predictor)
+        predictor.classes = classes_from(classes or [], predictor.labels)
+        return Served.of(predictor, model)
+
+    with ExitStack() as stack:
+        server = start_server(stack, host, port, settings)
+        first = signature(Path(model)) if watch else []
+        slot = Slot(load())
+        settle_on(slot.served.predictor)
         memory.keep_little()
-        live = stack.enter_context(closing(LiveView(predictor, source))) if source else None
-        server.serve(create_app(Service(predictor, settings, live)), live)
+        cameras = stack.enter_context(closing(Cameras(slot.served.predictor.at_once)))
+        watcher = Watcher(lambda picture: slot.served.predictor.predict(picture))
+        for name, each in sources.items():
+            cameras.add(Camera(name, each, watcher, is_patient=False))
+        if watch:
+            stack.enter_context(closing(Reloader(slot, load, Path(model), first)))
+        with unwinding_on_signals(0):
+            open_service(server, slot, settings, cameras.all)
+            while True:
+                cameras.check()
+                server.check()
+                time.sleep(WATCH_SECONDS)
+
+
+def _named(sources: list[str]) -> dict[str, str]:
+    from deploy.media.sources import is_live, name_of
+
+    named: dict[str, str] = {}
+    for number, source in enumerate(sources, 1):
+        name = name_of(source)
+        if not is_live(source):
+            raise ConfigError(
+                f"--source takes a camera's number or a stream's URL, not {name}. "
+                "Use `deploy predict` for files."
+            )
+        named[f"{name} ({number})" if name in named else name] = source
+    return named

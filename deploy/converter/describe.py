@@ -106,8 +106,6 @@ def _ends_before(g: Graph, plan: list[Stage]) -> Literal["NMS", "polygon NMS"] |
 
 
 def _likely_task(g: Graph, context: Context) -> Task:
-    """For a config of one's own that names none."""
-    has_labels = context.labels or (context.recipe and context.recipe.labels)
-    task = "detection" if has_labels and any(x.rank == 3 for x in g.outputs) else "network"
+    task = next(x for x in TASKS if reader_of(x).suits(g, context))
     log.warning("The config names no task, so it is taken for `task: %s`.", task)
     return task

@@ -43,5 +43,9 @@ class Rows(NamedTuple):
     def length(self) -> int:
         return len(self.class_id)
 
+    @property
+    def outline(self) -> np.ndarray:
+        return self.xyxy
+
     def pick(self, rows: np.ndarray | slice) -> "Rows":
         return Rows(self.class_id[rows], self.confidence[rows], self.xyxy[rows])

@@ -40,6 +40,10 @@ def colour_of(class_id: int) -> Colour:
     return red, green, blue
 
 
+def css_colours(class_ids: Iterable[int]) -> dict[int, str]:
+    return {class_id: f"#{bytes(colour_of(class_id)).hex()}" for class_id in class_ids}
+
+
 @cache
 def _font(name: str | None, size: int) -> Font | None:
     try:
@@ -96,15 +100,34 @@ class Sheet:
         cv2.circle(self.pixels, centre, radius + 1, (255, 255, 255), cv2.FILLED, cv2.LINE_AA)
         cv2.circle(self.pixels, centre, radius, colour_of(class_id)[::-1], cv2.FILLED, cv2.LINE_AA)
 
-    def tag(self, x: float, y: float, class_id: int, name: str, figure: str) -> None:
-        """A label on its class's colour, moved inside the picture if need be."""
+    def tag_width(self, class_id: int, name: str, figure: str) -> int:
+        text, font = self._text(class_id, name, figure)
+        return round(font.getlength(text) + self.text_size / 2)
+
+    def _text(self, class_id: int, name: str, figure: str) -> tuple[str, Font]:
         font = _font_for(name, self.text_size)
         if font is None:
             _warn_of_font()
             name, font = f"class {class_id}", _font(None, self.text_size)
         assert font
-        text, fill = " ".join([*name.split(), figure]), colour_of(class_id)
-        width = round(font.getlength(text) + self.text_size / 2)
+        return f"{' '.join(name.split())}: {figure}", font
+
+    def tag(
+        self,
+        x: float,
+        y: float,
+        class_id: int,
+        name: str,
+        figure: str,
+        pivot: tuple[float, float] = (0, 0),
+    ) -> None:
+        """A label on its class's colour, moved inside the picture if need be.
+
+        `pivot` is its point that lies at x, y, in shares of its sides.
+        """
+        (text, font), fill = self._text(class_id, name, figure), colour_of(class_id)
+        width = self.tag_width(class_id, name, figure)
+        x, y = x - pivot[0] * width, y - pivot[1] * self.tag_height
         left = int(max(0, min(x, self.width - width)))
         top = int(max(0, min(y, self.height - self.tag_height)))
         place = self.pixels[top : top + self.tag_height, left : left + width]
@@ -118,6 +141,11 @@ def draw_legend(pixels: Pixels, entries: Iterable[tuple[int, str, str]]) -> Pixe
     """A column of (class, name, figure) at the top left, as far as it fits. In place."""
     sheet = Sheet(pixels)
     tops = range(4, max(5, sheet.height - sheet.tag_height), sheet.tag_height + 3)
-    for top, entry in zip(tops, entries, strict=False):
-        sheet.tag(4, top, *entry)
+    for top, (class_id, name, figure) in zip(tops, entries, strict=False):
+        sheet.tag(4, top, class_id, spoken(class_id, name), figure)
     return pixels
+
+
+def spoken(class_id: int, name: str) -> str:
+    """A bare number would read as a part of the figure beside it."""
+    return f"class {name}" if name == str(class_id) else name

@@ -5,8 +5,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,46 +21,70 @@ LONGEST_RETRY_SECONDS = 8.0
 _SOONER = 0.9  # than its quickest of late, a caller may be back
 
 
-class LiveReader:
-    """Gives the newest frame with its number, and reconnects until it is closed.
+class Arrival(NamedTuple):
+    number: int  # among all that were received
+    picture: np.ndarray
+    time: float  # Unix time
 
-    Only the first opening can fail, since a wrong address should be reported and not retried.
+
+class LiveReader:
+    """Gives the newest frame, and reconnects until it is closed.
+
+    The first opening can fail, so that a wrong address is reported. With `is_patient`, a source
+    that is away at the start is waited for too.
     """
 
-    def __init__(self, source: int | str | Path, name: str) -> None:
+    def __init__(self, source: int | str | Path, name: str, is_patient: bool = False) -> None:
         self.name = name
-        self.received = self.dropped = self.reconnections = 0
-        self.connected = True
+        self.received = self.dropped = self.reconnections = self.losses = 0
+        self.connected = not is_patient
         self._source = source
-        self._newest: tuple[int, np.ndarray] | None = None
+        self._newest: Arrival | None = None
         self._wanted_from = 0.0  # by time.monotonic: the caller should not be back before this
         self._changed = threading.Condition()
         self._closed = threading.Event()
-        video = VideoReader(source, name, live=True)
-        self.fps = video.fps
+        video = None if is_patient else VideoReader(source, name, live=True)
+        self.fps = video.fps if video else None
         self._thread = threading.Thread(target=self._run, args=(video,), name=name, daemon=True)
         self._thread.start()
 
-    def __iter__(self) -> Iterator[tuple[int, np.ndarray]]:
+    def __iter__(self) -> Iterator[Arrival]:
         busy: deque[float] = deque(maxlen=4)  # how long the caller took over its latest frames
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._newest or self._closed.is_set())
-                newest, self._newest = self._newest, None
-                taken = time.monotonic()
-                self._wanted_from = taken + _SOONER * min(busy, default=0)
+                newest, taken = self.take(min(busy, default=0)), time.monotonic()
             if newest is None:
                 return
             yield newest
             busy.append(time.monotonic() - taken)
             self._wanted_from = 0
 
+    def take(self, away_seconds: float) -> Arrival | None:
+        """Without waiting. The caller says how long it will at least be away after a frame."""
+        with self._changed:
+            newest, self._newest = self._newest, None
+            self._wanted_from = time.monotonic() + _SOONER * away_seconds if newest else 0
+            return newest
+
+    def wait(self, received: int, losses: int) -> bool:
+        """For a frame or a loss past these counts. False once it is closed."""
+
+        def has_news() -> bool:
+            is_skipping = self._wanted_from and self.received > received
+            return bool(self._newest or is_skipping or self.losses > losses)
+
+        with self._changed:
+            self._changed.wait_for(lambda: has_news() or self._closed.is_set())
+        return not self._closed.is_set()
+
     def close(self) -> None:
         """Safe from any thread: it also ends an iteration that is waiting for a frame."""
-        self._end()
+        self.stop()
         self._thread.join()
 
-    def _end(self) -> None:
+    def stop(self) -> None:
+        """Close, without waiting for a read or an opening to time out."""
         with self._changed:
             self._closed.set()
             self._changed.notify_all()
@@ -67,18 +92,35 @@ class LiveReader:
     def _run(self, video: VideoReader | None) -> None:
         delay = FIRST_RETRY_SECONDS
         try:
+            video = video or self._opened()
             while True:
                 if video and self._drain(video):
                     delay = FIRST_RETRY_SECONDS
+                self._note_loss()
                 if self._closed.wait(delay):
                     return
-                delay = min(2 * delay, LONGEST_RETRY_SECONDS)
-                video = None
-                with suppress(InputError):
-                    video = VideoReader(self._source, self.name, live=True)
+                delay, video = min(2 * delay, LONGEST_RETRY_SECONDS), self._opened()
         finally:
-            self._end()
+            self.stop()
             log.info("%s: %d frames received, %d dropped", self.name, self.received, self.dropped)
+
+    def _opened(self) -> VideoReader | None:
+        try:
+            video = VideoReader(self._source, self.name, live=True)
+        except InputError as error:
+            if not self.losses:
+                log.warning("%s It will be tried again and again.", error)
+            return None
+        self.fps = self.fps or video.fps
+        return video
+
+    def _note_loss(self) -> None:
+        if (self.connected or not self.losses) and not self._closed.is_set():
+            if self.connected:
+                log.warning("%s stopped; reconnecting", self.name)
+            with self._changed:
+                self.connected, self.losses = False, self.losses + 1
+                self._changed.notify_all()
 
     def _drain(self, video: VideoReader) -> bool:
         """Read until the connection ends, and say whether it gave anything."""
@@ -88,9 +130,6 @@ class LiveReader:
             while picture is not None and not self._closed.is_set():
                 self._offer(picture)
                 picture = self._next_wanted(video)
-        if self.connected and not self._closed.is_set():
-            log.warning("%s stopped; reconnecting", self.name)
-        self.connected = False
         return self.received > before
 
     def _next_wanted(self, video: VideoReader) -> np.ndarray | None:
@@ -101,15 +140,16 @@ class LiveReader:
                 return video.grabbed()
             with self._changed:
                 self.received, self.dropped = self.received + 1, self.dropped + 1
+                self._changed.notify_all()
         return None
 
     def _offer(self, picture: np.ndarray) -> None:
-        if not self.connected:
+        if self.losses > self.reconnections:
             log.info("%s is back", self.name)
-            self.connected = True
             self.reconnections += 1
         with self._changed:
+            self.connected = True
             self.dropped += self._newest is not None
-            self._newest = (self.received, picture)
+            self._newest = Arrival(self.received, picture, time.time())
             self.received += 1
             self._changed.notify_all()

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from deploy.media.pictures import Pixels
 from deploy.media.sources import Frame
-from deploy.media.video import USUAL_FPS, VideoWriter
+from deploy.media.video import USUAL_FPS
+from deploy.media.video_writer import VideoWriter
 
 # A longer pause in a file is more likely a jump of its clock.
 LONGEST_PAUSE_SECONDS = 60

@@ -5,9 +5,10 @@ from __future__ import annotations
 import glob
 import os
 import warnings
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,12 @@ class Frame:
     fps: float | None = None
     seconds: float | None = None  # by a video file's own clock
     is_page: bool = False  # of a TIFF or a GIF, and `index` counts those
+    received: float | None = None  # Unix time, if the source is live
+    read_again: Callable[[], Picture] | None = field(default=None, compare=False)
+
+    @property
+    def time(self) -> float | None:
+        return self.received or self.seconds
 
 
 @dataclass
@@ -131,21 +138,22 @@ def name_of(single: int | str | Path) -> str:
 def _read(single: int | str | Path) -> Generator[Frame, None, None]:
     name = name_of(single)
     if isinstance(single, Path) and is_picture_file(single):
-        yield Frame(name, single)
+        yield Frame(name, single, read_again=single.absolute)
     elif is_live(single):
         from deploy.media.live import LiveReader
 
         with closing(LiveReader(single, name)) as reader:
-            for index, picture in reader:
-                yield Frame(name, picture, index, reader.fps)
+            for index, picture, received in reader:
+                yield Frame(name, picture, index, reader.fps, received=received)
     elif isinstance(single, str) and urls.suffix(single) in PICTURE_SUFFIXES:
         yield Frame(name, urls.download(single))
     else:
-        from deploy.media.video import VideoReader
+        from deploy.media.video import VideoReader, frame_at
 
         with closing(VideoReader(single, name)) as video:
             for index, picture in enumerate(video):
-                yield Frame(name, picture, index, video.fps, video.seconds)
+                again = partial(frame_at, single, index) if isinstance(single, Path) else None
+                yield Frame(name, picture, index, video.fps, video.seconds, read_again=again)
 
 
 def _pages(frame: Frame) -> Iterator[Frame]:

@@ -1,18 +1,18 @@
-"""Reading and writing video, through OpenCV's FFmpeg."""
+"""Reading video, through OpenCV's FFmpeg."""
 
 import logging
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from deploy import limits
-from deploy.errors import DeployError, InputError, TooLargeError
-from deploy.files import replacing
+from deploy.errors import InputError, TooLargeError
 from deploy.media import urls
 
 log = logging.getLogger(__name__)
@@ -107,6 +107,14 @@ class VideoReader:
         self._capture.release()
 
 
+def frame_at(path: Path, index: int) -> np.ndarray:
+    """From the start, since seeking misses its frame in many files."""
+    with closing(VideoReader(path, str(path))) as video:
+        if (picture := next(islice(video, index, None), None)) is None:
+            raise InputError(f"{path} no longer has a frame {index}")
+        return picture
+
+
 def _open(source: int | str | Path, name: str, live: bool) -> cv2.VideoCapture:
     if urls.is_url(source):
         if urls.without_secrets(str(source)) != source:
@@ -143,44 +151,3 @@ def _ffmpeg_path(path: Path) -> str:
     except UnicodeEncodeError as error:
         raise InputError(f"OpenCV cannot open {path}: its name is not UTF-8. Rename it.") from error
     return str(path.absolute())
-
-
-class VideoWriter:
-    """An MP4 file, which appears under its name when it is closed."""
-
-    def __init__(self, path: Path, fps: float | None, height: int, width: int) -> None:
-        self._path = path
-        # The encoder needs even sides.
-        self._size = (width + width % 2, height + height % 2)
-        self.count = 0
-        with ExitStack() as stack:
-            self._draft = stack.enter_context(replacing(path)).absolute()
-            # MPEG-4 Part 2, because OpenCV's wheels have no H.264 encoder.
-            codec = cv2.VideoWriter.fourcc(*"mp4v")
-            self._writer = cv2.VideoWriter(
-                str(self._draft), cv2.CAP_FFMPEG, codec, fps or USUAL_FPS, self._size
-            )
-            if not self._writer.isOpened():
-                raise DeployError(f"cannot write {path} as a video of {width}×{height}")
-            self._publish = stack.pop_all()
-
-    def write(self, picture: np.ndarray) -> None:
-        # OpenCV skips a frame of another size in silence, and a camera may come back with one.
-        if picture.shape[1::-1] != self._size:
-            picture = cv2.resize(picture, self._size)
-        self._writer.write(picture)
-        self.count += 1
-
-    def close(self) -> None:
-        with self._publish:
-            self._writer.release()
-            if self._frames_on_disk() < self.count:
-                raise DeployError(f"cannot write all of {self._path}. Is the disk full?")
-
-    def _frames_on_disk(self) -> int:
-        """OpenCV reports no failed write, so the file is asked."""
-        try:
-            with closing(VideoReader(self._draft, str(self._path))) as written:
-                return written.stated_frames
-        except InputError:
-            return 0

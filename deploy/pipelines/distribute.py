@@ -4,20 +4,19 @@ import logging
 import math
 import os
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from deploy.errors import ConfigError, DeployError
 from deploy.extras import require
 from deploy.media.sources import Source, Unreadable, expand, is_live, name_of
-from deploy.pipelines.outcomes import Outcome, outcomes
+from deploy.pipelines.job import Job
+from deploy.pipelines.outcomes import Outcome
 from deploy.pipelines.process import leave_cores_to, quieten_libraries
 from deploy.pipelines.records import error_record
-
-if TYPE_CHECKING:
-    from deploy.tasks.base.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +26,8 @@ MOST_FILES_PER_TASK = 64
 TASKS_PER_WORKER = 4
 
 
-def outcomes_on_ray(
-    address: str, model: str, source: Source, **settings: Any
-) -> Generator[Outcome, None, None]:
-    """What `outcomes` gives, in the same order. The settings are those of `deploy.load`.
+def outcomes_on_ray(address: str, job: Job, source: Source) -> Generator[Outcome, None, None]:
+    """What the job gives here, in the same order.
 
     Every machine must see the model and the files at the same paths as this one.
     """
@@ -47,7 +44,7 @@ def outcomes_on_ray(
 
     ray = _connect(address)
     try:
-        for row in _predictions(ray, model, files, settings).iter_rows():
+        for row in _predictions(ray, job, files).iter_rows():
             if row["fatal"]:
                 raise DeployError(f"on a Ray worker: {row['line']}")
             yield Outcome(row["line"], bool(row["failed"]))
@@ -76,8 +73,8 @@ def _connect(address: str) -> Any:
     return ray
 
 
-def _predictions(ray: Any, model: str, files: list[bytes], settings: dict[str, Any]) -> Any:
-    cores = settings.get("threads") or 1
+def _predictions(ray: Any, job: Job, files: list[bytes]) -> Any:
+    cores = job.settings.get("threads") or 1
     room = sum(
         int(node["Resources"].get("CPU", 0) // cores) for node in ray.nodes() if node["Alive"]
     )
@@ -92,7 +89,10 @@ def _predictions(ray: Any, model: str, files: list[bytes], settings: dict[str, A
     # Ray Data restarts a dead worker, repeats its task, and delivers each task's rows once.
     return dataset.map_batches(
         _Worker,
-        fn_constructor_args=(str(Path.cwd()), model, {**settings, "threads": cores}),
+        fn_constructor_args=(
+            str(Path.cwd()),
+            replace(job, settings=job.settings | {"threads": cores}),
+        ),
         batch_size=None,
         compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=workers, max_size=workers),
         num_cpus=cores,
@@ -100,16 +100,16 @@ def _predictions(ray: Any, model: str, files: list[bytes], settings: dict[str, A
 
 
 class _Worker:
-    def __init__(self, folder: str, model: str, settings: dict[str, Any]) -> None:
-        self._folder, self._model, self._settings = folder, model, settings
-        self._predictor: Predictor[Any] | None = None
+    def __init__(self, folder: str, job: Job) -> None:
+        self._folder, self._job, self._is_loaded = folder, job, False
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[Any]]:
         files = [Path(os.fsdecode(file)) for file in batch["file"]]
         # Returned and not raised, or Ray would bury the message in its own traceback.
         try:
-            self._predictor = self._predictor or self._load()
-            done = list(outcomes(self._predictor, files))
+            if not self._is_loaded:
+                self._load()
+            done = list(self._job.outcomes(files))
         except DeployError as error:
             return {"line": [str(error)], "failed": [True], "fatal": [True]}
         return {
@@ -118,13 +118,10 @@ class _Worker:
             "fatal": [False] * len(done),
         }
 
-    def _load(self) -> "Predictor[Any]":
-        from deploy.loading import load
-
+    def _load(self) -> None:
         # Relative paths then work, and are printed, as in a single process.
         if Path(self._folder).is_dir():
             os.chdir(self._folder)
         quieten_libraries()
-        predictor = load(self._model, **self._settings)
-        leave_cores_to(predictor.device)
-        return predictor
+        leave_cores_to(self._job.load().device)
+        self._is_loaded = True

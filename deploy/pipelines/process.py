@@ -17,6 +17,8 @@ def quieten_libraries() -> None:
     """Call it before they are imported."""
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
+    # Or a camera that does not answer would keep all others from opening until it times out.
+    os.environ.setdefault("OPENCV_FFMPEG_IS_THREAD_SAFE", "1")
     # Pillow warns of pictures that are within our own limit.
     warnings.filterwarnings("ignore", message=r"Image size \(\d+ pixels\) exceeds limit")
 

@@ -1,50 +1,52 @@
-"""Annotated pictures and videos in one folder, under names that harm no input."""
+"""Annotated pictures and videos, and the crops of boxes."""
 
 from __future__ import annotations
 
-import os
-import re
-from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path, PurePath
+import logging
+import math
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from deploy.media import pictures, urls
+from deploy.errors import DeployError
+from deploy.media import pictures
+from deploy.media.pictures import Pixels
 from deploy.media.recording import Recording
 from deploy.media.sources import Frame
+from deploy.pipelines.naming import Names, file_name, plain, unused, utc_stamp
 
 if TYPE_CHECKING:
+    import deploy
     from deploy.tasks.base.result import Result
 
+log = logging.getLogger(__name__)
+
 KEPT_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-# File systems allow 255 bytes, and a number and a suffix are still to come.
-LONGEST_STEM_BYTES = 230
+_CLOCK_SLACK_SECONDS = 1e-4  # a video's times are rounded
 
 
 class Saver:
-    def __init__(self, folder: Path, inputs: Iterable[Path]) -> None:
-        self._folder = folder
-        self._inputs = {_identity(path) for path in inputs} - {None}
-        self._taken: set[str] = set()
-        self._tries: Counter[str] = Counter()
+    def __init__(self, folder: Path, names: Names, segment_seconds: float | None = None) -> None:
+        self._folder, self._names, self._segment_seconds = folder, names, segment_seconds
         self._recording: Recording | None = None
+        self._started = 0.0
 
     def save(self, frame: Frame, result: Result) -> Path:
         """Return where the drawing goes. A video appears there once it has ended."""
-        drawing = result.draw(frame.picture)
-        name = _file_name(frame.source)
+        drawing, name = result.draw(frame.picture), file_name(frame.source)
         if frame.index is None or frame.is_page:
             self.close()
             stem = f"{name.stem}-page{frame.index}" if frame.is_page else name.stem
             return self._save_picture(stem, name.suffix, drawing, result)
-        if not (self._recording and self._recording.continues_with(frame)):
-            self.close()
-            (path,) = self._claim(name.stem, ".mp4")
-            self._recording = Recording(path, frame, drawing)
-        else:
+        seconds = frame.time or frame.index / (frame.fps or math.inf)
+        is_full = abs(seconds - self._started) + _CLOCK_SLACK_SECONDS >= (
+            self._segment_seconds or math.inf
+        )
+        if self._recording and self._recording.continues_with(frame) and not is_full:
             self._recording.add(frame, drawing)
+        else:
+            self.close()
+            path, self._started = self._video_path(name.stem, frame, seconds), seconds
+            self._recording = Recording(path, frame, drawing)
         return self._recording.path
 
     def close(self) -> None:
@@ -52,42 +54,55 @@ class Saver:
         if recording:
             recording.close()
 
-    def _save_picture(self, stem: str, suffix: str, drawing: np.ndarray, result: Result) -> Path:
+    def _video_path(self, stem: str, frame: Frame, seconds: float) -> Path:
+        if self._segment_seconds and frame.received:
+            return unused(self._folder, f"{stem}-{utc_stamp(seconds)}", ".mp4")
+        if self._segment_seconds:
+            minutes, rest = divmod(int(seconds + _CLOCK_SLACK_SECONDS), 60)
+            stem += f"-{minutes // 60:02}h{minutes % 60:02}m{rest:02}s"
+        (path,) = self._names.claim(self._folder, stem, ".mp4")
+        if frame.received and path.exists():
+            _move_aside(path)
+        return path
+
+    def _save_picture(self, stem: str, suffix: str, drawing: Pixels, result: Result) -> Path:
         suffix = suffix if suffix.lower() in KEPT_SUFFIXES else ".jpg"
         companions = result.companion_files()
-        path, *others = self._claim(stem, suffix, *companions)
+        path, *others = self._names.claim(self._folder, stem, suffix, *companions)
         for write, other in zip(companions.values(), others, strict=True):
             write(other)
         pictures.save(path, drawing)
         return path
 
-    def _claim(self, stem: str, *suffixes: str) -> list[Path]:
-        """The first of stem, stem-2, stem-3… that is free with all of the suffixes."""
-        while len(os.fsencode(stem)) > LONGEST_STEM_BYTES:
-            stem = stem[:-1]
-        wanted = stem + suffixes[0]
-        while True:
-            self._tries[wanted] += 1
-            number = "" if self._tries[wanted] == 1 else f"-{self._tries[wanted]}"
-            paths = [self._folder / f"{stem}{number}{suffix}" for suffix in suffixes]
-            # Folded, because memory cards and Macs take A.jpg and a.jpg for one file.
-            names = {path.name.casefold() for path in paths}
-            if self._taken.isdisjoint(names) and self._inputs.isdisjoint(map(_identity, paths)):
-                self._taken |= names
-                return paths
 
-
-def _file_name(source: str) -> PurePath:
-    if urls.is_url(source):
-        last_part = source.replace("***@", "").partition("?")[0].rstrip("/").rpartition("/")[2]
-        return PurePath(re.sub(r"[^\w.-]+", "-", last_part).strip(".") or "stream")
-    return PurePath(source)
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name of one file."""
+def _move_aside(path: Path) -> None:
+    """What a camera saw cannot be had again."""
     try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+        aside = unused(path.parent, f"{path.stem}-until-{utc_stamp(path.stat().st_mtime)}", ".mp4")
+        path.rename(aside)
+    except OSError as error:
+        raise DeployError(f"cannot move the earlier {path} aside: {error.strerror}") from error
+    log.info("The earlier %s is now %s.", path, aside.name)
+
+
+class CropSaver:
+    """A folder for each class, as a classifier's training wants them."""
+
+    def __init__(self, folder: Path, names: Names) -> None:
+        self._folder, self._names = folder, names
+
+    def save(self, frame: Frame, found: deploy.Detections) -> list[Path | None]:
+        """None for a box that holds no pixel."""
+        parts = [file_name(frame.source).stem, frame.received and utc_stamp(frame.received)]
+        stem = "-".join(str(part) for part in (*parts, frame.index) if part is not None)
+        paths: list[Path | None] = []
+        for row, crop in enumerate(found.crops(frame.picture) if len(found) else []):
+            paths.append(None)
+            if crop.size:
+                folder = self._folder / plain(found.names[row], str(found.class_id[row]))
+                place = folder, f"{stem}-{row}", ".jpg"
+                path = paths[row] = (
+                    unused(*place) if frame.received else self._names.claim(*place)[0]
+                )
+                pictures.save(path, crop)
+        return paths

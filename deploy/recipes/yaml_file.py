@@ -74,11 +74,19 @@ _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _python_object)
 
 
 def read_yaml(path: Path) -> Any:
-    text = read_text(path, limits.CONFIG_BYTES)
+    return parse_yaml(read_text(path, limits.CONFIG_BYTES), path)
+
+
+def parse_yaml(text: str, path: Path) -> Any:
     # YAML takes the no-break spaces of a web page for letters, and the key for a part of some text.
     text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
         _check_limits(text)
         return yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        raise ConfigError(f"{path} is not usable YAML: {error}") from error
+        raise ConfigError(f"{path} is not usable YAML: {_tab_in(text) or error}") from error
+
+
+def _tab_in(text: str) -> str | None:
+    tab = re.search(r"^ *\t", text, re.MULTILINE)
+    return tab and f"line {len(text[: tab.end()].splitlines())} is indented with a tab. Use spaces."

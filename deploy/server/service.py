@@ -2,24 +2,30 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from PIL import PngImagePlugin
 
 from deploy import memory
-from deploy.errors import DeviceError, TooLargeError
+from deploy.errors import ConfigError, DeviceError, TooLargeError
 from deploy.media.footprint import bytes_for
-from deploy.media.pictures import explained, opened
+from deploy.media.pictures import Picture, explained, opened
+from deploy.media.sources import Frame
+from deploy.pipelines.cameras import Camera, Sight
+from deploy.pipelines.site.outputs.dispatch import Dispatch
 from deploy.server.answers import answer
 from deploy.server.budget import Budget
-from deploy.server.live_view import LiveView
 from deploy.server.metrics import Metrics
+from deploy.server.model import Slot
+from deploy.server.options import Options
 from deploy.server.settings import Settings
 from deploy.server.workers import Workers
 from deploy.tasks.base.predictor import Predictor
-from deploy.tasks.base.result import Record
+from deploy.tasks.base.result import Record, Result
+from deploy.tasks.base.selection import classes_from
 
 LIVE_WAIT_SECONDS = 2
 LIVE_POLL_SECONDS = 0.01
@@ -32,33 +38,34 @@ _LARGE_BYTES, _LARGE_BODY_BYTES = 150_000_000, 8_000_000
 class Upload:
     content: bytes
     name: str = "upload"
+    options: Options = field(default_factory=Options)
+    # Puts the result in a protocol's terms. It runs on a worker, within the budget of memory.
+    express: Callable[[Frame, Result, Options], Any] = answer
 
 
 class Service:
+    """With a `dispatch`, its cameras are a site's."""
+
     def __init__(
-        self, predictor: Predictor[Any], settings: Settings, live: LiveView | None = None
+        self,
+        slot: Slot,
+        settings: Settings,
+        cameras: Sequence[Camera] = (),
+        dispatch: Dispatch | None = None,
     ) -> None:
-        self._predictor, self.settings, self.live = predictor, settings, live
-        self._about = {
-            "task": predictor.task,
-            "device": predictor.device,
-            "precision": predictor.precision,
-        }
-        self._workers = Workers(predictor.in_flight, settings.queue)
+        self.slot, self.settings, self._is_site = slot, settings, dispatch is not None
+        self.cameras = {camera.name: camera for camera in cameras}
+        self._workers = Workers(slot.served.predictor.in_flight, settings.queue)
         self._bodies = Budget(settings.most_bytes * 3 // 2)
         self._pictures = Budget(settings.picture_bytes)
         self._reading_header = asyncio.Lock()  # one at a time, since no budget covers that
+        self._shown: dict[str, tuple[Sight, Options, asyncio.Future[Record]]] = {}
         self.is_healthy = True  # the device did not fail on the last picture
-        camera = live.reader if live else None
-        self.metrics = Metrics(self._about, predictor.devices, self._workers, camera)
+        self.metrics = Metrics(slot, self._workers, cameras, dispatch)
 
     async def predict(
-        self,
-        receive: Callable[[], Awaitable[Upload]],
-        threshold: float | None = None,
-        draw: bool = False,
-        size: int | None = None,
-    ) -> Record:
+        self, receive: Callable[[], Awaitable[Upload]], size: int | None = None
+    ) -> Any:
         """`receive` is called only if there is room; otherwise this raises `BusyError`.
 
         `size` is the most bytes that it will give, if that is known.
@@ -74,31 +81,57 @@ class Service:
                 is_large = needed > _LARGE_BYTES or len(upload.content) > _LARGE_BODY_BYTES
                 async with self._pictures.holding(needed):
                     try:
-                        return await self._workers.run(
-                            self._answer, upload, threshold, draw, is_large
-                        )
+                        return await self._workers.run(self._answer, upload, is_large)
                     finally:
                         if is_large:
                             memory.give_back()
 
-    async def newest(self, after: int | None = None, draw: bool = False) -> Record | None:
-        """The answer for a live frame other than `after`, if one comes soon."""
+    async def newest(self, camera: Camera, after: int | None, options: Options) -> Record | None:
+        """The answer for a frame other than `after`, if one comes soon."""
+        if self._is_site and (options.threshold is not None or options.classes):
+            raise ConfigError("a site's cameras take their threshold and classes from its file")
         deadline = time.monotonic() + LIVE_WAIT_SECONDS
-        while self.live and time.monotonic() < deadline:
-            frame = self.live.newest
-            if frame and frame.index != after and self.live.reader.connected:
-                return await asyncio.to_thread(frame.answer, draw)
+        while time.monotonic() < deadline:
+            sight = camera.newest
+            if sight and sight.frame.index != after and camera.state != "lost":
+                # Drawn once however many watch, and not at all if nobody does.
+                shown = self._shown.get(camera.name)
+                if not (shown and shown[0] is sight and shown[1] == options):
+                    job = asyncio.ensure_future(self._show(camera, sight, options))
+                    shown = self._shown[camera.name] = sight, options, job
+                return await asyncio.shield(shown[2])
             await asyncio.sleep(LIVE_POLL_SECONDS)
         return None
 
     def model(self) -> Record:
+        served = self.slot.served
         return {
-            **self._about,
-            "threshold": self._predictor.threshold,
-            "has_scores": self._predictor.has_scores,
-            "labels": self._predictor.labels,
-            "live": self.live.reader.name if self.live else None,
+            **served.about,
+            "reload_error": self.slot.reload_error,
+            "threshold": served.predictor.threshold,
+            "has_scores": served.predictor.has_scores,
+            "labels": served.predictor.labels,
+            "max_bytes": self.settings.most_bytes,
+            "live": next(iter(self.cameras), None),
+            "is_site": self._is_site,
+            "cameras": [
+                {
+                    "name": camera.name,
+                    "state": camera.state,
+                    "places": [{"name": x.name, **x.counts} for x in camera.watcher.places],
+                }
+                for camera in self.cameras.values()
+            ],
         }
+
+    async def _show(self, camera: Camera, sight: Sight, options: Options) -> Record:
+        if options.threshold is not None or options.classes:
+            with self._workers.place():
+                predictor, picture = self.slot.served.predictor, sight.frame.picture
+                result = await self._workers.run(self._result, predictor, picture, options)
+            sight = Sight(sight.frame, result)
+        draw = partial(camera.watcher.draw, sight)
+        return await asyncio.to_thread(answer, sight.frame, sight.result, options, draw)
 
     def _bytes_for(self, upload: Upload) -> int:
         most_pixels = self.settings.most_pixels
@@ -114,17 +147,21 @@ class Service:
             )
         return needed
 
-    def _answer(
-        self, upload: Upload, threshold: float | None, draw: bool, is_large: bool
-    ) -> Record:
-        picture = self._predictor.decode_for_network(upload.content, self.settings.most_pixels)
+    def _answer(self, upload: Upload, is_large: bool) -> Any:
+        predictor = self.slot.served.predictor
+        picture = predictor.decode_for_network(upload.content, self.settings.most_pixels)
         if is_large:
             memory.give_back()  # what decoding freed, before drawing takes more
+        result = self._result(predictor, picture, upload.options)
+        return upload.express(Frame(upload.name, picture), result, upload.options)
+
+    def _result(self, predictor: Predictor[Any], picture: Picture, options: Options) -> Result:
+        classes = classes_from(options.classes, predictor.labels)
         try:
             with self.metrics.predict_seconds.time():
-                result = self._predictor.predict(picture, threshold=threshold)
+                result = predictor.predict(picture, options.threshold, classes=classes)
         except DeviceError:
             self.is_healthy = False
             raise
         self.is_healthy = True
-        return answer(upload.name, picture, result, draw)
+        return result

@@ -50,7 +50,8 @@ def test_a_line_holds_the_source_and_the_predictor_s_results(demo_onnx, scene):
     expected = deploy.load(demo_onnx, threshold=0.1, tune=False).predict(scene).to_list()
     assert expected
     lines = predict(demo_onnx, scene, "--threshold", 0.1)
-    assert lines == [{"source": str(scene), "results": expected}]
+    height, width, _ = decode(scene).shape
+    assert lines == [{"source": str(scene), "width": width, "height": height, "results": expected}]
 
 
 def test_broken_files_get_their_own_lines_in_order(demo_onnx, put):

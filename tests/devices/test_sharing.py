@@ -11,9 +11,8 @@ import deploy
 from deploy.backend.request import Request
 from deploy.media.read_ahead import just_in_time
 from deploy.server.http.app import create_app
-from deploy.server.service import Service
-from deploy.server.settings import Settings
 from tests.devices.fake_box import INTEL
+from tests.server.serving import service_of
 from tests.tiny_models import colour_classifier, flat
 
 COLOURS = {"red": flat(255, 0, 0), "green": flat(0, 255, 0), "blue": flat(0, 0, 255)}
@@ -89,7 +88,7 @@ def test_a_picture_that_fails_everywhere_drops_no_device(load, before_inference)
 
 
 def test_the_server_goes_on_and_counts_the_loss(load, before_inference, scene):
-    client = TestClient(create_app(Service(load("GPU,CPU"), Settings())), "http://localhost")
+    client = TestClient(create_app(service_of(load("GPU,CPU"))), "http://localhost")
     assert 'deploy_device_up{device="GPU"} 1.0' in client.get("/metrics").text
     before_inference(failing("GPU"))
     assert client.post("/predict", content=scene.read_bytes()).status_code == 200

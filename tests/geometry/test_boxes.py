@@ -38,7 +38,7 @@ def test_paddles_two_ways_of_finding_nothing(shape):
     assert Rows.unpack(np.full(shape, -1.0)).xyxy.shape == (0, 4)
 
 
-@pytest.mark.parametrize("shape", [(3, 10), (0, 10), (2, 1), (1, 5), (6,), (1, 3, 6)])
+@pytest.mark.parametrize("shape", [(3, 9), (0, 9), (2, 1), (1, 5), (6,), (1, 3, 6)])
 def test_rows_of_another_width_are_no_empty_scene(shape):
     with pytest.raises(deploy.ModelError, match="6 columns"):
         Rows.unpack(np.ones(shape))

@@ -59,16 +59,21 @@ def write_video(path, picture, count, codec="mp4v"):
     return path
 
 
-def film(picture, send, stopped):
-    """Send frames stamped with the time, until told to stop or until nobody listens."""
+def film(frame, send, stopped):
+    """Send what `frame` gives, until told to stop or until nobody listens."""
     due = time.monotonic()
     with suppress(OSError):
         while not stopped.wait(max(0, due - time.monotonic())):
-            send(stamped(picture, clock_ms()))
+            send(frame())
             due = max(due + 1 / FPS, time.monotonic())
 
 
-class HttpCamera:
+class Camera:
+    def frame(self):
+        return stamped(self.picture, clock_ms())
+
+
+class HttpCamera(Camera):
     """An MJPEG stream at /stream, and any `files` behind a password."""
 
     def __init__(self, picture):
@@ -100,7 +105,7 @@ class _CameraHandler(BaseHTTPRequestHandler):
         elif self.path == "/stream":
             self._begin(200, {"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
             camera.viewers += 1
-            film(camera.picture, self._send_frame, camera.stopped)
+            film(camera.frame, self._send_frame, camera.stopped)
             camera.viewers -= 1
         elif content := camera.files.get(self.path):
             self._begin(200, {"Content-Length": len(content)})
@@ -123,7 +128,7 @@ class _CameraHandler(BaseHTTPRequestHandler):
         pass
 
 
-class RtspCamera:
+class RtspCamera(Camera):
     """H.264 from ffmpeg through mediamtx, behind a password."""
 
     def __init__(self, picture, folder):
@@ -154,7 +159,7 @@ class RtspCamera:
             bufsize=0,
         )
         self._stopped = threading.Event()
-        job = (self.picture, self._encoder.stdin.write, self._stopped)
+        job = (self.frame, self._encoder.stdin.write, self._stopped)
         self._filming = threading.Thread(target=film, args=job, daemon=True)
         self._filming.start()
         wait_until(lambda: "is publishing" in self._log.read_text())

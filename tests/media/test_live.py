@@ -46,9 +46,9 @@ def rtsp_camera(tmp_path):
 def test_a_slow_reader_gets_the_newest_frame_and_drops_are_counted(http_camera):
     with closing(LiveReader(http_camera.url, "camera")) as reader:
         pictures = iter(reader)
-        first, _ = next(pictures)
+        first = next(pictures).number
         wait_until(lambda: reader.received > first + 10)
-        second, _ = next(pictures)
+        second = next(pictures).number
     assert second >= first + 10
     assert reader.dropped + 2 + len(list(pictures)) == reader.received
 
@@ -57,7 +57,7 @@ def test_frames_that_nobody_will_take_are_not_converted(http_camera, monkeypatch
     converted, convert = [], VideoReader.grabbed
     monkeypatch.setattr(VideoReader, "grabbed", lambda video: converted.append(1) or convert(video))
     with closing(LiveReader(http_camera.url, "camera")) as reader:
-        for count, (index, _) in enumerate(reader):
+        for count, (index, *_) in enumerate(reader):
             wait_until(lambda index=index: reader.received > index + 15)
             if count == 6:
                 break

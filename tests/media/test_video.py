@@ -12,7 +12,7 @@ from deploy import limits
 from deploy.errors import InputError, TooLargeError
 from deploy.media.recording import Recording
 from deploy.media.sources import Frame, frames
-from deploy.media.video import VideoWriter
+from deploy.media.video_writer import VideoWriter
 from tests.media.cameras import FPS, stamp_of, stamped, write_video
 
 ROTATED = "data/cases/rotated.mp4"
@@ -54,7 +54,10 @@ def test_the_pixel_limit_holds_for_video(tmp_path, monkeypatch):
         next(frames(write_video(tmp_path / "a.mp4", NOISE, 1)))
 
 
-def test_a_written_video_appears_whole_and_keeps_frames_of_any_size(tmp_path):
+@pytest.mark.parametrize("codec", [b"avc1", b"mp4v"])
+def test_a_written_video_appears_whole_and_keeps_frames_of_any_size(codec, tmp_path, monkeypatch):
+    if codec == b"mp4v":
+        monkeypatch.setitem(sys.modules, "av", None)
     path = tmp_path / "a.mp4"
     with closing(VideoWriter(path, 29.97, 47, 63)) as writer:
         writer.write(NOISE[:47, :63])
@@ -63,21 +66,22 @@ def test_a_written_video_appears_whole_and_keeps_frames_of_any_size(tmp_path):
     written = list(frames(path))
     assert [frame.picture.shape for frame in written] == [(48, 64, 3)] * 2
     assert written[0].fps == pytest.approx(29.97)
-    assert list(tmp_path.iterdir()) == [path]
+    assert list(tmp_path.iterdir()) == [path] and codec in path.read_bytes()
 
 
-def test_a_full_disk_is_an_error_and_keeps_the_earlier_video(tmp_path):
+@pytest.mark.parametrize("first", ["", "import sys; sys.modules['av'] = None"])
+def test_a_full_disk_is_an_error_and_keeps_the_earlier_video(first, tmp_path):
     Path(tmp_path, "a.mp4").write_text("earlier")
     script = """
 import numpy, pathlib
-from deploy.media.video import VideoWriter
+from deploy.media.video_writer import VideoWriter
 writer = VideoWriter(pathlib.Path("a.mp4"), 25, 200, 200)
 for _ in range(20):
     writer.write(numpy.random.randint(0, 256, (200, 200, 3), "uint8"))
 writer.close()
 """
     run = subprocess.run(
-        [sys.executable, "-B", "-c", script],
+        [sys.executable, "-B", "-c", first + script],
         cwd=tmp_path,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
         capture_output=True,

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from deploy.pipelines.distribute import _Worker
+from deploy.pipelines.job import Job
 from tests.media.cameras import wait_until
 
 PREDICT = [sys.executable, "-m", "deploy", "predict"]
@@ -79,7 +80,7 @@ def test_a_killed_worker_loses_no_picture(shared, exported, tmp_path):
 
 
 def test_a_worker_returns_its_complaint_for_the_driver_to_raise(demo_onnx, scene):
-    worker = _Worker(str(Path.cwd()), str(demo_onnx), {"device": "abacus"})
+    worker = _Worker(str(Path.cwd()), Job(str(demo_onnx), {"device": "abacus"}))
     rows = worker({"file": [bytes(scene)]})
     assert rows["fatal"] == [True]
     assert "abacus" in rows["line"][0].lower()
@@ -87,8 +88,8 @@ def test_a_worker_returns_its_complaint_for_the_driver_to_raise(demo_onnx, scene
 
 def test_workers_are_not_pinned_to_the_same_core(demo_onnx):
     script = f"""
-from deploy.pipelines.distribute import _Worker
-predictor = _Worker(".", {str(demo_onnx)!r}, dict(threads=1, tune=False, hint="throughput"))._load()
+from deploy.pipelines.distribute import Job
+predictor = Job({str(demo_onnx)!r}, dict(threads=1, tune=False, hint="throughput")).load()
 print(predictor._pool._members[0].engine._compiled.networks[0].get_property("ENABLE_CPU_PINNING"))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -222,12 +222,13 @@ def test_refusal(tmp_path, cause):
 
 
 PROBLEMS = {
-    "step WarpAffine is not supported": "Preprocess: [{type: WarpAffine}]",
+    "step CULaneResize is not supported": "Preprocess: [{type: CULaneResize}]",
+    "use_udp": "Preprocess: [{type: TopDownEvalAffine, trainsize: 64, use_udp: true}]",
     "Resize: colour": "Preprocess: [{type: Resize, target_size: 9, colour: red}]",
     "Resize: target_size": "Preprocess: [{type: Resize, target_size: [0, 9]}]",
     "layout_nms": "{Global: {model_name: a}, Preprocess: [], layout_nms: true}",
     "step Binarize": "{PreProcess: {transform_ops: []}, PostProcess: {Binarize: {}}}",
-    "step CTCLabelDecode": "{PreProcess: {transform_ops: []}, PostProcess: {name: CTCLabelDecode}}",
+    "step SARLabelDecode": "{PreProcess: {transform_ops: []}, PostProcess: {name: SARLabelDecode}}",
 }
 
 

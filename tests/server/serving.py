@@ -5,14 +5,18 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+from deploy.server.model import Served, Slot
+from deploy.server.service import Service
+from deploy.server.settings import Settings
+
 DEPLOY = [sys.executable, "-m", "deploy"]
 
 
 @contextmanager
-def serving(model, *options):
+def serving(model, *options, command="serve", stdout=None):
     """Give the process and its URL."""
-    command = [*DEPLOY, "serve", str(model), "--port", "0", *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    command = [*DEPLOY, command, str(model), "--port", "0", *map(str, options)]
+    with subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE, text=True) as process:
         try:
             log = ""
             while not (found := re.search(r"serving on (\S+)", log)):
@@ -22,3 +26,7 @@ def serving(model, *options):
             yield process, found[1]
         finally:
             process.kill()
+
+
+def service_of(predictor, cameras=(), **settings):
+    return Service(Slot(Served.of(predictor)), Settings(**settings), cameras)

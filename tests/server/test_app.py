@@ -1,22 +1,28 @@
 import asyncio
 import json
 import threading
+import time
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from datetime import datetime
+from io import BytesIO
 
 import httpx
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
+from PIL import Image
 
 import deploy
 from deploy.errors import DeviceError
 from deploy.media.pictures import decode
+from deploy.media.sources import name_of
+from deploy.pipelines.cameras import Camera, Cameras, Watcher
 from deploy.server.http.app import create_app
-from deploy.server.live_view import LiveView
-from deploy.server.service import Service
-from deploy.server.settings import Settings
 from tests.media.cameras import PASSWORD, HttpCamera, wait_until
+from tests.server.serving import service_of
+from tests.tiny_models import colour_segmenter
 
 
 @pytest.fixture(scope="module")
@@ -29,18 +35,18 @@ def jpeg(scene):
     return scene.read_bytes()
 
 
-def client_of(predictor, live=None, **settings):
-    return TestClient(
-        create_app(Service(predictor, Settings(**settings), live)), "http://localhost"
-    )
+def client_of(predictor, cameras=(), **settings):
+    return TestClient(create_app(service_of(predictor, cameras, **settings)), "http://localhost")
 
 
 def test_a_body_and_a_form_give_the_predictor_s_results(detector, jpeg):
     client, expected = client_of(detector), detector.predict(jpeg).to_list()
     assert expected
-    assert client.post("/predict", content=jpeg).json() == {"source": "upload", "results": expected}
+    height, width, _ = decode(jpeg).shape
+    answer = {"width": width, "height": height, "results": expected}
+    assert client.post("/predict", content=jpeg).json() == {"source": "upload", **answer}
     by_form = client.post("/predict", data={"note": "a"}, files={"any": ("<街>.jpg", jpeg)})
-    assert by_form.json() == {"source": "<街>.jpg", "results": expected}
+    assert by_form.json() == {"source": "<街>.jpg", **answer}
 
 
 def test_a_request_may_set_its_threshold_and_ask_for_a_drawing(detector, jpeg):
@@ -65,9 +71,9 @@ def test_a_request_may_set_its_threshold_and_ask_for_a_drawing(detector, jpeg):
         ),
         ("/predict?threshold=2", {}, 422, "threshold"),
         ("/predict?threshold=nan", {}, 422, "threshold"),
-        ("/predict", {"content": bytes(1001)}, 413, "1,000 bytes"),
-        ("/predict", {"content": iter([bytes(600)] * 2)}, 413, "1,000 bytes"),
-        ("/predict", {"files": {"a": bytes(1001)}}, 413, "1,000 bytes"),
+        ("/predict", {"content": bytes(1001)}, 413, "limit of 0.001 MB"),
+        ("/predict", {"content": iter([bytes(600)] * 2)}, 413, "limit of 0.001 MB"),
+        ("/predict", {"files": {"a": bytes(1001)}}, 413, "limit of 0.001 MB"),
         ("/predict", {"content": b"P5 9000 9000 255 "}, 413, "64,000,000 pixels"),
     ],
 )
@@ -83,9 +89,7 @@ def test_a_stalled_upload_gives_up_its_place(detector):
         await asyncio.sleep(60)
 
     async def ask():
-        transport = httpx.ASGITransport(
-            create_app(Service(detector, Settings(upload_seconds=0.05)))
-        )
+        transport = httpx.ASGITransport(create_app(service_of(detector, upload_seconds=0.05)))
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             return await client.post("/predict", content=stalled()), await client.get("/metrics")
 
@@ -170,20 +174,65 @@ def camera(scene):
     camera.stop()
 
 
+@contextmanager
+def watching(detector, url):
+    with closing(Cameras(1)) as cameras:
+        cameras.add(Camera(name_of(url), url, Watcher(detector.predict)))
+        yield cameras
+
+
 def test_the_live_view_moves_on_and_hides_the_password(detector, camera):
-    with closing(LiveView(detector, camera.url)) as live:
-        client = client_of(detector, live)
+    with watching(detector, camera.url) as live:
+        client = client_of(detector, live.all)
         first = wait_until(lambda: client.get("/live").text)
         after = json.loads(first)["frame"]
         second = json.loads(wait_until(lambda: client.get(f"/live?after={after}&draw=1").text))
         told = first + client.get("/model").text + client.get("/metrics").text
     assert second["frame"] > after
     assert second["results"] and second["drawing"]
+    assert abs(datetime.fromisoformat(second["time"]).timestamp() - time.time()) < 60
     assert "deploy_live_connected 1.0" in told
     assert PASSWORD not in told
 
 
 def test_the_live_view_keeps_a_failure_for_the_server_to_stop_on(detector, camera, monkeypatch):
     monkeypatch.setattr(detector, "predict", fail)
-    with closing(LiveView(detector, camera.url)) as live:
+    with watching(detector, camera.url) as live:
         assert isinstance(wait_until(lambda: live.failure), DeviceError)
+
+
+def test_options_come_in_the_url_or_in_the_form(detector, jpeg):
+    client, name = client_of(detector), detector.labels[1]
+    expected = detector.predict(jpeg, {"*": 1, name: 0.01}, classes=[name, 0]).to_list()
+    options = {"threshold": ["1", f"{name}=0.01"], "classes": f"{name},0", "_": "1", "draw": ""}
+    assert expected
+    for way in ("params", "data"):
+        answer = client.post("/predict", files={"file": jpeg}, **{way: options}).json()
+        assert answer["results"] == expected
+
+
+@pytest.mark.parametrize("way", ["params", "data"])
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("conf", "0.2", "`threshold`"),
+        ("Confidence", "0.2", "`threshold`"),
+        ("Threshold", "0.2", "`threshold`"),
+        ("iou", "0.2", "fixed at export"),
+        ("tile", "1", "deploy predict --tile"),
+        ("threshold", "0,5", "from 0 to 1"),
+        ("classes", "barcodes", "nearest is 'barcode'"),
+        ("draw", "perhaps", "true or false"),
+        ("mask", "1", "for segmenters"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(way, name, value, words, detector, jpeg):
+    reply = client_of(detector).post("/predict", files={"file": jpeg}, **{way: {name: value}})
+    assert reply.status_code == 422 and words in reply.json()["error"]
+
+
+def test_a_segmenters_mask_can_be_fetched(jpeg, tmp_path):
+    segmenter = deploy.load(colour_segmenter(tmp_path))
+    url = client_of(segmenter).post("/predict?mask=true", content=jpeg).json()["mask"]
+    with Image.open(BytesIO(b64decode(url.removeprefix("data:image/png;base64,")))) as mask:
+        np.testing.assert_array_equal(mask, segmenter.predict(jpeg).mask)

@@ -10,8 +10,9 @@ from PIL import Image
 import deploy
 from deploy.errors import TooLargeError
 from deploy.server.budget import Budget
-from deploy.server.service import Service, Upload
+from deploy.server.service import Upload
 from deploy.server.settings import Settings
+from tests.server.serving import service_of
 
 
 def test_turns_go_in_order_of_asking():
@@ -39,7 +40,7 @@ def encoded(size, kind):
 @pytest.fixture
 def service(demo_onnx, monkeypatch):
     monkeypatch.setattr(Settings, "picture_bytes", 10_000_000)
-    return Service(deploy.Detector(demo_onnx, "CPU", hint="throughput"), Settings())
+    return service_of(deploy.Detector(demo_onnx, "CPU", hint="throughput"))
 
 
 def ask(service, content, count=1, size=0, received=None):

@@ -2,13 +2,13 @@ import asyncio
 
 import deploy
 from deploy.errors import BusyError
-from deploy.server.service import Service, Upload
-from deploy.server.settings import Settings
+from deploy.server.service import Upload
+from tests.server.serving import service_of
 
 
 def test_it_answers_with_data_and_refuses_before_it_receives(demo_onnx, scene):
     detector = deploy.load(demo_onnx, tune=False)
-    service, received = Service(detector, Settings(queue=0)), []
+    service, received = service_of(detector, queue=0), []
 
     async def receive():
         received.append(True)
@@ -20,8 +20,7 @@ def test_it_answers_with_data_and_refuses_before_it_receives(demo_onnx, scene):
         return await asyncio.gather(*asks, return_exceptions=True)
 
     *answers, refusal = asyncio.run(crowd())
-    assert answers == [{"source": "a.jpg", "results": detector.predict(scene).to_list()}] * len(
-        received
-    )
+    expected = "a.jpg", detector.predict(scene).to_list()
+    assert [(x["source"], x["results"]) for x in answers] == [expected] * len(received)
     assert isinstance(refusal, BusyError)
-    assert service.model()["has_scores"] and asyncio.run(service.newest()) is None
+    assert service.model()["has_scores"] and not service.cameras

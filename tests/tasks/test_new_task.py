@@ -97,7 +97,7 @@ def test_nothing_else_asks_which_task_it_has(task):
         "card/readouts.py",
         "recipes/",
         f"tasks/{task}/",
-        f"converter/readouts/{task}.py",
+        f"converter/readouts/{task}",
     )
     files = (path for path in SOURCE.rglob("*") if path.suffix in (".py", ".html"))
     naming = [p for p in files if re.search(f"[\"']{task}[\"']", p.read_text("utf-8"))]

@@ -63,15 +63,27 @@ class _Finder:
         module.__getattr__ = attribute
 
 
-@contextmanager
-def toolkit(wheel, *real):
-    """Inside, the modules that match `real` are the wheel's own. Gives the first of them."""
+def folder_of(wheel):
     assert wheel in WHEELS
     folder = Path(sys.prefix, "toolkits", wheel)
     if not folder.is_dir():
         required = os.environ.get("DEPLOY_REQUIRE_SHARED") == "1"
         (pytest.fail if required else pytest.skip)(f"needs {wheel}, which scripts/test unpacks")
-    finder = _Finder(folder, real)
+    return folder
+
+
+@contextmanager
+def on_path(wheel):
+    """For one that works whole with the packages that are installed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder_of(wheel))
+        yield
+
+
+@contextmanager
+def toolkit(wheel, *real):
+    """Inside, the modules that match `real` are the wheel's own. Gives the first of them."""
+    finder = _Finder(folder_of(wheel), real)
 
     def take_out():
         names = [name for name in sys.modules if name.partition(".")[0] in finder.tops]

@@ -21,6 +21,8 @@ class Reader:
     read: Callable[[Graph, Context, int], Reading]
     # Whether a graph shows that it is of this task, whatever its config says.
     recognises: Callable[[Graph], bool] = lambda g: False
+    # Whether it is the likeliest task, for a config of one's own that names none.
+    suits: Callable[[Graph, Context], bool] = lambda g, context: False
     # A list of names that does not match the readout's classes, mended if there is a usual way.
     mend_labels: Callable[[list[str], Any], list[str]] = lambda labels, readout: labels
     # Export takes the task's operators apart, so a file keeps its size, batch, stages and readout.

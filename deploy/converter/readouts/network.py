@@ -13,4 +13,4 @@ def _read(g: Graph, context: Context, batch: int) -> Reading:
     return cut(g, g.outputs), Readout(tensors=[x.name for x in g.outputs])
 
 
-READER = Reader(_read, takes_any_graph=True)
+READER = Reader(_read, suits=lambda g, context: True, takes_any_graph=True)

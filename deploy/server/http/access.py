@@ -1,9 +1,12 @@
 """Deciding whether a request may use the model."""
 
 import hmac
+import os
 from ipaddress import ip_address
+from typing import Any
 
-from fastapi import HTTPException, Request
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPBearer
 
 from deploy.server.settings import Settings
 
@@ -15,11 +18,18 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def has_token(request: Request, settings: Settings) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and is_token(given.encode("latin-1"), settings)
+
+
+def is_token(given: bytes, settings: Settings) -> bool:
+    return hmac.compare_digest(given, os.fsencode(settings.token or ""))
+
+
 def check_access(request: Request, settings: Settings) -> None:
     if settings.token:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        matches = hmac.compare_digest(given.encode("latin-1"), settings.token.encode())
-        if scheme.lower() != "bearer" or not matches:
+        if not has_token(request, settings):
             raise HTTPException(
                 401,
                 "send the server's token as 'Authorization: Bearer TOKEN'",
@@ -31,3 +41,14 @@ def check_access(request: Request, settings: Settings) -> None:
             403,
             "this server answers only as localhost. Behind a proxy, give --token or --no-token.",
         )
+
+
+def guards(settings: Settings) -> list[Any]:
+    """For the routes that give data."""
+
+    async def guard(request: Request) -> None:
+        check_access(request, settings)
+
+    # This checks nothing: it tells OpenAPI about the token.
+    bearer = [Depends(HTTPBearer(auto_error=False))] if settings.token else []
+    return [*bearer, Depends(guard)]

@@ -1,10 +1,13 @@
-"""Counting the answers to /predict."""
+"""Counting the answers to posted pictures."""
 
+import re
 import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deploy.server.metrics import Metrics
+
+_PATHS = "/predict|/v1/vision/.+|/v2/models/.+/infer"
 
 
 class CountPredictions:
@@ -14,7 +17,7 @@ class CountPredictions:
         self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") != "/predict":
+        if not re.fullmatch(_PATHS, scope.get("path", "")):
             return await self._app(scope, receive, send)
         started, status = time.perf_counter(), 500
 

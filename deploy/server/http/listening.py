@@ -1,23 +1,21 @@
 """Opening the port, and serving until a signal comes."""
 
 import logging
-import signal
 import socket
 import threading
 
 import uvicorn
 from fastapi import FastAPI
 
-from deploy.errors import ConfigError
+from deploy.errors import ConfigError, DeployError
 from deploy.server.http.access import is_loopback
+from deploy.server.http.connections import Connection, Lingering
 from deploy.server.http.starting import Gate
-from deploy.server.live_view import LiveView
 from deploy.server.settings import Settings
 
 log = logging.getLogger(__name__)
 
 SHUTDOWN_SECONDS = 30
-_WATCH_SECONDS = 0.1
 
 
 def check_exposure(host: str, settings: Settings) -> None:
@@ -45,10 +43,11 @@ def listen(host: str, port: int) -> socket.socket:
 class Server:
     """It answers from a thread of its own, so that the main one is free to load the model."""
 
-    def __init__(self, listener: socket.socket) -> None:
+    def __init__(self, listener: socket.socket, settings: Settings) -> None:
         self._gate = Gate()
         config = uvicorn.Config(
-            self._gate,
+            Lingering(self._gate, settings.upload_seconds),
+            http=Connection,
             log_level="warning",
             access_log=False,
             server_header=False,
@@ -62,18 +61,15 @@ class Server:
         self._thread = threading.Thread(target=self._uvicorn.run, args=([listener],), name="http")
         self._thread.start()
 
-    def serve(self, app: FastAPI, live: LiveView | None) -> None:
-        """Return after Ctrl-C or SIGTERM, once the requests in flight are answered."""
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, self._uvicorn.handle_exit)
+    def serve(self, app: FastAPI) -> None:
         self._gate.app = app
         log.info("serving on %s", self._url)
-        while self._thread.is_alive():
-            self._thread.join(_WATCH_SECONDS)
-            # Better to be restarted than to go on with a camera that nothing watches.
-            if live and live.failure:
-                raise live.failure
+
+    def check(self) -> None:
+        if not self._thread.is_alive():
+            raise DeployError("the HTTP server has stopped")
 
     def close(self) -> None:
+        """It returns once the requests in flight are answered."""
         self._gate.is_abandoned = self._uvicorn.should_exit = True
         self._thread.join()

@@ -16,12 +16,18 @@ class Entry(BaseModel, extra="allow"):
     mask: dict[str, Any] | None = Field(None, description="COCO's RLE: size and counts.")
     keypoints: list[list[float]] | None = Field(None, description="x, y, score for each joint.")
     share: float | None = Field(None, description="The class's share of the pixels.")
+    track: int | None = None
     vector: list[float] | None = None
 
 
 class Answer(BaseModel):
     source: str
     frame: int | None = Field(None, description="The number of a live frame.")
+    time: str | None = Field(None, description="When a live frame arrived.")
+    width: int
+    height: int
+    mask: str | None = Field(None, description="With mask=true: a PNG of class ids, as a data URL.")
+    colours: dict[int, str] | None = Field(None, description="With draw=true: by class id.")
     drawing: str | None = Field(None, description="With draw=true: a JPEG, as a data URL.")
     results: list[Entry]
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import io
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
+from typing import NamedTuple
 
 from fastapi import HTTPException, Request
 from python_multipart.exceptions import FormParserError
@@ -30,27 +31,36 @@ def declared_size(request: Request) -> int | None:
     return int(request.headers.get("content-length", 0))
 
 
-async def read_upload(request: Request, settings: Settings) -> Upload:
+class Sent(NamedTuple):
+    content: bytes
+    name: str = Upload.name
+    fields: Sequence[tuple[str, str]] = ()  # of a form
+
+
+async def read_upload(request: Request, settings: Settings) -> Sent:
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
     read = _read_form if is_form else _read_body
     try:
-        upload = await asyncio.wait_for(read(request, settings.most_bytes), settings.upload_seconds)
+        return await asyncio.wait_for(read(request, settings.most_bytes), settings.upload_seconds)
     except (asyncio.TimeoutError, ClientDisconnect):
         message = f"the picture did not arrive within {settings.upload_seconds:g} s"
         raise HTTPException(408, message, {"Connection": "close"}) from None
-    if not upload.content:
-        raise HTTPException(400, "send a picture, as the body or as one file in a form")
-    return upload
 
 
-async def _read_body(request: Request, most_bytes: int) -> Upload:
+def picture_in(sent: Sent) -> bytes:
+    if not sent.content:
+        raise HTTPException(400, "send a picture, by itself or as one file in a form")
+    return sent.content
+
+
+async def _read_body(request: Request, most_bytes: int) -> Sent:
     body = io.BytesIO()  # whose value is no second copy
     async for chunk in _chunks(request, most_bytes):
         body.write(chunk)
-    return Upload(body.getvalue())
+    return Sent(body.getvalue())
 
 
-async def _read_form(request: Request, most_bytes: int) -> Upload:
+async def _read_form(request: Request, most_bytes: int) -> Sent:
     parser = MultiPartParser(request.headers, _chunks(request, most_bytes), max_files=1)
     # Kept in memory, because a read-only box may have nowhere to spill it.
     parser.spool_max_size = most_bytes
@@ -59,16 +69,19 @@ async def _read_form(request: Request, most_bytes: int) -> Upload:
     except (MultiPartException, FormParserError) as error:
         raise HTTPException(400, f"cannot read the form: {error}") from error
     try:
+        fields = [(name, part) for name, part in form.multi_items() if isinstance(part, str)]
         for _, part in form.multi_items():
             if isinstance(part, UploadFile):
-                return Upload(await part.read(), part.filename or Upload.name)
-        return Upload(b"")
+                return Sent(await part.read(), part.filename or Upload.name, fields)
+        return Sent(b"", fields=fields)
     finally:
         await form.close()
 
 
 async def _chunks(request: Request, most_bytes: int) -> AsyncGenerator[bytes, None]:
-    too_large = HTTPException(413, f"the body is larger than the limit of {most_bytes:,} bytes")
+    too_large = HTTPException(
+        413, f"the picture is larger than this server's limit of {most_bytes / 1e6:g} MB"
+    )
     if (declared_size(request) or 0) > most_bytes:
         raise too_large
     size = 0

@@ -1,10 +1,10 @@
 """What every predictor shares: loading, one picture, lists and streams."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 
 from PIL import Image
@@ -27,7 +27,8 @@ from deploy.media.footprint import bytes_waiting
 from deploy.media.pictures import Decoded, Picture, Pixels, decode, decode_for
 from deploy.media.read_ahead import batched, in_parallel
 from deploy.task_table import TASKS
-from deploy.tasks.base.result import Result
+from deploy.tasks.base.result import Listed, Result
+from deploy.tasks.base.selection import ClassName, Selection, Threshold, Vocabulary
 
 if TYPE_CHECKING:
     from deploy.media.sources import Frame
@@ -48,6 +49,7 @@ class Predictor(Generic[R]):
     task: ClassVar[str]
     own_options: ClassVar[tuple[str, ...]] = ()  # the arguments of `deploy.load` that it takes
     has_scores: ClassVar[bool] = False  # its results are a list that the threshold cuts
+    has_boxes: ClassVar[bool] = False  # they can be tracked and cropped
     _readout: Readout  # a task narrows this to its own kind
     _pool: Pool | None
     # The threshold that drops no part of a result; None where it decides rather than drops.
@@ -58,7 +60,7 @@ class Predictor(Generic[R]):
         self,
         path: PathLike | ModelFile,
         device: str = "AUTO",
-        threshold: float | None = USUAL_THRESHOLD,
+        threshold: Threshold | None = USUAL_THRESHOLD,
         precision: str | None = None,
         *,
         hint: str = "latency",
@@ -66,6 +68,7 @@ class Predictor(Generic[R]):
         tune: bool = True,
         bits: int | None = None,
         reduced_decode: bool = False,
+        classes: Iterable[ClassName] | None = None,
     ) -> None:
         self._settings = Settings(device, precision, hint, threads, tune)
         self.bits, self.reduced_decode = checked_bits(bits), reduced_decode
@@ -79,9 +82,43 @@ class Predictor(Generic[R]):
             )
         self.labels, self._steps, self._readout = card.labels, card.preprocess, card.readout
         usual = self._usual_threshold if card.readout.threshold is None else card.readout.threshold
-        self.threshold = _checked(None if threshold is USUAL_THRESHOLD else threshold, usual)
-        self._path, self._content = file.path.absolute(), file.key
+        self.vocabulary = Vocabulary(card.labels, card.readout.classes)
+        self._selection = Selection(usual)
+        self._selection = self.selection(
+            None if threshold is USUAL_THRESHOLD else threshold, classes
+        )
+        self.path, self._content = file.path.absolute(), file.key
         self._compile(file)
+
+    @property
+    def threshold(self) -> float:
+        """Of the classes that have none of their own."""
+        return self._selection.threshold
+
+    @threshold.setter
+    def threshold(self, threshold: Threshold) -> None:
+        self._selection = self.selection(threshold)
+
+    @property
+    def classes(self) -> list[int] | None:
+        """The ids of those that are given, or None for all."""
+        return None if self._selection.classes is None else list(self._selection.classes)
+
+    @classes.setter
+    def classes(self, classes: Iterable[ClassName] | None) -> None:
+        self._selection = replace(self._selection, classes=None)
+        self._selection = self.selection(classes=classes)
+
+    def selection(
+        self, threshold: Threshold | None = None, classes: Iterable[ClassName] | None = None
+    ) -> Selection:
+        """What a call with these arguments gives."""
+        if not self.has_scores and (classes is not None or isinstance(threshold, Mapping)):
+            raise ConfigError(
+                "classes, and thresholds by class, are for detectors and classifiers. "
+                f"This model is for {self.task}."
+            )
+        return self._selection.changed(self.vocabulary, threshold, classes)
 
     @classmethod
     def _as_own(cls, file: ModelFile) -> ModelFile:
@@ -96,8 +133,9 @@ class Predictor(Generic[R]):
             (x for x in choice.working if x.device == "CPU"), choice.working[0]
         ).tuning
         self._pool = Pool(self.card, choice)
+        self.at_once = self._pool.room
         # Twice what the devices take, so that a picture is ready whenever a part of one falls idle.
-        self.in_flight = 2 * self._pool.room
+        self.in_flight = 2 * self.at_once
 
     @property
     def devices(self) -> list[DeviceUse]:
@@ -115,9 +153,9 @@ class Predictor(Generic[R]):
     def _working_pool(self) -> Pool:
         """After unpickling or a fork, it is made at its first use."""
         if self._pool is None or not self._pool.works_here:
-            file = ModelFile(self._path)
+            file = ModelFile(self.path)
             if file.key != self._content:
-                raise ModelError(f"{self._path} has changed since it was loaded. Load it again.")
+                raise ModelError(f"{self.path} has changed since it was loaded. Load it again.")
             self._compile(self._as_own(file))
         assert self._pool
         return self._pool
@@ -136,20 +174,30 @@ class Predictor(Generic[R]):
 
     @overload
     def predict(
-        self, img: list[Any] | tuple[Any, ...], threshold: float | None = None
+        self,
+        img: list[Any] | tuple[Any, ...],
+        threshold: Threshold | None = None,
+        *,
+        classes: Iterable[ClassName] | None = None,
     ) -> list[R]: ...
 
     @overload
-    def predict(self, img: Picture, threshold: float | None = None) -> R: ...
+    def predict(
+        self,
+        img: Picture,
+        threshold: Threshold | None = None,
+        *,
+        classes: Iterable[ClassName] | None = None,
+    ) -> R: ...
 
-    def predict(self, img: Any, threshold: float | None = None) -> R | list[R]:
+    def predict(self, img: Any, threshold: Any = None, *, classes: Any = None) -> R | list[R]:
         """The result for a path, encoded bytes, a PIL image or a BGR array. A list gives a list."""
-        least = _checked(threshold, self.threshold)
+        selection = self.selection(threshold, classes)
         if not isinstance(img, list | tuple):
-            return self._results([self.decode_for_network(img)], least)[0]
+            return self._results([self.decode_for_network(img)], selection)[0]
 
         def work(batch: list[Picture]) -> list[R]:
-            return self._results([self.decode_for_network(x) for x in batch], least)
+            return self._results([self.decode_for_network(x) for x in batch], selection)
 
         self._working_pool()  # once, and not by each worker
         # Pillow's images cannot be loaded by two threads, and a list may hold one twice.
@@ -162,32 +210,49 @@ class Predictor(Generic[R]):
         )
         return [result for batch in batches for result in batch]
 
-    def stream(self, source: Any, threshold: float | None = None) -> Iterator[R]:
-        """Results in order for a folder, glob, video, camera, URL or iterable of pictures."""
+    def on_boxes(self, picture: Pixels, found: Any) -> list[R | None]:
+        """For each box of a detector's result. One that holds no pixel gives None."""
+        crops = found.crops(picture)
+        results = iter(self.predict([crop for crop in crops if crop.size]))
+        return [next(results) if crop.size else None for crop in crops]
+
+    def stream(self, source: Any, threshold: Threshold | None = None) -> Iterator[R]:
+        """Results in order for a folder, glob, video, camera, URL or iterable of pictures.
+
+        Each has its `frame`, with `image`, `source`, `index` and `time`.
+        """
+        from deploy.media.shots import Shots
         from deploy.media.sources import frames, is_live
 
+        shots = Shots(self.bits)
         with closing(frames(source)) as pictures:
-            for _, outcome in self.attempt(pictures, is_live(source), threshold):
+            for frame, outcome in self.attempt(pictures, is_live(source), threshold):
                 if isinstance(outcome, InputError):
                     raise outcome
+                outcome.frame = shots.of(frame)
                 yield outcome
 
     def attempt(
-        self, frames: Iterable["Frame"], live: bool = False, threshold: float | None = None
+        self, frames: Iterable["Frame"], live: bool = False, threshold: Threshold | None = None
     ) -> Iterator[tuple["Frame", R | InputError]]:
         """Each frame, decoded, with its result or with the reason that it has none."""
         from deploy.media.attempts import Attempts
 
-        predict = partial(self._results, threshold=_checked(threshold, self.threshold))
+        predict = partial(self._results, selection=self.selection(threshold))
         working = sum(use.failure is None for use in self.devices)
         attempts = Attempts(self.decode_for_network, predict, self.card.batch, self.in_flight)
         yield from attempts.live(frames, working) if live else attempts.over(frames)
 
-    def _results(self, pictures: list[Decoded], threshold: float) -> list[R]:
-        results = self._predict(pictures, threshold)
+    def _results(self, pictures: list[Decoded], selection: Selection) -> list[R]:
+        results = [self._selected(x, selection) for x in self._predict(pictures, selection.floor)]
         for result in results:
-            result.bits = self.bits
+            result.bits, result.vocabulary = self.bits, self.vocabulary
         return results
+
+    def _selected(self, result: R, selection: Selection) -> R:
+        if selection.is_plain or not isinstance(result, Listed):
+            return result
+        return result[selection.passes(result.class_id, result.confidence)]
 
     def _predict(self, pictures: list[Decoded], threshold: float) -> list[R]:
         return self.timed(pictures, threshold)[0]
@@ -218,7 +283,7 @@ class Predictor(Generic[R]):
 
     def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
         """The first picture's whole result, in tensors that another runtime computed."""
-        return self._read(tensors, 0, placement, _checked(self.threshold_for_all, self.threshold))
+        return self._read(tensors, 0, placement, self.selection(self.threshold_for_all).floor)
 
     @classmethod
     def ending(cls, card: Card) -> Ending | None:
@@ -228,11 +293,3 @@ class Predictor(Generic[R]):
     def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> R:
         """One picture's result. It must not keep a view of the tensors, which are reused."""
         raise NotImplementedError
-
-
-def _checked(threshold: object, default: float) -> float:
-    if threshold is None:
-        return default
-    if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
-        raise ConfigError(f"threshold must be a number from 0 to 1, not {threshold!r}")
-    return float(threshold)

@@ -8,13 +8,17 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deploy.errors import BadIndexError
 from deploy.media.pictures import Picture, Pixels, decode
+from deploy.tasks.base.selection import Vocabulary
+
+if TYPE_CHECKING:
+    from deploy.media.shots import Shot
 
 Record = dict[str, Any]
 Self = TypeVar("Self", bound="Listed")
@@ -32,6 +36,8 @@ def rounded(values: np.ndarray, digits: int) -> list[Any]:
 
 class Result:
     bits: int | None = None  # the predictor's, so that `draw` reads a picture as it did
+    vocabulary: Vocabulary | None = None  # the predictor's
+    frame: "Shot | None" = None  # in a stream
 
     def to_list(self) -> list[Record]:
         """Plain data: the entries of "results" on the command line."""
@@ -48,6 +54,25 @@ class Result:
         """What is saved beside a drawing: for each suffix, what writes it."""
         return {}
 
+    def arrays(self, most_values: int) -> dict[str, np.ndarray | None]:
+        """Its fields. One that is still to be made, and would pass the limit, is None."""
+        return {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+
+    def to_png(self) -> bytes | None:
+        """If it is a map of classes."""
+        return None
+
+    def colours(self) -> dict[int, str]:
+        """By class, as `draw` shows them."""
+        return {}
+
+    def caption(self) -> str:
+        """As the second step of a chain: what is added to its box's label."""
+        return ""
+
+    def overlay(self, pixels: Pixels) -> None:
+        """As the second step of a chain: draw on the whole picture, in place."""
+
     def _pixels(self, img: Picture) -> Pixels:
         return decode(img, bits=self.bits)
 
@@ -56,6 +81,7 @@ class Listed(Result):
     """Parallel arrays, with a class for each row."""
 
     class_id: NDArray[np.int64]
+    confidence: NDArray[np.float32]
     names: list[str]
 
     def __len__(self) -> int:
@@ -75,9 +101,15 @@ class Listed(Result):
         part.names = [self.names[row] for row in rows]
         return part
 
+    def arrays(self, most_values: int) -> dict[str, np.ndarray | None]:
+        columns = {k: x for k, x in super().arrays(most_values).items() if not k.startswith("_")}
+        return columns | {"names": np.array(self.names, object)}
+
     def only(self: Self, *classes: str | int) -> Self:
         """The rows of these classes, each given by its name or its id."""
         if odd := [each for each in classes if not isinstance(each, str | Integral)]:
             raise BadIndexError(f'give classes one by one, as in only("a", "b"), not {odd[0]!r}')
+        if self.vocabulary:
+            classes = tuple(i for name in classes for i in self.vocabulary.ids_of(name))
         rows = zip(self.names, self.class_id.tolist(), strict=True)
         return self[np.array([name in classes or i in classes for name, i in rows], bool)]

@@ -10,9 +10,11 @@ from deploy.card.readouts import ClassificationReadout
 from deploy.errors import ConfigError
 from deploy.files import PathLike
 from deploy.geometry.placement import Placement
+from deploy.media.pictures import Decoded
 from deploy.tasks.base.activations import sigmoid, softmax
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.result import names_of
+from deploy.tasks.base.selection import Selection, Threshold
 from deploy.tasks.classification.result import Classes
 
 
@@ -32,7 +34,7 @@ class Classifier(Predictor[Classes]):
         self,
         path: PathLike | ModelFile,
         device: str = "AUTO",
-        threshold: float | None = None,
+        threshold: Threshold | None = None,
         precision: str | None = None,
         *,
         top_k: int | None = None,
@@ -42,6 +44,17 @@ class Classifier(Predictor[Classes]):
             raise ConfigError(f"top_k must be at least 1, not {top_k}")
         super().__init__(path, device, threshold, precision, **options)
         self.top_k = top_k
+
+    def _results(self, pictures: list[Decoded], selection: Selection) -> list[Classes]:
+        if self._readout.fallback_class is not None and selection.by_class:
+            raise ConfigError("this model decides on one class by one threshold. Give a number.")
+        return super()._results(pictures, selection)
+
+    def _selected(self, result: Classes, selection: Selection) -> Classes:
+        if self._readout.fallback_class is not None:  # the class that it decides on may score less
+            selection = Selection(0, classes=selection.classes)
+        result = super()._selected(result, selection)
+        return result[: self.top_k] if self.top_k else result
 
     def _read(
         self, tensors: Tensors, index: int, placement: Placement, threshold: float
@@ -54,7 +67,7 @@ class Classifier(Predictor[Classes]):
         if threshold and self._readout.fallback_class is not None:
             best, confidence = _decided(scores, threshold, self._readout.fallback_class)
         else:
-            best = np.argsort(-scores, kind="stable")[: self.top_k]
+            best = np.argsort(-scores, kind="stable")
             best = best[scores[best] >= threshold]
             confidence = scores[best]
         return Classes(best, confidence, names_of(self.labels, best))

@@ -21,6 +21,9 @@ class Classes(Listed):
         rows = zip(self.names, self.class_id.tolist(), rounded(self.confidence, 6), strict=True)
         return [{"label": name, "class_id": i, "score": score} for name, i, score in rows]
 
+    def caption(self) -> str:
+        return f"({self.names[0]})" if self.names else ""
+
     def draw(self, img: Picture) -> Pixels:
         from deploy.media.drawing import draw_legend
 

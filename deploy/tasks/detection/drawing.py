@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from deploy.errors import InputError
-from deploy.media.drawing import Sheet, colour_of
+from deploy.geometry.overlap import shared_sides
+from deploy.media.drawing import Sheet, colour_of, spoken
 from deploy.media.pictures import Pixels
 from deploy.media.strips import strips
 from deploy.tasks.detection.masks.patch import Patch
@@ -22,16 +23,50 @@ def draw_objects(pixels: Pixels, found: Detections) -> Pixels:
     if found.corners is None:
         for (x1, y1, x2, y2), class_id in zip(inside.tolist(), class_ids, strict=True):
             sheet.frame(x1, y1, max(x1, x2), max(y1, y2), class_id)
-        anchors = inside[:, :2]
     else:
         for corners, class_id in zip(found.corners, class_ids, strict=True):
             sheet.line(corners, class_id, is_closed=True)
-        anchors = found.corners[np.arange(len(found)), found.corners[..., 1].argmin(1)]
-    for (x, y), class_id, name, score in zip(
-        anchors.tolist(), class_ids, found.names, found.confidence, strict=True
-    ):
-        sheet.tag(x, y - sheet.tag_height, class_id, name, f"{score:.2f}")
+    for second in () if found.then is None else found.then:
+        if second is not None:
+            second.overlay(sheet.pixels)
+    _label(sheet, found[::-1], inside[::-1])
     return sheet.pixels
+
+
+def _label(sheet: Sheet, found: Detections, boxes: np.ndarray) -> None:
+    """The best chooses its place first. One that would cover another label everywhere gets none."""
+    heads, taken = _heads(boxes), np.empty((0, 4))
+    for row, class_id in enumerate(found.class_id.tolist()):
+        words = [
+            "" if found.tracker_id is None else f"#{found.tracker_id[row]}",
+            spoken(class_id, found.names[row]),
+            "" if found.then is None or found.then[row] is None else found.then[row].caption(),
+        ]
+        tag = class_id, " ".join(words), f"{found.confidence[row]:.2f}"
+        places = _places(sheet, boxes[row], sheet.tag_width(*tag))
+        if len(free := places[_covered(places, taken) == 0]):
+            taken = np.vstack([taken, best := free[_covered(free, heads).argmin()]])
+            sheet.tag(best[0], best[1], *tag)
+
+
+def _heads(boxes: np.ndarray) -> np.ndarray:
+    """Where a face would be, in the boxes that could hold a person."""
+    x1, y1, x2, y2 = boxes[boxes[:, 3] - boxes[:, 1] > 0.7 * (boxes[:, 2] - boxes[:, 0])].T
+    inset = (x2 - x1) * 0.15
+    return np.column_stack([x1 + inset, y1, x2 - inset, y1 + (y2 - y1) * 0.3])
+
+
+def _places(sheet: Sheet, box: np.ndarray, width: int) -> np.ndarray:
+    """For a label, the likeliest first: above the box, inside its foot, below it, and across it."""
+    (x1, y1, x2, y2), height = box, sheet.tag_height
+    tops = y1 - height, y2 + 1 - height, y2 + 1, (y1 + y2 - height) // 2
+    corners = np.array([(x, y) for y in tops for x in (x1, x2 + 1 - width)])
+    corners = np.minimum(corners, (sheet.width - width, sheet.height - height)).clip(0)
+    return np.hstack([corners, corners + np.array([width, height])])
+
+
+def _covered(places: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return shared_sides(places[:, None], others).clip(0).prod(2).sum(1)
 
 
 def _tint(sheet: Sheet, patch: Patch, class_id: int) -> None:

@@ -61,7 +61,7 @@ class BoxMetric(Metric):
                 found.corners is not None,
             )
             masks += [
-                each | {"segmentation": patch.rle(), "area": patch.area}
+                dict(each, segmentation=patch.rle(), area=patch.area)
                 for each, patch in zip(own, patches or [], strict=False)
             ]
         if is_rotated:
@@ -99,7 +99,7 @@ class BoxMetric(Metric):
             )
             return []
         outlines = (checked_mask(box.segmentation, self.pictures[i]) for i, box in labelled)
-        return [x | {"segmentation": y} for x, y in zip(self._expected(), outlines, strict=True)]
+        return [dict(x, segmentation=y) for x, y in zip(self._expected(), outlines, strict=True)]
 
     def _add(
         self, accuracy: Accuracy, prefix: str, kind: str, expected: list[Entry], found: list[Entry]

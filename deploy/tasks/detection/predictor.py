@@ -10,6 +10,7 @@ from deploy.files import PathLike
 from deploy.geometry.placement import Placement
 from deploy.media.pictures import Decoded, decode
 from deploy.tasks.base.predictor import USUAL_THRESHOLD, Predictor
+from deploy.tasks.base.selection import Threshold
 from deploy.tasks.detection import tiling
 from deploy.tasks.detection.reading import detections_from, masks_in, rows_in
 from deploy.tasks.detection.result import Detections
@@ -23,14 +24,14 @@ class Detector(Predictor[Detections]):
 
     task = "detection"
     own_options = ("tile",)
-    has_scores = True
+    has_scores = has_boxes = True
     _readout: DetectionReadout
 
     def __init__(
         self,
         path: PathLike | ModelFile,
         device: str = "AUTO",
-        threshold: float | None = USUAL_THRESHOLD,
+        threshold: Threshold | None = USUAL_THRESHOLD,
         precision: str | None = None,
         *,
         tile: bool = False,

@@ -13,7 +13,7 @@ from deploy.tasks.base.result import Listed, Record, rounded
 from deploy.tasks.detection.masks.patch import Flags, Patch
 
 # What each column holds for one object.
-_OPTIONAL = {"corners": (4, 2), "tracker_id": ()}
+_OPTIONAL = {"corners": (4, 2), "tracker_id": (), "then": ()}
 _ROW_SHAPES: dict[str, tuple[int, ...]] = {
     "xyxy": (4,),
     "confidence": (),
@@ -26,7 +26,7 @@ _ROW_SHAPES: dict[str, tuple[int, ...]] = {
 class Detections(Listed):
     """Parallel arrays, best first. Index it as you would one of them.
 
-    Only some models, or later steps, fill `mask`, `corners` and `tracker_id`.
+    Only some models, or later steps, fill `mask`, `corners`, `tracker_id` and `then`.
     """
 
     xyxy: NDArray[np.float32]
@@ -43,9 +43,11 @@ class Detections(Listed):
         mask: Flags | None = None,
         corners: NDArray[np.float32] | None = None,
         tracker_id: NDArray[np.int64] | None = None,
+        then: np.ndarray | None = None,
     ) -> None:
         self.xyxy, self.confidence, self.class_id, self.names = xyxy, confidence, class_id, names
         self.corners, self.tracker_id = corners, tracker_id
+        self.then = then  # for each, a second model's result or None
         for name, row in _ROW_SHAPES.items():
             if (column := getattr(self, name)) is not None or name not in _OPTIONAL:
                 self._check(name, np.shape(column), row)
@@ -112,6 +114,14 @@ class Detections(Listed):
                 whole.mask = masked[0].mask
         return whole
 
+    def crops(self, img: Picture) -> list[Pixels]:
+        """Every pixel that each box touches, as BGR copies. One off the picture has size 0."""
+        pixels = self._pixels(img)
+        boxes = np.nan_to_num(self.xyxy.reshape(-1, 4)).clip(0, pixels.shape[1::-1] * 2)
+        near, far = np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])
+        windows = np.hstack([near, np.where(boxes[:, 2:] > boxes[:, :2], far, near)]).astype(int)
+        return [pixels[y1:y2, x1:x2].copy() for x1, y1, x2, y2 in windows.tolist()]
+
     def to_list(self) -> list[Record]:
         columns = {
             "label": self.names,
@@ -123,7 +133,22 @@ class Detections(Listed):
             columns["corners"] = rounded(self.corners, 2)
         if patches := self.patches:
             columns["mask"] = [patch.rle() for patch in patches]
+        if self.tracker_id is not None:
+            columns["track"] = self.tracker_id.tolist()
+        if self.then is not None:
+            columns["then"] = [[] if each is None else each.to_list() for each in self.then]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def arrays(self, most_values: int) -> dict[str, np.ndarray | None]:
+        columns, (height, width) = super().arrays(most_values), self._picture
+        if self._masks is not None:
+            columns["mask"] = self.mask if len(self) * height * width <= most_values else None
+        return columns
+
+    def colours(self) -> dict[int, str]:
+        from deploy.media.drawing import css_colours
+
+        return css_colours(self.class_id.tolist())
 
     def draw(self, img: Picture) -> Pixels:
         from deploy.tasks.detection.drawing import draw_objects

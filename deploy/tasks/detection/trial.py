@@ -169,7 +169,7 @@ class BoxTrial(Trial):
 
     def _after_nms(self, nms: Nms, run: Tensors) -> Rows:
         rule, outputs = nms.suppression, [run[name] for name in self._oracle.outputs]
-        if nms.layout or nms.heads:
+        if nms.layout or outputs[0].ndim == 4:
             raise ModelError("Paddle gives no boxes to compare. Export it with `task: network`.")
         boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] not in (4, 8))
         return suppress(Candidates.of(boxes, scores, 0), rule, rule.score_threshold).rows

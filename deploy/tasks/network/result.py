@@ -24,6 +24,9 @@ class Outputs(Result):
             for name, x in self.tensors.items()
         ]
 
+    def arrays(self, most_values: int) -> dict[str, np.ndarray | None]:
+        return dict(self.tensors)
+
     def draw(self, img: Picture) -> Pixels:
         """Nothing says what the numbers mean, so this is the picture itself."""
         return self._pixels(img).copy()

@@ -18,9 +18,9 @@ _SKELETONS = {
 }
 
 
-def draw_skeletons(pixels: Pixels, xy: np.ndarray, is_seen: np.ndarray) -> Pixels:
-    """Joints of an unknown kind get no bones."""
-    sheet, sides = Sheet(pixels.copy()), _SKELETONS.get(xy.shape[1], ())
+def draw_skeletons(pixels: Pixels, xy: np.ndarray, is_seen: np.ndarray) -> None:
+    """In place. Joints of an unknown kind get no bones."""
+    sheet, sides = Sheet(pixels), _SKELETONS.get(xy.shape[1], ())
     side_of = {joint: side for side, chains in enumerate(sides) for x in chains for joint in x}
     for points, seen in zip(xy, is_seen, strict=True):
         for side, chains in enumerate(sides):
@@ -29,4 +29,3 @@ def draw_skeletons(pixels: Pixels, xy: np.ndarray, is_seen: np.ndarray) -> Pixel
                     sheet.line(points[bone], side)
         for joint in np.flatnonzero(seen).tolist():
             sheet.dot(points[joint], side_of.get(joint, 0) if sides else joint)
-    return sheet.pixels

@@ -1,6 +1,6 @@
 """Top-down pose estimation."""
 
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from deploy.card.readouts import PoseReadout
 from deploy.errors import InputError
 from deploy.files import PathLike
 from deploy.geometry.placement import Placement
-from deploy.media.pictures import Picture
+from deploy.media.pictures import Pixels
 from deploy.tasks.base.predictor import USUAL_THRESHOLD, Predictor
 from deploy.tasks.base.result import names_of
 from deploy.tasks.pose.peaks import peaks
@@ -43,23 +43,15 @@ class PoseEstimator(Predictor[Keypoints]):
         super().__init__(path, device, threshold, precision, **options)
         self.dark = dark
 
-    @overload
     def predict(
-        self, img: list[Any] | tuple[Any, ...], threshold: float | None = None
-    ) -> list[Keypoints]: ...
-
-    @overload
-    def predict(
-        self, img: Picture, threshold: float | None = None, *, boxes: Any = None
-    ) -> Keypoints: ...
-
-    def predict(self, img: Any, threshold: float | None = None, *, boxes: Any = None) -> Any:
+        self, img: Any, threshold: Any = None, *, classes: Any = None, boxes: Any = None
+    ) -> Any:
         """`boxes` are a detector's result, or rows of x1, y1, x2, y2. Each gives one row.
 
         A box with no pixel of the picture gives joints of confidence 0.
         """
         if boxes is None:
-            return super().predict(img, threshold)
+            return super().predict(img, threshold, classes=classes)
         if isinstance(img, list | tuple):
             raise InputError("boxes belong to one picture, and this is a list")
         picture, xyxy = self.decode(img), _checked(getattr(boxes, "xyxy", boxes))
@@ -72,11 +64,16 @@ class PoseEstimator(Predictor[Keypoints]):
         xy[:] = xyxy.reshape(-1, 1, 2, 2).mean(2)
         for row, found in zip(rows, super().predict(crops, threshold), strict=True):
             xy[row], confidence[row] = found.xy[0] + windows[row, :2], found.confidence[0]
-        whole = self._keypoints(xy, confidence, self.threshold if threshold is None else threshold)
+        whole = self._keypoints(xy, confidence, self.selection(threshold, classes).floor)
         if hasattr(boxes, "names"):
             whole.class_id, whole.names = boxes.class_id.copy(), list(boxes.names)
         whole.bits = self.bits
         return whole
+
+    def on_boxes(self, picture: Pixels, found: Any) -> list[Keypoints | None]:
+        """In the whole picture's pixels."""
+        people = self.predict(picture, boxes=found)
+        return [people[row] if seen.any() else None for row, seen in enumerate(people.confidence)]
 
     def _read(
         self, tensors: Tensors, index: int, placement: Placement, threshold: float

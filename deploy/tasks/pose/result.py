@@ -31,6 +31,10 @@ class Keypoints(Listed):
         ]
 
     def draw(self, img: Picture) -> Pixels:
+        self.overlay(pixels := self._pixels(img).copy())
+        return pixels
+
+    def overlay(self, pixels: Pixels) -> None:
         from deploy.tasks.pose.drawing import draw_skeletons
 
-        return draw_skeletons(self._pixels(img), self.xy, self.confidence >= self.threshold)
+        draw_skeletons(pixels, self.xy, self.confidence >= self.threshold)

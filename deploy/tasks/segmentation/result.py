@@ -1,5 +1,6 @@
 """What a segmenter gives."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,21 +48,35 @@ class Mask(Result):
             raise InputError(
                 f"the mask is {self.mask.shape}, but this picture is {pixels.shape[:2]}"
             )
-        has_background = not self.labels or "background" in self.labels[0].lower()
-        rows = [row for row in self.to_list() if row["class_id"] or not has_background]
-        legend = [(row["class_id"], row["label"], f"{row['share']:.1%}") for row in rows]
-        return draw_legend(tint(pixels, self.mask, has_background), legend)
+        legend = [(x["class_id"], x["label"], f"{x['share']:.1%}") for x in self._tinted()]
+        return draw_legend(tint(pixels, self.mask, self._has_background), legend)
+
+    def colours(self) -> dict[int, str]:
+        from deploy.media.drawing import css_colours
+
+        return css_colours(row["class_id"] for row in self._tinted())
+
+    @property
+    def _has_background(self) -> bool:
+        return not self.labels or "background" in self.labels[0].lower()
+
+    def _tinted(self) -> list[Record]:
+        return [row for row in self.to_list() if row["class_id"] or not self._has_background]
 
     def companion_files(self) -> dict[str, Callable[[Path], None]]:
         return {".mask.png": self.save_png}
 
     def save_png(self, path: PathLike) -> None:
-        """Write the class ids as a palette PNG, or as 16-bit grey past 256 classes."""
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(self.to_png())
+
+    def to_png(self) -> bytes:
+        """The class ids as a palette PNG, or as 16-bit grey past 256 classes."""
         from deploy.tasks.segmentation.drawing import palette
 
         fits = self.mask.max() < 256
         image = Image.fromarray(self.mask.astype(np.uint8 if fits else np.uint16, copy=False))
         if fits:
             image.putpalette(palette(256).tobytes())
-        with replacing(Path(path)) as draft:
-            image.save(draft, "PNG")
+        image.save(file := io.BytesIO(), "PNG")
+        return file.getvalue()

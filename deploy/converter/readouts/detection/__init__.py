@@ -27,4 +27,9 @@ def _without_background(labels: list[str], readout: DetectionReadout) -> list[st
     return labels
 
 
-READER = Reader(_read, paddle.has_nms, _without_background, is_built_in=True)
+def _suits(g: Graph, context: Context) -> bool:
+    has_labels = context.labels or (context.recipe and context.recipe.labels)
+    return bool(has_labels) and any(x.rank == 3 for x in g.outputs)
+
+
+READER = Reader(_read, paddle.has_nms, _suits, _without_background, is_built_in=True)

@@ -1,0 +1,48 @@
+"""A second model on each box of a detector."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deploy.errors import ConfigError
+from deploy.media.pictures import Picture
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.selection import Threshold
+
+if TYPE_CHECKING:
+    import deploy
+
+
+def need_boxes(predictor: Predictor[Any], purpose: str) -> None:
+    if not predictor.has_boxes:
+        raise ConfigError(f"{purpose} needs a detector, and this model is for {predictor.task}")
+
+
+class Chain:
+    """Each box's result goes into the column `then`, with None for a box that holds no pixel."""
+
+    def __init__(self, detector: Predictor[Any], second: Predictor[Any]) -> None:
+        need_boxes(detector, "a second step")
+        self.detector, self.second = detector, second
+
+    def predict(self, img: Picture, threshold: Threshold | None = None) -> "deploy.Detections":
+        pixels = self.detector.decode(img)
+        return self.complete(self.detector.predict(pixels, threshold), pixels)
+
+    def stream(
+        self, source: Any, threshold: Threshold | None = None
+    ) -> Iterator["deploy.Detections"]:
+        for found in self.detector.stream(source, threshold):
+            # Through a copy, since a frame keeps the pixels that it is asked for.
+            yield self.complete(found, copy(found.frame).image)
+
+    def complete(self, found: "deploy.Detections", img: Picture) -> "deploy.Detections":
+        """The second step alone."""
+        found = copy(found)
+        found.then = np.empty(len(found), object)
+        if len(found):
+            for row, result in enumerate(self.second.on_boxes(self.detector.decode(img), found)):
+                found.then[row] = result
+        return found

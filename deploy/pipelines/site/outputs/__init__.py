@@ -1,0 +1,1 @@
+"""Where events go. None of these ever keeps a live camera waiting."""

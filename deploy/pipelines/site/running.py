@@ -1,0 +1,52 @@
+"""A site's models, outputs and cameras, put together."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import deploy
+from deploy.media.sources import is_live
+from deploy.pipelines.cameras import Camera, Cameras
+from deploy.pipelines.chain import Chain, need_boxes
+from deploy.pipelines.site.outputs.dispatch import Dispatch
+from deploy.pipelines.site.reading import blaming
+from deploy.pipelines.site.schema import Site
+from deploy.pipelines.site.watching import SiteWatcher
+from deploy.tasks.base.predictor import Predictor
+
+_TOP_CLASSES = 5
+
+
+def load_models(site: Site, **settings: Any) -> tuple[Predictor[Any], Chain | None]:
+    """`settings` are those of `deploy.load`, and come before the file's."""
+    settings = {"device": site.device, "precision": site.precision} | settings
+    with blaming("model"):
+        need_boxes(detector := deploy.load(site.model, **settings), "a site")
+    for prefix, own in {"": site, **{f"cameras.{k}.": x for k, x in site.cameras.items()}}.items():
+        with blaming(f"{prefix}classes"):
+            detector.selection(classes=own.classes)
+        with blaming(f"{prefix}threshold"):
+            detector.selection(own.threshold)
+    detector.classes, detector.threshold = site.classes, site.threshold or {}
+    with blaming("then"):
+        second = site.then and deploy.load(site.then, top_k=_TOP_CLASSES, **settings)
+    return detector, Chain(detector, second) if second else None
+
+
+@contextmanager
+def running(
+    site: Site, detector: Predictor[Any], chain: Chain | None, dispatch: Dispatch
+) -> Iterator[Cameras]:
+    with closing(Cameras(detector.at_once)) as cameras:
+        for name, own in site.cameras.items():
+            watcher = SiteWatcher(name, site, detector, chain, dispatch.emit)
+            cameras.add(Camera(name, own.source, watcher))
+        try:
+            yield cameras
+        except BaseException:
+            dispatch.hurry()
+            raise
+
+
+def is_of_files(site: Site) -> bool:
+    return not any(is_live(camera.source) for camera in site.cameras.values())

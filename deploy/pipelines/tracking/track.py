@@ -1,0 +1,49 @@
+"""One object's path, by a Kalman filter that counts in seconds, so that frames may be dropped."""
+
+import numpy as np
+
+# In units of the box's own size, which makes one filter serve all four of its numbers.
+_MEASURING_VARIANCE = 0.05**2
+_FIRST_SPEED_VARIANCE = 4.0**2
+_ACCELERATION_DENSITY = 1.0
+
+
+class Track:
+    def __init__(self, number: int, class_id: int, box: np.ndarray, time: float) -> None:
+        self.number, self.class_id = number, class_id
+        self.seen, self.sightings, self.misses = time, 1, 0
+        self._state = np.stack([_centre_and_sides(box), np.zeros(4)])  # the values, their speeds
+        self._covariance = np.diag([_MEASURING_VARIANCE, _FIRST_SPEED_VARIANCE])
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.sightings > 1
+
+    @property
+    def box(self) -> np.ndarray:
+        centre, half = self._state[0, :2], self._state[0, 2:].clip(1e-3) / 2
+        return np.concatenate([centre - half, centre + half])
+
+    @property
+    def doubt(self) -> float:
+        """The standard deviation of its place, in its own sizes."""
+        return float(np.sqrt(self._covariance[0, 0] + _MEASURING_VARIANCE))
+
+    def advance(self, seconds: float) -> None:
+        if self.misses:  # a hidden box would shrink to nothing
+            self._state[1, 2:] = 0
+        step = np.array([[1, seconds], [0, 1]])
+        drift = np.array([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]])
+        self._state = step @ self._state
+        self._covariance = step @ self._covariance @ step.T + _ACCELERATION_DENSITY * drift
+        self.misses += 1
+
+    def see(self, box: np.ndarray, time: float) -> None:
+        gain = self._covariance[:, 0] / self.doubt**2
+        self._state += np.outer(gain, _centre_and_sides(box) - self._state[0])
+        self._covariance -= np.outer(gain, self._covariance[0])
+        self.seen, self.sightings, self.misses = time, self.sightings + 1, 0
+
+
+def _centre_and_sides(box: np.ndarray) -> np.ndarray:
+    return np.concatenate([(box[:2] + box[2:]) / 2, box[2:] - box[:2]], dtype=float)
