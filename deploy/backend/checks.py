@@ -6,6 +6,7 @@ from deploy.backend import probe
 from deploy.backend.deviation import deviation, tolerance, with_rounded_weights
 from deploy.backend.openvino_api import Config, cause_of, core, ops, ov
 from deploy.backend.precisions import advice, precision_of
+from deploy.backend.queries import in_their_order, ranked_counts
 from deploy.backend.settings import F32, Settings
 from deploy.backend.stages.base import Stage
 from deploy.backend.surgery import is_quantised, model_of
@@ -24,7 +25,9 @@ def check_against_cpu(
     kind = "int8" if is_quantised(graph) else precision
 
     def off_by(found: list[np.ndarray]) -> float:
-        return deviation(found, expected, len(stage.score_names))
+        return deviation(
+            in_their_order(found, expected, ranked_counts(graph)), expected, len(stage.score_names)
+        )
 
     def sensitivity() -> float:
         return off_by(_answers_on_cpu(stage, with_rounded_weights(graph, kind)))

@@ -5,6 +5,7 @@ from functools import cached_property
 from deploy.backend.deviation import deviation, with_rounded_weights
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core, ov
+from deploy.backend.queries import in_their_order, ranked_counts
 from deploy.backend.request import Request
 from deploy.backend.settings import F32
 from deploy.backend.stages.base import Batch, Tensors
@@ -40,7 +41,9 @@ class Yardstick:
     def _beside_exact(self, place: int, tensors: Tensors, found: Tensors) -> float:
         expected = self._run(place, tensors, self._exact[place])
         scores = len(self._stages[place].score_names)
-        return deviation([found[name] for name in expected], [*expected.values()], scores)
+        ours, theirs = [found[name] for name in expected], [*expected.values()]
+        ours = in_their_order(ours, theirs, ranked_counts(self._graphs[place]))
+        return deviation(ours, theirs, scores)
 
 
 def _on_cpu(graph: ov.Model) -> Request:

@@ -8,6 +8,7 @@ from deploy.backend import checks, precisions
 from deploy.backend.deviation import deviation, tolerance
 from deploy.backend.model_file import ModelFile
 from deploy.backend.networks import Networks
+from deploy.backend.queries import in_their_order
 from deploy.backend.request import Request
 from deploy.tasks import predictor_of
 from deploy.tools.verify import verify
@@ -92,3 +93,13 @@ def test_deviation_is_against_the_spread_of_the_scores():
 def test_a_sensitive_model_is_allowed_more_but_never_garbage():
     assert tolerance("f16", 0.05, lambda: pytest.fail("a needless compilation")) == 0.1
     assert [tolerance("f16", 0.2, lambda x=x: x) for x in (0.001, 0.01, 1)] == [0.1, 0.24, 0.5]
+
+
+def test_queries_in_another_order_are_no_deviation_and_wrong_ones_are():
+    rng = np.random.default_rng(0)
+    theirs, others = ([rng.normal(size=(2, 300, n)) for n in (80, 4)] for _ in range(2))
+    order = rng.permutation(300)
+    shuffled = [x[:, order] + 0.01 for x in theirs]
+    assert deviation(shuffled, theirs, 2) > 1
+    assert deviation(in_their_order(shuffled, theirs, {300}), theirs, 2) < 0.02
+    assert deviation(in_their_order(others, theirs, {300}), theirs, 2) > 1

@@ -12,6 +12,7 @@ from deploy import memory
 from deploy.backend import probe, rewrites
 from deploy.backend.kernels import library
 from deploy.backend.openvino_api import Config, cause_of, core, ov
+from deploy.backend.queries import in_their_order, ranked_counts
 from deploy.backend.rewrites.base import Rewrite, Site
 from deploy.backend.rewrites.chains import layers_of
 from deploy.backend.rewrites.layout import keep_channels_last
@@ -101,7 +102,8 @@ def _with(in_order: list[Rewrite], graph: ov.Model, config: Config, is_heavy: bo
     plain = core().compile_model(graph, "CPU", config)
     if not applied:
         return Tuned(plain, "too little memory is free" if lacked_room else _NO_GAIN, {})
-    return _better(core().compile_model(rewritten, "CPU", config | added), plain, applied, added)
+    tuned = core().compile_model(rewritten, "CPU", config | added)
+    return _better(tuned, plain, applied, added, ranked_counts(graph))
 
 
 def _rewrite(graph: ov.Model, in_order: list[Rewrite], config: Config) -> tuple[list[_Group], bool]:
@@ -145,10 +147,15 @@ def _groups(rewrite: Rewrite, graph: ov.Model) -> list[_Group]:
 
 
 def _better(
-    tuned: ov.CompiledModel, plain: ov.CompiledModel, applied: list[_Group], added: Config
+    tuned: ov.CompiledModel,
+    plain: ov.CompiledModel,
+    applied: list[_Group],
+    added: Config,
+    queries: set[int],
 ) -> Tuned:
     requests = [probe.primed(network, is_picture=True) for network in (tuned, plain)]
-    error = probe.difference(*map(probe.outputs_of, requests))
+    ours, theirs = map(probe.outputs_of, requests)
+    error = probe.difference(in_their_order(ours, theirs, queries), theirs)
     if not error <= _MOST_ERROR:
         return Tuned(
             plain, f"dropped, since it moved the outputs by {error:.1e} of their range", {}
