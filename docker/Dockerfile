@@ -15,7 +15,7 @@ RUN apt-get update \
 FROM python AS build
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends g++ python3-pip
-ARG EXTRAS=serve
+ARG EXTRAS=site
 ARG PIP_INDEX_URL
 COPY pyproject.toml README.md LICENSE /src/
 COPY deploy /src/deploy

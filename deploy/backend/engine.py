@@ -7,11 +7,12 @@ from contextlib import contextmanager
 
 from deploy.backend import forks
 from deploy.backend.compiler import Compiled
-from deploy.backend.inputs import as_told, side_input
+from deploy.backend.inputs import as_told
 from deploy.backend.request import Request
 from deploy.backend.stages.base import Batch, Tensors
 from deploy.card import Card
 from deploy.geometry.placement import Placement
+from deploy.geometry.side_inputs import side_input
 
 
 class Session:

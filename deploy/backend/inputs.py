@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from deploy.card import Card, Readout, Role
+from deploy.card import Card, Readout
 from deploy.geometry.placement import Placement
+from deploy.geometry.side_inputs import side_input
 from deploy.media.canvas import pixel_type, place
 from deploy.media.pictures import Pixels
 
@@ -18,28 +19,10 @@ def as_told(placement: Placement, card: Card) -> Placement:
     """
     readout = card.readout or _NO_READOUT
     is_misplaced = readout.spans_canvas or placement.is_cropped
-    if placement.fills_canvas or readout.expects_centred or not is_misplaced:
-        return placement
-    return Placement.unscaled(placement.canvas, placement.canvas)
-
-
-def side_input(role: Role, placements: list[Placement]) -> np.ndarray:
-    """One of the inputs through which a detector learns its pictures' sizes."""
-    rows: list[tuple[float, ...]]
-    match role:
-        case "picture_size":
-            return np.array([p.picture for p in placements], np.int32)
-        case "resized_size":
-            rows = [p.resized for p in placements]
-        case "scale":
-            rows = [p.scale for p in placements]
-        case "resized_info":
-            rows = [(*p.resized, p.factor) for p in placements]
-        case "padded_info":
-            rows = [(*p.canvas, p.factor) for p in placements]
-        case _:
-            rows = [(*p.picture, 1) for p in placements]
-    return np.array(rows, np.float32)
+    is_retold = is_misplaced and not (placement.fills_canvas or readout.expects_centred)
+    if is_retold or (card.single_input and len(card.inputs) > 1):
+        return Placement.unscaled(placement.canvas, placement.canvas)
+    return placement
 
 
 def graph_inputs(picture: Pixels, card: Card) -> tuple[dict[str, np.ndarray], Placement]:

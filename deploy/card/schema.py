@@ -44,6 +44,8 @@ class Card(Part):
     cannot_predict: str | None = None
     # What the file leaves to whoever runs it.
     ends_before: Literal["NMS", "polygon NMS"] | None = None
+    # The other `inputs` are constants that tell the canvas's size, and the outputs are simpler.
+    single_input: Literal[True] | None = None
     labels: list[str] = []
     batch: PositiveInt = 1
     inputs: dict[str, Role] = {}

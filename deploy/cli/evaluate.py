@@ -1,8 +1,9 @@
 """`deploy eval`."""
 
 import json
+import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -16,10 +17,17 @@ from deploy.cli.options import (
     Precision,
     ReducedDecode,
     Threads,
+    Thresholds,
     Tune,
     print_table,
     settle_on,
 )
+from deploy.errors import ConfigError
+
+if TYPE_CHECKING:
+    from deploy.tasks.base.metric import Accuracy
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -29,10 +37,16 @@ def evaluate(
         Path | None,
         Option(
             metavar="PATH",
-            help="COCO JSON, or a folder of Pascal VOC XML or of masks. Classifiers need none.",
+            help="COCO JSON; a folder of VOC XML, LabelMe JSON, YOLO text or masks; or a "
+            "classifier's list.",
         ),
     ] = None,
     as_json: Json = False,
+    report: Annotated[
+        Path | None,
+        Option(metavar="DIR", file_okay=False, help="Write a page that shows the mistakes here."),
+    ] = None,
+    threshold: Thresholds = None,
     device: Device = "AUTO",
     precision: Precision = None,
     threads: Threads = None,
@@ -40,11 +54,12 @@ def evaluate(
     bits: Bits = None,
     reduced_decode: ReducedDecode = False,
 ) -> None:
-    """Measure accuracy: COCO AP, top-1 and top-5 from class folders, or mIoU.
+    """Measure accuracy: COCO AP, top-1 and top-5, or mIoU.
 
     Example: deploy eval yolov3.onnx --images val/ --annotations val.json
     """
-    from deploy.tools.evaluate import evaluate, metric_for
+    from deploy.tasks.base.selection import thresholds_from
+    from deploy.tools.evaluate import evaluate, metric_for, review_for
 
     options: dict[str, Any] = {
         "threads": threads,
@@ -52,18 +67,35 @@ def evaluate(
         "bits": bits,
         "reduced_decode": reduced_decode,
     }
-    predictor = deploy.load(model, device, None, precision, hint="throughput", **options)
+    least = thresholds_from(threshold or [])
+    predictor = deploy.load(model, device, least, precision, hint="throughput", **options)
+    if (
+        threshold
+        and predictor.threshold_for_all is not None
+        and not (report and predictor.gives_objects)
+    ):
+        raise ConfigError("--threshold is for a detector's --report. AP and top-1 need none.")
     settle_on(predictor)
-    accuracy = evaluate(predictor, metric_for(predictor, images, annotations))
+    metric = metric_for(predictor, images, annotations)
+    review = review_for(predictor, metric) if report else None
+    accuracy = evaluate(predictor, metric, review)
     if as_json:
-        report = {**accuracy.overall, "pictures": accuracy.pictures, "classes": accuracy.by_class}
-        print(json.dumps(report, ensure_ascii=False))
-        return
-    columns = list(next(iter(accuracy.by_class.values())))
-    rows = [[name, *map(_figure, figures.values())] for name, figures in accuracy.by_class.items()]
-    print_table([["class", *columns], *rows])
-    overall = ", ".join(f"{name} {_figure(value)}" for name, value in accuracy.overall.items())
-    print(f"\n{accuracy.pictures} pictures: {overall}")
+        figures = {**accuracy.overall, "pictures": accuracy.pictures, "classes": accuracy.by_class}
+        print(json.dumps(figures, ensure_ascii=False))
+    else:
+        _print(accuracy)
+    if report and review:
+        from deploy.tools.report import write_report
+
+        log.info("Wrote %s.", write_report(report, model, accuracy, review))
+
+
+def _print(accuracy: "Accuracy") -> None:
+    by_class = {name: accuracy.shown(figures) for name, figures in accuracy.by_class.items()}
+    rows = [[name, *map(_figure, figures.values())] for name, figures in by_class.items()]
+    print_table([["class", *next(iter(by_class.values()))], *rows])
+    overall = (f"{name} {_figure(x)}" for name, x in accuracy.shown(accuracy.overall).items())
+    print(f"\n{accuracy.pictures} pictures: {', '.join(overall)}")
 
 
 def _figure(value: float | None) -> str:

@@ -42,6 +42,10 @@ def export(
         bool,
         Option("--network-only", help="Write only the static network, without decoding or NMS."),
     ] = False,
+    single_input: Annotated[
+        bool,
+        Option("--single-input", help="For other runtimes: a picture in, and boxes on it out."),
+    ] = False,
 ) -> None:
     """Convert a model to opset-10 ONNX.
 
@@ -58,5 +62,6 @@ def export(
         labels=labels,
         keep_opset=keep_opset,
         network_only=network_only,
+        single_input=single_input,
     )
     log.info("Wrote %s (%.1f MB).", path, path.stat().st_size / 1e6)

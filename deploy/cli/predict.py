@@ -1,9 +1,11 @@
 """`deploy predict`."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing, redirect_stdout
+from enum import Enum
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -50,6 +52,17 @@ ShardFolder = Annotated[
         metavar="DIR", file_okay=False, help="Write the lines here, 1,000 to a file, not to stdout."
     ),
 ]
+
+
+class Format(str, Enum):
+    jsonl = "jsonl"
+    csv = "csv"
+    coco = "coco"
+
+
+Form = Annotated[
+    Format, typer.Option("--format", help="A line a picture, a row a result, or a whole data set.")
+]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on where the run in --shards stopped.")]
 Track = Annotated[bool, typer.Option("--track", help="Number the objects from frame to frame.")]
 Then = Annotated[
@@ -81,6 +94,7 @@ def predict(
     tune: Tune = True,
     tile: Tile = False,
     top_k: TopK = 5,
+    form: Form = Format.jsonl,
     track: Track = False,
     then: Then = None,
     save: Save = None,
@@ -110,6 +124,10 @@ def predict(
     for flag, is_given in {"--save": save, "--save-crops": save_crops, "--track": track}.items():
         if ray and is_given:
             raise ConfigError(f"{flag} does not work with --ray. Leave one of them out.")
+    if shards and form != Format.jsonl:
+        raise ConfigError("--shards holds JSON lines. Leave out --format, or --shards.")
+    if form == Format.coco and is_live(sources):
+        raise ConfigError("--format coco is written at the end, and a camera or stream has none")
     if resume and not shards:
         raise ConfigError("--resume needs --shards, which says where the earlier run stopped")
     if segment is not None and not (save and segment > 0):
@@ -152,12 +170,31 @@ def predict(
         else:
             settle_on(job.load())
             done = job.outcomes(rest)
+        if form != Format.jsonl:
+            write = _formatted(form, write, model, sources, stack)
         for outcome in stack.enter_context(closing(done)):
             write(outcome.line)
             failures += outcome.failed
     if failures:
-        log.error('%d could not be read: see the lines with "error"', failures)
+        where = 'the lines with "error"' if form == Format.jsonl else "the messages above"
+        log.error("%d could not be read: see %s", failures, where)
         raise typer.Exit(1)
+
+
+def _formatted(
+    form: Format, write: Callable[[str], None], model: str, sources: list[str], stack: ExitStack
+) -> Callable[[str], None]:
+    from deploy.backend.model_file import ModelFile
+    from deploy.loading import exported
+    from deploy.pipelines.formats import CocoSet, CsvLines
+
+    writer: CocoSet | CsvLines = CsvLines(write)
+    if form == Format.coco:
+        is_one_folder = len(sources) == 1 and os.path.isdir(sources[0])  # noqa: PTH112
+        card = ModelFile(exported(model)).usable_card()
+        writer = CocoSet(write, card, Path(sources[0]) if is_one_folder else None)
+    stack.callback(writer.flush)
+    return writer.add
 
 
 def _hint_for(sources: list[str]) -> str:

@@ -14,6 +14,10 @@ def quantize(
     output: Annotated[
         Path, Option("--output", "-o", metavar="OUT.xml", help="The IR to write, beside its .bin.")
     ],
+    judge_images: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Judge on these pictures, and calibrate on all of --images."),
+    ] = None,
     annotations: Annotated[
         Path | None,
         Option(
@@ -38,7 +42,7 @@ def quantize(
     """
     from deploy.tools.quantize import quantize
 
-    report = quantize(model, images, output, annotations, max_loss, bits)
+    report = quantize(model, images, output, annotations, max_loss, bits, judge_images)
     print_table(
         [
             ["", "float", "INT8"],

@@ -12,8 +12,8 @@ import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from deploy import recipes
-from deploy.card import Card, Size, Subgraph
-from deploy.converter import again, onnx_import, serialise
+from deploy.card import Card, Restorable, Size, Subgraph
+from deploy.converter import again, model_api, onnx_import, serialise
 from deploy.converter.context import Context
 from deploy.converter.describe import make_card
 from deploy.converter.inputs import Inputs
@@ -57,6 +57,7 @@ def export(
     labels: PathLike | Sequence[str] | None = None,
     keep_opset: bool = False,
     network_only: bool = False,
+    single_input: bool = False,
 ) -> Path:
     """Convert a Paddle inference model, or an ONNX file, to opset-10 ONNX with a card.
 
@@ -74,10 +75,14 @@ def export(
         raise ConfigError(
             f"size must be (height, width) and batch a count, all above 0, not {size} and {batch}"
         ) from error
-    if keep_opset and network_only:
-        raise ConfigError("--network-only and --keep-opset cannot be combined")
+    if network_only and (keep_opset or single_input):
+        other = "--keep-opset" if keep_opset else "--single-input"
+        raise ConfigError(f"--network-only and {other} cannot be combined")
 
-    proto = _convert(_read(model, keep_opset, config), size, batch, config, labels, network_only)
+    source = _read(model, keep_opset, config)
+    proto, card = _convert(source, size, batch, config, labels, network_only)
+    _finish(proto, card, source.card, single_input)
+    del source
     # A graph is full of cycles. Collecting it here keeps one copy of the weights out of the peak.
     gc.collect()
     with replacing(path) as draft:
@@ -128,7 +133,7 @@ def _convert(
     config: PathLike | None,
     labels: PathLike | Sequence[str] | None,
     network_only: bool,
-) -> onnx.ModelProto:
+) -> tuple[onnx.ModelProto, Card]:
     recipe, problem = _read_config(config, source.config)
     roles = roles_of(source.inputs, source.program, recipe)
     if source.card:
@@ -173,8 +178,19 @@ def _convert(
             "Opset 10 has no NMS of rotated boxes, so the file gives their corners and scores. "
             "`deploy predict` does the rest; another runtime must do it by the card's settings."
         )
+    return proto, card
+
+
+def _finish(proto: onnx.ModelProto, card: Card, earlier: Card | None, single_input: bool) -> None:
+    was_single = earlier and earlier.single_input
+    if single_input and not was_single:
+        if card.cannot_predict or not card.task or card.batch > 1:
+            raise ConfigError("--single-input needs a batch of 1, and a model that can predict")
+        reader_of(card.task).make_single(proto, card)
+    if single_input or was_single:
+        card = card.model_copy(update={"single_input": True, "restorable": _left(card, proto)})
+    model_api.describe(proto, card, was_ours=earlier is not None)
     serialise.attach(proto, card)
-    return proto
 
 
 def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | None, str | None]:
@@ -226,11 +242,14 @@ def _build(
 
 def _of_network_alone(card: Card, network: onnx.ModelProto) -> Card:
     """The card of a file that ends where its first stage does."""
-    kept = {name for node in network.graph.node for name in node.output}
     problem = card.cannot_predict
     if any(isinstance(stage, Subgraph) for stage in card.stages[1:]):
         problem = (
             problem or "--network-only left out its box decoding. Export it without that flag."
         )
-    restorable = [each for each in card.restorable if each.output in kept]
-    return card.model_copy(update={"restorable": restorable, "cannot_predict": problem})
+    return card.model_copy(update={"restorable": _left(card, network), "cannot_predict": problem})
+
+
+def _left(card: Card, model: onnx.ModelProto) -> list[Restorable]:
+    kept = {name for node in model.graph.node for name in node.output}
+    return [each for each in card.restorable if each.output in kept]

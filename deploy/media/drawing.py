@@ -110,7 +110,7 @@ class Sheet:
             _warn_of_font()
             name, font = f"class {class_id}", _font(None, self.text_size)
         assert font
-        return f"{' '.join(name.split())}: {figure}", font
+        return " ".join(name.split()) + (figure and f": {figure}"), font
 
     def tag(
         self,

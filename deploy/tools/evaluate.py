@@ -1,5 +1,6 @@
 """Accuracy against labels, by the task's own metric."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from deploy.tasks import quality_of
 from deploy.tasks.base.metric import Accuracy, Metric
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.result import names_of
+from deploy.tasks.base.review import Review
 
 
 def metric_for(predictor: Predictor[Any], images: Path, annotations: Path | None) -> Metric:
@@ -20,5 +22,19 @@ def metric_for(predictor: Predictor[Any], images: Path, annotations: Path | None
     return metric(images, annotations, predictor.labels or names_of([], np.arange(classes or 0)))
 
 
-def evaluate(predictor: Predictor[Any], metric: Metric) -> Accuracy:
-    return metric.score(progress(metric.answers(predictor), len(metric.pictures), "Evaluating"))
+def review_for(predictor: Predictor[Any], metric: Metric) -> Review:
+    if (review := quality_of(predictor.task).review) is None:
+        raise ConfigError(f"there is no report for a {predictor.task} model")
+    return review(metric, predictor)
+
+
+def evaluate(predictor: Predictor[Any], metric: Metric, review: Review | None = None) -> Accuracy:
+    """A review is filled on the way."""
+
+    def results() -> Iterator[Any]:
+        for picture, result in zip(metric.pictures, metric.answers(predictor), strict=True):
+            if review:
+                review.add(picture, result)
+            yield result
+
+    return metric.score(progress(results(), len(metric.pictures), "Evaluating"))

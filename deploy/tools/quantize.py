@@ -67,7 +67,9 @@ def quantize(
     annotations: Path | None = None,
     max_loss: float | None = None,
     bits: int | None = None,
+    judge_images: Path | None = None,
 ) -> Report:
+    """With `judge_images`, the annotations are theirs, and all of `images` calibrate."""
     if output.suffix.lower() != ".xml":
         raise ConfigError(f"the output is an OpenVINO IR: end its name in .xml, not {output.name}")
     import_nncf()
@@ -77,8 +79,12 @@ def quantize(
     if is_quantised(file.graph()):
         raise ModelError(f"{model} is quantised already")
 
-    measure, held_out, judge = _judge(original, images, annotations, pictures)
-    calibration = _shuffled(sorted(set(pictures) - set(held_out)))[:_MOST_CALIBRATION]
+    measure, held_out, judge = _judge(
+        original, judge_images or images, annotations, not judge_images
+    )
+    judged = {picture.resolve() for picture in held_out} if judge_images else set(held_out)
+    unused = (x for x in pictures if (x.resolve() if judge_images else x) not in judged)
+    calibration = _shuffled(sorted(unused))[:_MOST_CALIBRATION]
     if not calibration:
         raise InputError(
             f"{images} has too few pictures. Give a hundred or so from the real scene."
@@ -134,11 +140,12 @@ def _shuffled(pictures: list[Path]) -> list[Path]:
 
 
 def _judge(
-    original: Predictor[Any], images: Path, annotations: Path | None, pictures: list[Path]
+    original: Predictor[Any], images: Path, annotations: Path | None, is_shared: bool
 ) -> tuple[str, list[Path], Callable[[Predictor[Any]], float]]:
-    """What is measured, the quarter of the pictures that it is measured on, and how."""
+    """What is measured, on which pictures, and how. Of those shared with calibration, a quarter."""
     metric = metric_for(original, images, annotations) if annotations else None
-    count = min(math.ceil(len(pictures) / 4), _MOST_HELD_OUT)
+    pictures = pictures_in(images)
+    count = min(math.ceil(len(pictures) / 4), _MOST_HELD_OUT) if is_shared else None
     held_out = _shuffled(metric.pictures if metric else pictures)[:count]
     if metric:
         metric.pictures = held_out

@@ -128,13 +128,13 @@ class _CameraHandler(BaseHTTPRequestHandler):
         pass
 
 
-class RtspCamera(Camera):
-    """H.264 from ffmpeg through mediamtx, behind a password."""
+class RtspServer:
+    """mediamtx with one path, behind a password."""
 
-    def __init__(self, picture, folder):
-        self.picture, self.port = picture, free_port()
+    def __init__(self, folder):
+        self.port = free_port()
         self.url = f"rtsp://admin:{PASSWORD}@127.0.0.1:{self.port}/camera"
-        self._config, self._log = folder / "mediamtx.yml", folder / "mediamtx.log"
+        self._config, self._log = folder / f"{self.port}.yml", folder / f"{self.port}.log"
         rights = [{"action": "publish"}, {"action": "read"}]
         config = {
             "rtspAddress": f"127.0.0.1:{self.port}",
@@ -151,6 +151,25 @@ class RtspCamera(Camera):
             command = [shutil.which("mediamtx"), self._config]
             self._server = subprocess.Popen(command, stdout=log, env=off, cwd=self._log.parent)
         wait_until(lambda: "[RTSP]" in self._log.read_text())
+
+    def wait_for_publisher(self):
+        wait_until(lambda: "is publishing" in self._log.read_text())
+
+    def stop(self):
+        """With no goodbye, as in a power cut."""
+        self._server.kill()
+        self._server.wait()
+
+
+class RtspCamera(Camera, RtspServer):
+    """H.264 from ffmpeg."""
+
+    def __init__(self, picture, folder):
+        super().__init__(folder)
+        self.picture = picture
+
+    def start(self):
+        super().start()
         self._encoder = subprocess.Popen(
             f"ffmpeg -v quiet -f rawvideo -pix_fmt bgr24 -s {WIDTH}x{HEIGHT} -r {FPS} -i - "
             f"-c:v libx264 -preset ultrafast -tune zerolatency -g {FPS} -pix_fmt yuv420p "
@@ -162,13 +181,12 @@ class RtspCamera(Camera):
         job = (self.frame, self._encoder.stdin.write, self._stopped)
         self._filming = threading.Thread(target=film, args=job, daemon=True)
         self._filming.start()
-        wait_until(lambda: "is publishing" in self._log.read_text())
+        self.wait_for_publisher()
 
     def stop(self):
-        """With no goodbye, as in a power cut."""
         self._stopped.set()
-        for process in (self._server, self._encoder):
-            process.kill()
-            process.wait()
+        super().stop()
+        self._encoder.kill()
+        self._encoder.wait()
         self._filming.join()
         self._encoder.stdin.close()

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 
 import deploy
 from deploy.tasks.base.labelled import plain_name
-from deploy.tasks.detection.metric import read_boxes
+from deploy.tasks.detection.annotations import read_boxes
 
 QUICK = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 NAMES = ["qr code", "条码", "a & <b>", "007"]
@@ -30,7 +30,7 @@ def folder(tmp_path_factory, scene):
 
 
 def read_back(path):
-    truth = read_boxes(path, path.parent)
+    truth = read_boxes(path, path.parent, [])
     (boxes,) = truth.boxes.values()
     assert len(set(map(plain_name, truth.categories))) == len(truth.categories)
     return [(plain_name(truth.categories[box.category]), box.xywh) for box in boxes]

@@ -72,3 +72,11 @@ def test_the_layer_behind_an_outlier_ranks_first():
 def test_no_gain_in_speed_is_said_plainly():
     report = Report("AP", (0.5, 0.5), (4, 1), (0.010, 0.0099), 0.01, 48, 16, [])
     assert report.verdict.startswith("INT8 is not worth it on this box")
+
+
+def test_one_folder_calibrates_and_another_judges(tmp_path):
+    for index, colour in enumerate([(200, 9, 9), (9, 200, 9), (9, 9, 200)] * 2):
+        save(tmp_path / "all" / ("red" if index == 0 else "more") / f"{index}.png", flat(*colour))
+    model, judged = colour_classifier(tmp_path / "model"), tmp_path / "all/red"
+    report = quantize(model, tmp_path / "all", tmp_path / "a.xml", judge_images=judged)
+    assert (report.calibrated_on, report.judged_on) == (5, 1)

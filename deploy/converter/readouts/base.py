@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from deploy.card import Readout, Stage
+import onnx
+
+from deploy.card import Card, Readout, Stage
 from deploy.converter.context import Context
 from deploy.converter.graph import Graph
 from deploy.converter.tensor import Composite, Tensor, describe
@@ -28,6 +30,12 @@ class Reader:
     # Export takes the task's operators apart, so a file keeps its size, batch, stages and readout.
     is_built_in: bool = False
     takes_any_graph: bool = False  # even one that another task recognises
+    # Edits a finished file for --single-input.
+    make_single: Callable[[onnx.ModelProto, Card], None] = lambda model, card: None
+    # The task's own settings for OpenVINO's model_api, if that can read the file's outputs.
+    for_model_api: Callable[[onnx.ModelProto, Card], dict[str, object] | None] = (
+        lambda model, card: None
+    )
 
 
 def mismatch(g: Graph, task: str) -> ConfigError:

@@ -1,9 +1,12 @@
 """A classifier's scores, and whether they are finished."""
 
+import onnx
+
+from deploy.card import Card
 from deploy.card.readouts import ClassificationReadout, Scores
 from deploy.converter.context import Context
 from deploy.converter.graph import Graph
-from deploy.converter.readouts.base import Reader, Reading, first_vector, is_probability
+from deploy.converter.readouts.base import SHAPE_ONLY, Reader, Reading, first_vector, is_probability
 from deploy.converter.stages import whole_network
 
 
@@ -22,4 +25,15 @@ def _read(g: Graph, context: Context, batch: int) -> Reading:
     )
 
 
-READER = Reader(_read)
+def _for_model_api(model: onnx.ModelProto, card: Card) -> dict[str, object] | None:
+    """It takes the first output, and applies a softmax unless the scores add up to 1."""
+    readout, (first, *others) = card.readout, model.graph.output
+    assert isinstance(readout, ClassificationReadout)
+    last = next((x.op_type for x in model.graph.node[::-1] if x.op_type not in SHAPE_ONLY), None)
+    is_misread = readout.values == "probabilities" and last != "Softmax"
+    if others or is_misread or len(first.type.tensor_type.shape.dim) not in (2, 4):
+        return None
+    return {"model_type": "Classification", "multilabel": readout.values == "independent_logits"}
+
+
+READER = Reader(_read, for_model_api=_for_model_api)

@@ -1,8 +1,11 @@
 """A segmenter's class scores, or its finished labels."""
 
 import numpy as np
+import onnx
 
+from deploy.card import Card
 from deploy.card.readouts import Scores, SegmentationReadout
+from deploy.converter.appending import Appendix
 from deploy.converter.context import Context
 from deploy.converter.graph import Graph
 from deploy.converter.inputs import channels_first
@@ -17,6 +20,7 @@ from deploy.converter.readouts.base import (
 )
 from deploy.converter.stages import whole_network
 from deploy.converter.tensor import Tensor
+from deploy.errors import ConfigError
 
 # The transposition that brings the classes to each axis.
 _RELAYOUT = {1: [0, 3, 1, 2], 3: [0, 2, 3, 1]}
@@ -75,4 +79,31 @@ def _with_background(labels: list[str], readout: SegmentationReadout) -> list[st
     return ["background", *labels] if has_one_channel and len(labels) == 1 else labels
 
 
-READER = Reader(_read, mend_labels=_with_background)
+def _make_single(model: onnx.ModelProto, card: Card) -> None:
+    """It gives `scores` [1, classes, height, width], of which each pixel's highest wins."""
+    readout, more = card.readout, Appendix(model)
+    assert isinstance(readout, SegmentationReadout)
+    if readout.values != "logits":
+        raise ConfigError("--single-input needs a segmenter with a score for each class")
+    scores = readout.tensors[0]
+    if readout.class_axis != 1:
+        scores = more.node("Transpose", scores, perm=_RELAYOUT[1])
+    more.set_outputs(
+        scores=(scores, onnx.TensorProto.FLOAT, [1, readout.classes, "height", "width"])
+    )
+
+
+def _for_model_api(model: onnx.ModelProto, card: Card) -> dict[str, object] | None:
+    """It reads class scores but no finished labels, and stretches its mask over the picture."""
+    readout, (first, *others) = card.readout, model.graph.output
+    assert isinstance(readout, SegmentationReadout) and card.preprocess
+    sides = [side.dim_value for side in first.type.tensor_type.shape.dim]
+    has_scores = readout.values == "logits" and len(sides) == 4 and sides[1] == readout.classes
+    if others or not has_scores:
+        return None
+    return {"model_type": "Segmentation", "resize_type": "standard"}
+
+
+READER = Reader(
+    _read, mend_labels=_with_background, make_single=_make_single, for_model_api=_for_model_api
+)

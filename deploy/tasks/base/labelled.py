@@ -1,6 +1,7 @@
 """Pair pictures with their label files, and categories with a model's classes."""
 
 import logging
+import os
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,16 +20,25 @@ def by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:
     return {path.relative_to(folder).with_suffix("").as_posix(): path for path in files}
 
 
+def file_for(picture: Path, images: Path, files: dict[str, Path]) -> Path | None:
+    inside = picture.relative_to(images).with_suffix("").as_posix() if picture != images else ""
+    return files.get(inside) or files.get(picture.stem)
+
+
+def picture_named(images: Path, name: str) -> Path:
+    """Labelling tools often record the folder that the picture once lay in."""
+    parts = name.replace("\\", "/").split("/")
+    for start in range(len(parts)):
+        path = images.joinpath(*parts[start:])
+        # Path.is_file would raise on a name that is too long.
+        if ".." not in parts[start:] and os.path.isfile(path):  # noqa: PTH113
+            return path
+    raise InputError(f"the annotations name {name!r}, which is not in {images}")
+
+
 def paired(images: Path, files: dict[str, Path], kind: str) -> dict[Path, Path]:
     pictures = pictures_in(images)
-    pairs = {
-        picture: file
-        for picture in pictures
-        if (
-            file := files.get(picture.relative_to(images).with_suffix("").as_posix())
-            or files.get(picture.stem)
-        )
-    }
+    pairs = {picture: file for picture in pictures if (file := file_for(picture, images, files))}
     if not pairs:
         raise InputError(f"no picture in {images} has a {kind} of the same name")
     if len(pairs) < len(pictures):

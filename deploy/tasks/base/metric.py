@@ -18,6 +18,10 @@ class Accuracy:
     overall: dict[str, float | None]
     by_class: dict[str, dict[str, float | None]]
     pictures: int
+    idle: tuple[str, ...] = ()  # figures that could only be 1, which no table shows
+
+    def shown(self, figures: dict[str, float | None]) -> dict[str, float | None]:
+        return {name: value for name, value in figures.items() if name not in self.idle}
 
     @property
     def headline(self) -> tuple[str, float]:

@@ -49,6 +49,7 @@ class Predictor(Generic[R]):
     task: ClassVar[str]
     own_options: ClassVar[tuple[str, ...]] = ()  # the arguments of `deploy.load` that it takes
     has_scores: ClassVar[bool] = False  # its results are a list that the threshold cuts
+    gives_objects: ClassVar[bool] = False  # with their places, as COCO's annotations have them
     has_boxes: ClassVar[bool] = False  # they can be tracked and cropped
     _readout: Readout  # a task narrows this to its own kind
     _pool: Pool | None

@@ -9,6 +9,7 @@ import numpy as np
 
 from deploy.tasks.base.metric import Metric
 from deploy.tasks.base.result import Result
+from deploy.tasks.base.review import Review
 from deploy.tasks.base.trial import Trial
 
 R = TypeVar("R", bound=Result)
@@ -23,6 +24,7 @@ class Quality(Generic[R]):
     most_disagreement: float
     # Takes the pictures' folder, the annotations, and the model's labels.
     metric: Callable[[Path, Path | None, list[str]], Metric] | None
+    review: type[Review] | None = None  # of that metric's labels, for a report
 
     def mean_agreement(self, ours: Iterable[R], theirs: Iterable[R]) -> float:
         each = [self.agreement(a, b) for a, b in zip(ours, theirs, strict=True)]

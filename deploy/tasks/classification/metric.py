@@ -1,24 +1,27 @@
-"""Top-1 and top-5, from one folder a class."""
+"""Top-1 and top-5."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from deploy.errors import InputError
-from deploy.media.sources import pictures_in
-from deploy.tasks.base.labelled import match_categories
 from deploy.tasks.base.metric import Accuracy, Metric, mean_defined
+from deploy.tasks.classification.annotations import read_class_folders, read_list
 from deploy.tasks.classification.result import Classes
 
 
 class ClassMetric(Metric):
     def __init__(self, images: Path, annotations: Path | None, labels: list[str]) -> None:
-        self._names = _read_class_folders(annotations or images)
-        # Shorter numbers first, so that folders named 2 and 10 keep their order.
-        folders = sorted(set(self._names.values()), key=lambda n: (len(n) * n.isdecimal(), n))
-        self._class_of = dict(zip(folders, match_categories(folders, labels), strict=True))
+        self._names, self._class_of = (
+            read_list(annotations, images, labels)
+            if annotations and annotations.is_file()
+            else read_class_folders(annotations or images, labels)
+        )
         self.pictures = list(self._names)
+        self._idle = ("top5",) if len(labels) <= 5 else ()
+
+    def class_of(self, picture: Path) -> int:
+        return self._class_of[self._names[picture]]
 
     def score(self, results: Iterable[Classes]) -> Accuracy:
         names = [self._names[picture] for picture in self.pictures]
@@ -39,14 +42,5 @@ class ClassMetric(Metric):
             figures(slice(None)),
             {name: figures(rows) for name, rows in rows_of.items()},
             len(names),
+            self._idle,
         )
-
-
-def _read_class_folders(images: Path) -> dict[Path, str]:
-    """Each picture's class is the folder that it lies in, directly under `images`."""
-    classes = {path: path.relative_to(images).parts for path in pictures_in(images)}
-    if loose := [path for path, parts in classes.items() if len(parts) < 2]:
-        raise InputError(
-            f"{loose[0]} is in no class folder. Use one folder a class: {images}/cat/1.jpg"
-        )
-    return {path: parts[0] for path, parts in classes.items()}

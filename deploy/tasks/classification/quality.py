@@ -8,6 +8,7 @@ from deploy.tasks.base.tally import Measure, Tally
 from deploy.tasks.base.trial import Trial
 from deploy.tasks.classification.metric import ClassMetric
 from deploy.tasks.classification.result import Classes
+from deploy.tasks.classification.review import ClassReview
 
 _TOP = Measure("top-1 classes agree")
 
@@ -41,4 +42,6 @@ def _agreement(ours: Classes, theirs: Classes) -> tuple[float, float]:
     return float(ours.class_id[0] == theirs.class_id[0]), 1.0
 
 
-QUALITY = Quality(ClassTrial, _agreement, most_disagreement=0.05, metric=ClassMetric)
+QUALITY = Quality(
+    ClassTrial, _agreement, most_disagreement=0.05, metric=ClassMetric, review=ClassReview
+)

@@ -42,7 +42,8 @@ def _label(sheet: Sheet, found: Detections, boxes: np.ndarray) -> None:
             spoken(class_id, found.names[row]),
             "" if found.then is None or found.then[row] is None else found.then[row].caption(),
         ]
-        tag = class_id, " ".join(words), f"{found.confidence[row]:.2f}"
+        score = found.confidence[row]
+        tag = class_id, " ".join(words), "" if np.isnan(score) else f"{score:.2f}"
         places = _places(sheet, boxes[row], sheet.tag_width(*tag))
         if len(free := places[_covered(places, taken) == 0]):
             taken = np.vstack([taken, best := free[_covered(free, heads).argmin()]])

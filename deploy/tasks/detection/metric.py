@@ -9,20 +9,16 @@ import numpy as np
 from deploy.errors import InputError
 from deploy.tasks.base.labelled import match_categories, plain_name
 from deploy.tasks.base.metric import Accuracy, Metric, mean_defined, required
-from deploy.tasks.detection.annotations.coco import checked_mask, read_coco
+from deploy.tasks.base.result import names_of
+from deploy.tasks.detection.annotations import KINDS, read_boxes
+from deploy.tasks.detection.annotations.coco import checked_mask
 from deploy.tasks.detection.annotations.scoring import Entry, Scorer, check_sizes, entry
 from deploy.tasks.detection.annotations.truth import Box, BoxTruth
-from deploy.tasks.detection.annotations.voc import read_voc
 from deploy.tasks.detection.result import Detections
 
 log = logging.getLogger(__name__)
 
 _COCO_KEYS = ("AP", "AP50", "AP75", "AP_small", "AP_medium", "AP_large")
-
-
-def read_boxes(annotations: Path, images: Path) -> BoxTruth:
-    is_voc = annotations.is_dir() or annotations.suffix.lower() == ".xml"
-    return (read_voc if is_voc else read_coco)(annotations, images)
 
 
 def _categories_by_class(truth: BoxTruth, labels: list[str]) -> dict[int, int]:
@@ -40,21 +36,36 @@ class BoxMetric(Metric):
     """A model with masks gets their AP too, under the same names with `mask_` before them."""
 
     def __init__(self, images: Path, annotations: Path | None, labels: list[str]) -> None:
-        self._annotations = required(annotations, "COCO JSON, or a folder of Pascal VOC XML")
-        self._truth = read_boxes(self._annotations, images)
+        self._annotations = required(annotations, KINDS)
+        self._truth = read_boxes(self._annotations, images, labels)
         self._scorer = Scorer(self._truth)
         if not any(self._truth.boxes.values()):
             raise InputError(f"{annotations} holds no boxes")
         check_sizes(self._truth, self._annotations)
         self._category_of = _categories_by_class(self._truth, labels)
-        self.pictures = list(self._truth.boxes)
+        self._class_of = {category: i for i, category in self._category_of.items()}
+        self.pictures, self._labels = list(self._truth.boxes), labels
+
+    def of_known_classes(self, found: Detections) -> Detections:
+        """The annotations say nothing of the others."""
+        return found[np.isin(found.class_id, list(self._category_of))]
+
+    def truth(self, picture: Path) -> tuple[Detections, Detections]:
+        """Its objects, and its crowds. They have no score."""
+        boxes = self._truth.boxes[picture]
+        xywh = np.array([box.xywh for box in boxes], np.float32).reshape(-1, 4)
+        class_id = np.array([self._class_of[box.category] for box in boxes], np.int64)
+        xyxy, scores = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]), xywh[:, 0] * np.nan
+        both = Detections(xyxy, scores, class_id, names_of(self._labels, class_id))
+        is_crowd = np.array([box.is_crowd for box in boxes], bool)
+        return both[~is_crowd], both[is_crowd]
 
     def score(self, results: Iterable[Detections]) -> Accuracy:
         boxes: list[Entry] = []
         masks: list[Entry] = []
         has_masks = is_rotated = False
         for image, found in enumerate(results):
-            found = found[np.isin(found.class_id, list(self._category_of))]
+            found = self.of_known_classes(found)
             boxes += (own := list(self._entries(image, found)))
             has_masks, is_rotated = (
                 (patches := found.patches) is not None,

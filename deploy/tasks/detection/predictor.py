@@ -24,7 +24,7 @@ class Detector(Predictor[Detections]):
 
     task = "detection"
     own_options = ("tile",)
-    has_scores = has_boxes = True
+    has_scores = gives_objects = has_boxes = True
     _readout: DetectionReadout
 
     def __init__(

@@ -6,6 +6,7 @@ from deploy.geometry.matching import best_likeness
 from deploy.tasks.base.quality import Quality
 from deploy.tasks.detection.metric import BoxMetric
 from deploy.tasks.detection.result import Detections
+from deploy.tasks.detection.review import BoxReview
 from deploy.tasks.detection.trial import BoxTrial
 
 
@@ -16,4 +17,4 @@ def _agreement(ours: Detections, theirs: Detections) -> tuple[float, float]:
     return float(likeness @ weights), float(weights.sum())
 
 
-QUALITY = Quality(BoxTrial, _agreement, most_disagreement=0.12, metric=BoxMetric)
+QUALITY = Quality(BoxTrial, _agreement, most_disagreement=0.12, metric=BoxMetric, review=BoxReview)

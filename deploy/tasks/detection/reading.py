@@ -60,7 +60,8 @@ def detections_from(
 
     corners = points.reshape(-1, 4, 2) if points.shape[1] == 8 else None
     boxes = points if corners is None else polygons.bounds(points)
-    if (is_retold or readout.clips) and corners is None and readout.values != "columns":
+    has_padding = is_retold and not placement.fills_canvas
+    if (has_padding or readout.clips) and corners is None and readout.values != "columns":
         # The graph took the padding for a part of the picture.
         far = np.array(placement.picture[::-1], np.float32)
         near = np.float32(0 if readout.clips or min(placement.offset) < 0 else -np.inf)

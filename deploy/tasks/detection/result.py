@@ -133,6 +133,7 @@ class Detections(Listed):
             columns["corners"] = rounded(self.corners, 2)
         if patches := self.patches:
             columns["mask"] = [patch.rle() for patch in patches]
+            columns["area"] = [patch.area for patch in patches]
         if self.tracker_id is not None:
             columns["track"] = self.tracker_id.tolist()
         if self.then is not None:

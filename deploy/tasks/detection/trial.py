@@ -48,7 +48,8 @@ def _adjusted_inputs(card: Card) -> list[str]:
 class BoxTrial(Trial):
     @staticmethod
     def watched(card: Card, program: Program) -> list[str]:
-        return [*card.stages[0].outputs, *PaddleNms(program, card).inputs]
+        hidden = card.readout.tensors if card.single_input and card.readout else []
+        return [*card.stages[0].outputs, *hidden, *PaddleNms(program, card).inputs]
 
     @staticmethod
     def notes(card: Card) -> list[str]:
@@ -176,8 +177,8 @@ class BoxTrial(Trial):
 
     def _whole_masks(self, run: Tensors) -> Masks | None:
         """As the graph itself pastes them."""
-        name = next((x for x in self._oracle.outputs if run[x].ndim == 3), None)
-        if not (name and self._readout.masks):
+        outputs = self._oracle.outputs if self._readout.masks else []
+        if not (name := next((x for x in outputs if run[x].ndim == 3), None)):
             return None
         whole = Pasting(maps=name, steps=[], above=0.5)
         return masks_in(run, self.card, self._placement, whole)

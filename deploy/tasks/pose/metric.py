@@ -15,43 +15,55 @@ from deploy.tasks.pose.result import Keypoints
 
 log = logging.getLogger(__name__)
 
-_COCO_JOINTS, _USUAL_SIGMA = 17, 0.067  # the mean of COCO's
+_COCO_SIGMAS = [
+    0.026,
+    *np.repeat([0.025, 0.035, 0.079, 0.072, 0.062, 0.107, 0.087, 0.089], 2).tolist(),
+]
 _VISIBLE = 0.2  # PaddleDetection scores a person by the joints above this
+
+
+def sigmas_for(joints: int) -> list[float]:
+    """How far people disagree on each joint, by COCO's measurement."""
+    return _COCO_SIGMAS if joints == len(_COCO_SIGMAS) else [float(np.mean(_COCO_SIGMAS))] * joints
 
 
 class KeypointMetric(Metric):
     def __init__(self, images: Path, annotations: Path | None, labels: list[str]) -> None:
         self._annotations = required(annotations, "COCO JSON with keypoints")
         self._truth = truth = read_coco(self._annotations, images)
-        self._people = {
+        self.people = {
             picture: [box for box in boxes if any(box.keypoints[2::3]) and not box.is_crowd]
             for picture, boxes in truth.boxes.items()
         }
-        self.pictures = [picture for picture, people in self._people.items() if people]
+        self.pictures = [picture for picture, people in self.people.items() if people]
         if not self.pictures:
             raise InputError(f"{annotations} holds no keypoints")
         check_sizes(truth, self._annotations)
         self._scorer = Scorer(truth)
 
     def answers(self, predictor: Any) -> Iterator[Keypoints]:
-        for picture in self.pictures:
-            xywh = np.array([box.xywh for box in self._people[picture]])
-            yield predictor.predict(
-                picture, boxes=np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
-            )
+        return (self.answer(predictor, picture) for picture in self.pictures)
+
+    def answer(self, predictor: Any, picture: Path) -> Keypoints:
+        xywh = np.array([box.xywh for box in self.people[picture]])
+        found: Keypoints = predictor.predict(
+            picture, boxes=np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
+        )
+        for box in self.people[picture]:
+            if len(box.keypoints) != 3 * found.xy.shape[1]:
+                raise InputError(
+                    f"{self._annotations} has {len(box.keypoints) // 3} keypoints for an "
+                    f"object in {picture.name}, but the model gives {found.xy.shape[1]}"
+                )
+        return found
 
     def score(self, results: Iterable[Keypoints]) -> Accuracy:
         found, joints = [], 0
         for image, (picture, result) in enumerate(zip(self.pictures, results, strict=True)):
             joints = result.xy.shape[1]
             for box, xy, heat in zip(
-                self._people[picture], result.xy, result.confidence, strict=True
+                self.people[picture], result.xy, result.confidence, strict=True
             ):
-                if len(box.keypoints) != 3 * joints:
-                    raise InputError(
-                        f"{self._annotations} has {len(box.keypoints) // 3} keypoints for an "
-                        f"object in {picture.name}, but the model gives {joints}"
-                    )
                 near, size = xy.min(0), np.ptp(xy, axis=0)
                 score = float(heat[heat > _VISIBLE].mean()) if heat.max() > _VISIBLE else 0.0
                 keypoints = np.column_stack([xy, heat]).ravel().tolist()
@@ -75,8 +87,7 @@ class KeypointMetric(Metric):
             for image, picture in enumerate(self.pictures)
             for box in self._truth.boxes[picture]
         ]  # fmt: skip
-        sigmas = None if joints == _COCO_JOINTS else [_USUAL_SIGMA] * joints
-        if sigmas:
+        if (sigmas := sigmas_for(joints)) != _COCO_SIGMAS:
             log.warning("COCO's tolerances are for 17 joints, so each of these gets their mean.")
         precision = self._scorer.precision(self.pictures, expected, found, "keypoints", sigmas)
         figures = precision[..., 0], precision[0, ..., 0], precision[5, ..., 0]

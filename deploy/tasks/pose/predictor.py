@@ -27,6 +27,7 @@ class PoseEstimator(Predictor[Keypoints]):
     """
 
     task = "pose"
+    gives_objects = True
     _readout: PoseReadout
     threshold_for_all = None
 

@@ -8,6 +8,7 @@ from deploy.tasks.base.tally import Change, Measure, Tally
 from deploy.tasks.base.trial import Trial
 from deploy.tasks.pose.metric import KeypointMetric
 from deploy.tasks.pose.result import Keypoints
+from deploy.tasks.pose.review import KeypointReview
 from deploy.tolerance import tensor_error
 
 _NEAR = 0.02  # of the skeleton's extent
@@ -46,4 +47,6 @@ def _agreement(ours: Keypoints, theirs: Keypoints) -> tuple[float, float]:
     return float(weights @ (moves <= _NEAR * extent)), float(weights.sum())
 
 
-QUALITY = Quality(KeypointTrial, _agreement, most_disagreement=0.1, metric=KeypointMetric)
+QUALITY = Quality(
+    KeypointTrial, _agreement, most_disagreement=0.1, metric=KeypointMetric, review=KeypointReview
+)

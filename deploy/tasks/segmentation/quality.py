@@ -8,6 +8,7 @@ from deploy.tasks.base.quality import Quality
 from deploy.tasks.base.trial import Trial
 from deploy.tasks.segmentation.metric import MaskMetric
 from deploy.tasks.segmentation.result import Mask
+from deploy.tasks.segmentation.review import MaskReview
 
 
 class MaskComparison(Comparison):
@@ -31,4 +32,6 @@ def _agreement(ours: Mask, theirs: Mask) -> tuple[float, float]:
     return float(np.mean(ours.mask == theirs.mask)), 1.0
 
 
-QUALITY = Quality(MaskTrial, _agreement, most_disagreement=0.02, metric=MaskMetric)
+QUALITY = Quality(
+    MaskTrial, _agreement, most_disagreement=0.02, metric=MaskMetric, review=MaskReview
+)

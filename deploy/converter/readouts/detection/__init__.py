@@ -1,10 +1,14 @@
 """Find a detector's answer, whatever the model is called."""
 
+import onnx
+
+from deploy.card import Card
 from deploy.card.readouts import DetectionReadout
 from deploy.converter.context import Context
 from deploy.converter.graph import Graph
 from deploy.converter.readouts.base import Reader, Reading, is_background, mismatch
 from deploy.converter.readouts.detection import foreign, paddle
+from deploy.converter.readouts.detection.single_input import make_single
 from deploy.converter.stages import cut_detector
 
 
@@ -32,4 +36,19 @@ def _suits(g: Graph, context: Context) -> bool:
     return bool(has_labels) and any(x.rank == 3 for x in g.outputs)
 
 
-READER = Reader(_read, paddle.has_nms, _suits, _without_background, is_built_in=True)
+def _for_model_api(model: onnx.ModelProto, card: Card) -> dict[str, object] | None:
+    if not (card.single_input and card.readout):
+        return None
+    least = card.readout.threshold
+    return {"model_type": "SSD", "confidence_threshold": 0.5 if least is None else least}
+
+
+READER = Reader(
+    _read,
+    paddle.has_nms,
+    _suits,
+    _without_background,
+    is_built_in=True,
+    make_single=make_single,
+    for_model_api=_for_model_api,
+)

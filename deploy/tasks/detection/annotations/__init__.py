@@ -1,1 +1,32 @@
 """Labelled boxes, as labelling tools save them."""
+
+from pathlib import Path
+
+from deploy.errors import InputError
+from deploy.media.sources import pictures_in
+from deploy.tasks.base.labelled import by_stem, file_for
+from deploy.tasks.detection.annotations.coco import read_coco
+from deploy.tasks.detection.annotations.labelme import read_labelme
+from deploy.tasks.detection.annotations.truth import BoxTruth
+from deploy.tasks.detection.annotations.voc import read_voc
+from deploy.tasks.detection.annotations.yolo import read_yolo
+
+KINDS = "COCO JSON, or a folder of Pascal VOC XML, LabelMe JSON or YOLO text files"
+
+
+def read_boxes(annotations: Path, images: Path, labels: list[str]) -> BoxTruth:
+    """In a folder of several kinds, the first of those that names the pictures counts."""
+    if not annotations.is_dir():
+        if annotations.suffix.lower() == ".xml":
+            return read_voc({annotations.stem: annotations}, images)
+        if annotations.suffix.lower() != ".txt":
+            return read_coco(annotations, images)
+        raise InputError(f"for YOLO's labels, give the folder that holds {annotations.name}")
+    pictures = pictures_in(images)
+    for suffix in (".xml", ".json", ".txt"):
+        files = by_stem(annotations, suffix)
+        if any(file_for(picture, images, files) for picture in pictures):
+            if suffix == ".txt":
+                return read_yolo(annotations, files, images, labels)
+            return (read_voc if suffix == ".xml" else read_labelme)(files, images)
+    raise InputError(f"no picture in {images} has a label file of its name. Give {KINDS}.")

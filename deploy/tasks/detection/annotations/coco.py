@@ -1,6 +1,5 @@
 """COCO JSON."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,6 +20,7 @@ from deploy.card import first_problem
 from deploy.errors import InputError
 from deploy.files import read_text
 from deploy.media.pictures import upright_size
+from deploy.tasks.base.labelled import picture_named
 from deploy.tasks.detection.annotations.truth import Box, BoxTruth, stated_size
 
 
@@ -86,7 +86,7 @@ def read_coco(annotations: Path, images: Path) -> BoxTruth:
         raise InputError(f"{annotations} is not COCO JSON: {first_problem(error)}") from error
     categories = sorted(coco.categories, key=lambda category: category.id)
     places = {category.id: place for place, category in enumerate(categories)}
-    paths = {str(image.id): _picture(images, image.file_name) for image in coco.images}
+    paths = {str(image.id): picture_named(images, image.file_name) for image in coco.images}
     _refuse_repeats(annotations, "picture id", [str(image.id) for image in coco.images])
     _refuse_repeats(annotations, "category id", [category.id for category in categories])
     _refuse_repeats(annotations, "picture", paths.values())
@@ -116,14 +116,3 @@ def read_coco(annotations: Path, images: Path) -> BoxTruth:
 def _refuse_repeats(annotations: Path, what: str, listed: Iterable[object]) -> None:
     if repeated := [entry for entry, count in Counter(listed).items() if count > 1]:
         raise InputError(f"{annotations} lists the {what} {repeated[0]} twice")
-
-
-def _picture(images: Path, name: str) -> Path:
-    """Labelling tools often record the folder that the picture once lay in."""
-    parts = name.replace("\\", "/").split("/")
-    for start in range(len(parts)):
-        path = images.joinpath(*parts[start:])
-        # Path.is_file would raise on a name that is too long.
-        if ".." not in parts[start:] and os.path.isfile(path):  # noqa: PTH113
-            return path
-    raise InputError(f"the annotations name {name!r}, which is not in {images}")

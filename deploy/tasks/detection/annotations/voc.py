@@ -1,31 +1,18 @@
-"""Pascal VOC XML: a folder of it, or one file."""
+"""Pascal VOC XML."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 from deploy.errors import InputError
-from deploy.tasks.base.labelled import by_stem, paired, plain_name
-from deploy.tasks.detection.annotations.truth import Box, BoxTruth, stated_size
+from deploy.tasks.base.labelled import paired
+from deploy.tasks.detection.annotations.truth import Box, BoxTruth, by_names, stated_size
 
 
-def read_voc(annotations: Path, images: Path) -> BoxTruth:
-    files = (
-        by_stem(annotations, ".xml") if annotations.is_dir() else {annotations.stem: annotations}
-    )
-    pairs = paired(images, files, "Pascal VOC .xml file")
-    contents = {picture: _read(file) for picture, file in pairs.items()}
+def read_voc(files: dict[str, Path], images: Path) -> BoxTruth:
+    contents = {k: _read(file) for k, file in paired(images, files, "Pascal VOC .xml file").items()}
     objects = {picture: found for picture, (found, _) in contents.items()}
-    sizes = {picture: size for picture, (_, size) in contents.items() if size}
-    # Names are typed anew for each box, so "Cat" and "cat" are one category.
-    spellings = {plain_name(name): name for found in objects.values() for name, _ in found}
-    places = {name: place for place, name in enumerate(sorted(spellings))}
-    boxes = {
-        picture: [replace(box, category=places[plain_name(name)]) for name, box in found]
-        for picture, found in objects.items()
-    }
-    return BoxTruth([spellings[name] for name in places], boxes, sizes)
+    return by_names(objects, {picture: size for picture, (_, size) in contents.items()})
 
 
 def _read(file: Path) -> tuple[list[tuple[str, Box]], tuple[float, float] | None]:

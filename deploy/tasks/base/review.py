@@ -1,0 +1,120 @@
+"""Where a model is wrong: what it takes for what, and on which pictures."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from deploy.media.pictures import Pixels
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.result import names_of
+
+NOTHING = -1  # as a label, the prediction is a false alarm; as a prediction, a miss
+_SAME_THING = 0.5
+
+
+class Mistake(NamedTuple):
+    weight: float
+    words: str
+    picture: Path
+
+
+class Curve(NamedTuple):
+    """One point for each threshold that changes the answer, from the highest."""
+
+    threshold: np.ndarray
+    precision: np.ndarray
+    recall: np.ndarray
+
+    @property
+    def f1(self) -> np.ndarray:
+        return 2 * self.precision * self.recall / np.maximum(self.precision + self.recall, 1e-12)
+
+
+class Review:
+    """A task's subclass fills it, one picture at a time."""
+
+    unit: ClassVar[str]  # what is counted
+    rule: ClassVar[str]  # what counts as right, in words
+
+    def __init__(self, metric: Any, predictor: Predictor[Any]) -> None:
+        self._metric, self.predictor = metric, predictor
+        self.confusion = Counter[tuple[int, int]]()  # by label, then prediction
+        self.mistakes: list[Mistake] = []
+        self._scores: dict[int, array[float]] = defaultdict(lambda: array("f"))
+        self._hits: dict[int, array[int]] = defaultdict(lambda: array("b"))
+
+    def add(self, picture: Path, result: Any) -> None:
+        """The result has even its faintest parts."""
+        raise NotImplementedError
+
+    def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
+        """The labels, and the prediction."""
+        raise NotImplementedError
+
+    def name(self, class_id: int) -> str:
+        return names_of(self.predictor.labels, np.array([class_id]))[0]
+
+    def curve(self, class_id: int, labelled: int) -> Curve | None:
+        if not (labelled and self._scores.get(class_id)):
+            return None
+        order = np.argsort(np.negative(self._scores[class_id]), kind="stable")
+        scores, hits = np.take(self._scores[class_id], order), np.take(self._hits[class_id], order)
+        ends = np.flatnonzero(np.diff(scores, append=-np.inf))
+        right = hits.cumsum()[ends]
+        halfway = (scores[ends] + np.append(scores[1:], scores[-1] * 0.99)[ends]) / 2
+        return Curve(halfway, right / (ends + 1), right / labelled)
+
+    def _note_scores(
+        self, class_id: Iterable[int], scores: Iterable[float], hits: Iterable[bool]
+    ) -> None:
+        for own, score, is_hit in zip(class_id, scores, hits, strict=True):
+            self._scores[int(own)].append(score)
+            self._hits[int(own)].append(int(is_hit))
+
+    def _match(
+        self,
+        labelled: np.ndarray,
+        predicted: np.ndarray,
+        scores: np.ndarray,
+        likeness: np.ndarray,
+        is_sure: np.ndarray,
+        is_excused: np.ndarray,
+    ) -> Counter[tuple[int, int]]:
+        """As in COCO, the surest takes the likest free label of its class.
+
+        What is then left, of the sure ones, may take a label of another class. `likeness` is
+        predictions × labels. An excused prediction counts only if it is right.
+        """
+        order, owner = np.argsort(-scores, kind="stable"), np.full(len(labelled), NOTHING)
+
+        def take(row: int, is_open: np.ndarray) -> bool:
+            offers = likeness[row] * (is_open & (owner == NOTHING))
+            if is_taken := offers.max(initial=0) >= _SAME_THING:
+                owner[offers.argmax()] = row
+            return bool(is_taken)
+
+        is_hit = np.zeros(len(scores), bool)
+        is_hit[order] = [take(row, labelled == predicted[row]) for row in order]
+        counts = is_hit | ~is_excused
+        self._note_scores(predicted[counts], scores[counts], is_hit[counts])
+        owner[~np.append(is_sure, False)[owner]] = NOTHING
+        spare = [row for row in order if is_sure[row] and counts[row] and not is_hit[row]]
+        alarms = [row for row in spare if not take(row, labelled != predicted[row])]
+        taken_for = np.append(predicted, NOTHING)[owner]
+        pairs = Counter(zip(labelled.tolist(), taken_for.tolist(), strict=True))
+        return pairs + Counter((NOTHING, int(predicted[row])) for row in alarms)
+
+    def _note_pairs(self, picture: Path, pairs: Counter[tuple[int, int]]) -> None:
+        self.confusion += pairs
+        kinds = Counter[str]()
+        for (label, prediction), count in pairs.items():
+            if label != prediction:
+                kind = {prediction: "missed", label: "false"}.get(NOTHING, "of the wrong class")
+                kinds[kind] += count
+        if kinds:
+            words = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
+            self.mistakes.append(Mistake(kinds.total(), words, picture))

@@ -1,0 +1,30 @@
+"""A classifier's mistakes."""
+
+from pathlib import Path
+
+from deploy.media.drawing import draw_legend
+from deploy.media.pictures import Pixels
+from deploy.tasks.base.review import Mistake, Review
+from deploy.tasks.classification.result import Classes
+
+_FAINTEST = 0.01  # so that a thousand classes do not keep a thousand scores for each picture
+
+
+class ClassReview(Review):
+    unit = "pictures"
+    rule = "The counts are of the top class. A curve is of its class's score against all others."
+
+    def add(self, picture: Path, result: Classes) -> None:
+        label, top = self._metric.class_of(picture), int(result.class_id[0])
+        self.confusion[label, top] += 1
+        heard = result[result.confidence >= _FAINTEST]
+        self._note_scores(heard.class_id, heard.confidence, heard.class_id == label)
+        if top != label:
+            lead = result.confidence[0] - result.confidence[result.class_id == label].sum()
+            words = f"{self.name(label)} taken for {self.name(top)}, at {result.confidence[0]:.2f}"
+            self.mistakes.append(Mistake(float(lead), words, picture))
+
+    def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
+        pixels, label = self.predictor.decode(picture), self._metric.class_of(picture)
+        truth = draw_legend(pixels.copy(), [(label, self.name(label), "")])
+        return truth, self.predictor.predict(pixels, 0).draw(pixels)

@@ -1,0 +1,126 @@
+"""`deploy eval --report`, on mistakes that are known."""
+
+import csv
+import json
+import re
+import shlex
+from html import unescape
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import deploy
+from deploy.cli.app import app
+from deploy.media.pictures import decode, save
+from tests.site.shop import BLUE, GREEN, RED, picture
+from tests.tiny_models import colour_classifier, colour_segmenter, flat, node, tiny_model
+
+ODD = "=1+1 <b>'猫"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def invoke(*arguments):
+    run = CliRunner().invoke(app, [*map(str, arguments), "--precision", "f32"])
+    assert not run.exception, repr(run.exception)
+    return run.stdout
+
+
+def report(model, *options):
+    return invoke("eval", model, "--images", "images", "--report", "report", *options)
+
+
+def table(name):
+    with Path(f"report/{name}.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))[1:]
+
+
+def test_a_detectors(blocks_onnx):
+    model = deploy.export(blocks_onnx, "model.onnx", labels=[ODD, "cart"])
+    # Red scores 0.9, and green 0.8. Only red is ever a person here.
+    save(Path("images/right.png"), picture({RED: (50, 100), BLUE: (250, 100)}))
+    save(Path(f"images/{ODD}.png"), picture({RED: (50, 100), GREEN: (150, 100)}))
+    save(Path("images/crowd.png"), picture({GREEN: (150, 100), BLUE: (250, 100)}))
+    boxes = [
+        (0, 0, 50, 0),
+        (0, 1, 250, 0),
+        (1, 0, 50, 0),
+        (1, 1, 150, 0),
+        (1, 1, 280, 0),
+        (2, 0, 150, 1),
+    ]
+    labels = {
+        "images": [
+            {"id": i, "file_name": f"{x}.png"} for i, x in enumerate(["right", ODD, "crowd"])
+        ],
+        "categories": [{"id": 0, "name": ODD}, {"id": 1, "name": "cart"}],
+        "annotations": [
+            {"image_id": image, "category_id": kind, "bbox": [x - 14, 30, 28, 70], "iscrowd": crowd}
+            for image, kind, x, crowd in boxes
+        ],
+    }
+    Path("labels.json").write_text(json.dumps(labels))
+    report(model, "--annotations", "labels.json")
+    assert [row[:9] for row in table("classes")] == [
+        [f"'{ODD}", "2", "3", "2", "1", "0", "0.6667", "1.0", "0.85"],
+        ["cart", "3", "2", "1", "1", "2", "0.5", "0.3333", "0.597"],
+    ]
+    assert [row[1:] for row in table("confusion")] == [[*"200"], [*"111"], [*"010"]]
+    assert [row[1] for row in table("mistakes")] == ["1 missed, 1 of the wrong class", "1 false"]
+    assert [row[2:] for row in table("curves")[:2]] == [["1.0", "1.0"], ["0.6667", "1.0"]]
+
+    page = Path("report/index.html").read_text("utf-8")
+    assert "<b>" not in page and "://" not in page
+    for name in re.findall(r'(?:src|href)="(?!data:)([^"]+)"', page):
+        assert Path("report", name).is_file()
+    assert decode("report/mistake-01.jpg").shape == (180, 648, 3)
+
+    flags = shlex.split(unescape(re.search("<pre>(.*)</pre>", page)[1]))
+    found = json.loads(invoke("predict", model, f"images/{ODD}.png", *flags))["results"]
+    assert [x["score"] for x in found] == [0.9]
+    report(model, "--annotations", "labels.json", "--threshold", 0.95)
+    assert [row[2] for row in table("classes")] == ["0", "0"]
+
+
+def test_a_classifiers_which_shows_no_idle_top_5(tmp_path):
+    for name, colour in {"red/a": (90, 0, 0), "red/b": (0, 90, 0), "blue/a": (0, 0, 90)}.items():
+        save(Path(f"images/{name}.png"), flat(*colour))
+    Path("report").mkdir()
+    Path("report/mistake-02.jpg").touch()
+    printed = report(model := colour_classifier(tmp_path / "model"))
+    assert [row[1:] for row in table("confusion")] == [[*"110"], [*"000"], [*"001"]]
+    assert table("mistakes") == [["images/red/b.png", "red taken for green, at 0.75"]]
+    assert [path.name for path in Path("report").glob("*.jpg")] == ["mistake-01.jpg"]
+    assert "top5" not in printed + Path("report/index.html").read_text("utf-8")
+    assert json.loads(report(model, "--json"))["top5"] == 1
+
+
+def test_a_segmenters(tmp_path):
+    save(Path("images/a.png"), np.vstack([flat(9, 0, 0, (4, 8)), flat(0, 9, 0, (4, 8))]))
+    Path("masks").mkdir()
+    Image.fromarray(np.uint8([[0] * 8] * 2 + [[1] * 8] * 5 + [[255] * 8])).save("masks/a.png")
+    report(colour_segmenter(tmp_path / "model"), "--annotations", "masks")
+    assert table("confusion") == [["red", "16", "0"], ["green", "16", "24"]]
+    assert table("mistakes") == [["images/a.png", "28.6% of the pixels are wrong"]]
+
+
+def test_a_pose_estimators_shows_swapped_joints(tmp_path):
+    pixels = np.zeros((200, 200, 3), np.uint8)
+    joints = [(80, 70), (120, 100), (90, 130)]
+    for colour, (x, y) in zip((RED, GREEN, BLUE), joints, strict=True):
+        pixels[y - 2 : y + 3, x - 2 : x + 3, colour] = 255
+    save(Path("images/a.png"), pixels)
+    person = {"image_id": 1, "category_id": 1, "bbox": [60, 50, 80, 100]}
+    person["keypoints"] = [*joints[0], 2, *joints[2], 2, *joints[1], 2]
+    labels = {"images": [{"id": 1, "file_name": "a.png"}], "annotations": [person]}
+    Path("labels.json").write_text(json.dumps(labels | {"categories": [{"id": 1, "name": "a"}]}))
+    model = tiny_model(tmp_path / "m", [node("Relu", ["x"], ["y"])], size=(64, 48), task="pose")
+    report(model, "--annotations", "labels.json")
+    assert [row[1:] for row in table("confusion")] == [[*"100"], [*"001"], [*"010"]]
+    assert Path("report/mistake-01.jpg").is_file()
