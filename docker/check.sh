@@ -35,6 +35,19 @@ if [ -d stand-ins ]; then
     grep -q '^GPU  *works' devices.txt
 fi
 
+python - "$demo/scene.jpg" <<'PYTHON'
+import sys
+
+import cv2
+
+picture = cv2.imread(sys.argv[1])
+clip = cv2.VideoWriter("clip.avi", cv2.VideoWriter.fourcc(*"MJPG"), 25, picture.shape[1::-1])
+for _ in range(3):
+    clip.write(picture)
+PYTHON
+echo '{model: model.onnx, cameras: {a: clip.avi}, mqtt: {url: "mqtt://127.0.0.1"}}' >site.yml
+deploy run site.yml | grep -c appeared
+
 export DEPLOY_TOKEN=check
 deploy serve model.onnx --host 127.0.0.1 &
 server=$!
@@ -57,4 +70,4 @@ assert b"<title>" in urlopen("http://127.0.0.1:8000/").read()
 PYTHON
 kill -TERM "$server"
 wait "$server"
-echo "export, predict and serve work as user $(id -u) on a read-only root"
+echo "export, predict, run and serve work as user $(id -u) on a read-only root"

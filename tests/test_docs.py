@@ -1,16 +1,23 @@
 """The manual's examples run, its commands exist, and its links lead somewhere."""
 
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 
+import deploy
 from deploy.cli.app import app
+from deploy.media.pictures import decode
+from deploy.pipelines.site.reading import read_site
 from tests.helpers import run_deploy
-from tests.tiny_models import colour_classifier, colour_segmenter
+from tests.media.cameras import write_video
+from tests.site.shop import clip, passing
+from tests.tiny_models import colour_classifier, colour_segmenter, node, tiny_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,6 +43,9 @@ def workplace(demo_folder, demo_onnx, scene, tmp_path, monkeypatch):
     shutil.copy(colour_classifier(tmp_path / "a"), tmp_path / "classifier.onnx")
     shutil.copy(colour_segmenter(tmp_path / "b"), tmp_path / "segmenter.onnx")
     shutil.copy(colour_classifier(tmp_path / "c", task="embedding"), tmp_path / "embedder.onnx")
+    relu = [node("Relu", ["x"], ["y"])]
+    shutil.copy(tiny_model(tmp_path / "d", relu, task="pose"), tmp_path / "pose.onnx")
+    write_video(tmp_path / "door.mp4", decode(scene), 3)
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
@@ -55,11 +65,44 @@ def test_the_readmes_commands_run(workplace):
     assert (workplace / "out/street.jpg").is_file()
 
 
+def test_the_onnx_runtime_example_gives_our_boxes(workplace):
+    page, variables = ROOT / "docs/other-runtimes.md", {}
+    assert run_deploy(*commands(page)[0]).returncode == 0
+    exec(blocks(page, "python")[0], variables)
+    ours = deploy.load("single.onnx", precision="f32", tune=False).predict("street.jpg")
+    assert len(ours) >= 3
+    np.testing.assert_allclose(
+        sorted(variables["corners"].tolist()), sorted(ours.xyxy.tolist()), atol=0.5
+    )
+
+
+def test_people_are_counted_as_the_how_to_says(blocks_onnx, tmp_path, monkeypatch):
+    page = ROOT / "docs/count-people.md"
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(blocks_onnx, "people.onnx")
+    Path("site.yml").write_text(blocks(page, "yaml")[0])
+    door = str(clip(tmp_path / "door.avi", passing()))
+    check, run = (run_deploy(*x, DOOR_CAMERA=door) for x in commands(page)[:2])
+    assert Path(json.loads(check.stdout)["saved"]) == Path("site-check/door.jpg")
+    Path("events.jsonl").write_text(run.stdout)
+    exec(blocks(page, "python")[0], variables := {})
+    assert variables["counts"] == {"left": 1, "right": 1} and any(Path("evidence").iterdir())
+
+
+def test_the_commented_site_is_sound(monkeypatch):
+    monkeypatch.setenv("DOOR_PASSWORD", "a")
+    assert len(read_site(ROOT / "configs/site/shop.yml").cameras) == 3
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_flags_and_links_exist(page):
     for name, *arguments in commands(page):
         parameters = typer.main.get_command(app).commands[name].params
         known = {flag for p in parameters for flag in p.opts + p.secondary_opts} | {"--help"}
         assert {word for word in arguments if word.startswith("--")} <= known
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
-        assert (page.parent / target).exists(), target
+    for target, part in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if part:
+            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert part in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in titles]

@@ -13,6 +13,7 @@ import typer
 
 import deploy
 from deploy.cli.app import app
+from deploy.pipelines.site import schema
 
 DATA = Path(__file__).parent / "data"
 OPENING = ["path", "device", "threshold", "precision"]
@@ -28,31 +29,70 @@ SIGNATURES = {
         "labels",
         "keep_opset",
         "network_only",
+        "single_input",
     ],
     "load": ["model", "device", "threshold", "precision", "tile", "top_k"],
     "Detector": [*OPENING, "tile"],
     "Classifier": [*OPENING, "top_k"],
     "Segmenter": [*OPENING, "hint", "threads", "tune", "bits"],
     "Embedder": [*OPENING, "hint", "threads", "tune", "bits"],
+    "Network": [*OPENING, "hint", "threads", "tune", "bits", "reduced_decode", "classes"],
+    "PoseEstimator": [*OPENING, "dark"],
+    "Chain": ["detector", "second"],
+    "Tracker": ["threshold", "patience"],
+    "Line": ["name", "points"],
+    "Zone": ["name", "points"],
+    "Scene": ["places", "tracker", "anchor"],
+    "Motion": ["look_again"],
 }
 FIELDS = {
     "Detections": ["xyxy", "confidence", "class_id", "names"],
     "Classes": ["class_id", "confidence", "names"],
     "Mask": ["mask", "labels"],
     "Embedding": ["vector"],
+    "Keypoints": ["xy", "confidence", "class_id", "names"],
+    "Outputs": ["tensors"],
+}
+MEMBERS = {
+    "Detections": "mask crops frame",
+    "Chain": "predict stream",
+    "Tracker": "update",
+    "Scene": "update end draw",
+    "Motion": "is_due",
+}
+ROUTES = [
+    *(f"GET /{path}" for path in ("", "live", "model", "metrics", "healthz", "openapi.json", "v2")),
+    *(f"GET /v2/{path}" for path in ("health/live", "health/ready", "models/demo")),
+    "GET /v2/models/demo/versions/1/ready",
+    "HEAD /healthz",
+    "POST /predict",
+    "POST /v2/models/demo/infer",
+    "POST /v1/vision/detection",
+]
+SITE_KEYS = {
+    "Site": "model then device precision classes threshold look_again patience cameras snapshots"
+    " mqtt webhook spool",
+    "CameraSection": "source lines zones anchor classes threshold",
+    "SnapshotsSection": "folder keep max_size events",
+    "MqttSection": "url topic ca_file",
+    "WebhookSection": "url headers",
+    "SpoolSection": "file max_events",
 }
 FLAGS = {
     "demo": "--save --device",
-    "export": "-o --output --size --batch --config --labels --keep-opset --network-only",
+    "export": "-o --output --size --batch --config --labels --keep-opset --network-only"
+    " --single-input",
     "predict": f"{RUNNING} --threshold --hint --tile --top-k --save --shards --ray --bits"
-    " --reduced-decode",
+    " --reduced-decode --classes --track --then --save-crops --segment --resume --format",
     "verify": "--against --images --limit --bits --device --precision",
     "inspect": "--json --graphs --device --precision",
-    "eval": f"{RUNNING} --images --annotations --json --bits --reduced-decode",
-    "quantize": "--images -o --output --annotations --max-loss --bits",
+    "eval": f"{RUNNING} --images --annotations --json --bits --reduced-decode --report --threshold",
+    "quantize": "--images -o --output --annotations --max-loss --bits --judge-images",
     "benchmark": f"{RUNNING} --threshold --hint --image --seconds --json --bits",
     "devices": "--json",
-    "serve": f"{RUNNING} --threshold --hint --host --port --source --bits --reduced-decode",
+    "serve": f"{RUNNING} --threshold --hint --host --port --source --bits --reduced-decode"
+    " --classes --watch --token --no-token --queue --max-megabytes --max-megapixels",
+    "run": f"{RUNNING} --check --save --host --port --token --no-token",
 }
 
 
@@ -79,6 +119,27 @@ def test_results(name):
     assert [field.name for field in dataclasses.fields(kind)][: len(FIELDS[name])] == FIELDS[name]
     assert {"to_list", "to_json", "draw"} <= set(dir(kind))
     assert hasattr(kind, "only") or name not in ("Detections", "Classes")
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_members(name):
+    assert set(MEMBERS[name].split()) <= set(dir(getattr(deploy, name)))
+
+
+@pytest.mark.parametrize("name", SITE_KEYS)
+def test_site_keys(name):
+    assert set(SITE_KEYS[name].split()) <= getattr(schema, name).model_fields.keys()
+
+
+def test_routes(demo_onnx):
+    testing = pytest.importorskip("fastapi.testclient")
+    from deploy.server.http.app import create_app
+    from tests.server.serving import service_of
+
+    service = service_of(deploy.load(demo_onnx, tune=False), token="secret")
+    client = testing.TestClient(create_app(service))
+    statuses = {route: client.request(*route.split()).status_code for route in ROUTES}
+    assert set(statuses.values()) == {200, 401}, statuses
 
 
 def test_errors():

@@ -26,6 +26,8 @@ def draw_objects(pixels: Pixels, found: Detections) -> Pixels:
     else:
         for corners, class_id in zip(found.corners, class_ids, strict=True):
             sheet.line(corners, class_id, is_closed=True)
+        # A label stays at the highest corner, since the upright box's corners can be far off.
+        inside = np.tile(found.corners[np.arange(len(found)), found.corners[..., 1].argmin(1)], 2)
     for second in () if found.then is None else found.then:
         if second is not None:
             second.overlay(sheet.pixels)
