@@ -75,7 +75,7 @@ def test_no_step_outside_a_buffer(each_width, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
-def test_clang_builds_them_too(each_width, tmp_path, monkeypatch):
+def test_clang_builds_them_too(kernels, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "clang++")
-    build.build(each_width.instructions, tmp_path / "clang.so", STRICT)
-    assert_all_cases_pass(each_width.instructions, tmp_path / "clang.so")
+    build.build(kernels.instructions, tmp_path / "clang.so", STRICT)
+    assert_all_cases_pass(kernels.instructions, tmp_path / "clang.so")
