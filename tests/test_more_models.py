@@ -15,6 +15,8 @@ from deploy.backend.settings import F32
 from deploy.backend.stages.plan import graphs_of, plan_stages
 from deploy.media.canvas import place
 from deploy.media.pictures import decode
+from deploy.paddle.folder import locate, read_model
+from deploy.paddle.oracle import Oracle
 from deploy.tools.verify import verify
 from tests.helpers import assert_same_rows, recorded, rows_of
 
@@ -89,6 +91,19 @@ def test_file_matches_paddle_in_both_runtimes(name, shared_model, exported):
                 assert np.mean(ours == theirs) >= 0.999
             else:
                 assert np.abs(ours - theirs).max() <= 0.001 * np.abs(theirs).max()
+
+
+def test_a_rotated_file_matches_live_paddle_where_it_ends(shared_model, exported):
+    path, files = exported("v3_ppyoloe_r_s"), locate(shared_model("v3_ppyoloe_r_s"))
+    program, (inputs, _) = read_model(files), recorded(files.folder)
+    names = [x.name for x in onnx.load(path).graph.output]
+    expected = Oracle(files, program, names)(inputs)
+    for outputs in (
+        onnxruntime.InferenceSession(path).run(None, inputs),
+        core().compile_model(path, "CPU", F32)(inputs).values(),
+    ):
+        for name, ours in zip(names, outputs, strict=True):
+            assert np.abs(ours - expected[name]).max() <= 0.001 * np.abs(expected[name]).max()
 
 
 # PaddleX resizes DETR's picture its own way, which tests/toolkits compares.

@@ -23,6 +23,7 @@ from tests.paddle_programs import (
     run_everywhere,
     run_paddle,
     save_network,
+    save_program,
     ssd_folder,
 )
 
@@ -155,6 +156,13 @@ def test_without_a_config(tmp_path):
     assert (
         "--config" in card_of(deploy.export(tmp_path, tmp_path / "model.onnx", 32)).cannot_predict
     )
+
+
+def test_a_refusal_names_missing_operators_and_steps_together(tmp_path):
+    save_program(lambda b: [b.normal(1, 3, 8, 8).lgamma().tan()], tmp_path, "json")
+    (tmp_path / "infer_cfg.yml").write_text("arch: YOLO\nPreprocess: [{type: Mosaic}]")
+    with pytest.raises(deploy.ModelError, match=r"(?s)lgamma.*tan.*would also stop.*Mosaic"):
+        deploy.export(tmp_path, tmp_path / "model.onnx")
 
 
 def test_a_config_for_another_task_is_refused(yolo, tmp_path):

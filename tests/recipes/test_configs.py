@@ -101,6 +101,14 @@ LAYOUTS = {
     "PaddleSeg without a resize": ("""
         Deploy: {input_shape: [1, 3, 512, 1024], transforms: [{type: Normalize}]}
     """, {"size": (512, 1024), "fit": "stretch"}),
+    "PaddleSeg's matting": ("""
+        Deploy:
+          transforms:
+          - {type: LoadImages, to_rgb: false}
+          - {type: ResizeByShort, short_size: 512}
+          - {type: ResizeToIntMult, mult_int: 32}
+          - {type: Normalize}
+    """, {"size": (512, 672), "colour": "BGR", "labels": ["background", "foreground"], **HALVES}),
     "PaddleClas": (f"""
         PreProcess:
           transform_ops:

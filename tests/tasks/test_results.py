@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import deploy
+from deploy.geometry.overlap import shared_sides
+from deploy.media.drawing import Sheet
 
 NAMES, IDS, SCORES = ["person", "car", "person"], np.array([0, 2, 0]), np.float32([0.9, 0.8, 0.7])
 RESULTS = [
@@ -64,3 +66,18 @@ def test_a_column_of_the_wrong_shape_is_refused(name, shape):
 
 def test_an_empty_result_may_be_made_of_empty_lists():
     assert deploy.Detections(*[np.array([])] * 3, []).to_list() == []
+
+
+def test_labels_in_a_crowd_cover_neither_each_other_nor_heads(monkeypatch):
+    tags = []
+
+    def note(sheet, x, y, *words):
+        tags.append([x, y, x + sheet.tag_width(*words), y + sheet.tag_height])
+
+    monkeypatch.setattr(Sheet, "tag", note)
+    boxes = np.float32([[x, y, x + 50, y + 140] for x, y in [(60, 30), (70, 60), (100, 62)]])
+    crowd = deploy.Detections(boxes, SCORES, np.zeros(3, int), ["person"] * 3)
+    crowd.draw(np.zeros((300, 300, 3), np.uint8))
+    heads = boxes + np.array([10, 0, -10, -105])
+    covered = shared_sides(np.array(tags)[:, None], np.vstack([tags, heads])).clip(0).prod(2)
+    assert np.array_equal(covered > 0, np.eye(3, 6))
