@@ -55,7 +55,7 @@ class Report:
         if speedup < _WORTHWHILE_SPEEDUP:
             return (
                 f"INT8 is not worth it on this box: it is {speedup:.2f}× as fast as the float "
-                "model. Keep the float model, unless size matters or the target box has VNNI."
+                "model. Keep the float model, unless size matters or it is for another CPU."
             )
         return f"INT8 is {speedup:.2f}× as fast on this box."
 
