@@ -58,6 +58,8 @@ def test_the_pixel_limit_holds_for_video(tmp_path, monkeypatch):
 def test_a_written_video_appears_whole_and_keeps_frames_of_any_size(codec, tmp_path, monkeypatch):
     if codec == b"mp4v":
         monkeypatch.setitem(sys.modules, "av", None)
+    else:
+        pytest.importorskip("av")
     path = tmp_path / "a.mp4"
     with closing(VideoWriter(path, 29.97, 47, 63)) as writer:
         writer.write(NOISE[:47, :63])
