@@ -37,16 +37,17 @@ def checked_stdout() -> Iterator[None]:
         _keep_stdout_for_python()
     # JSON is UTF-8, whatever the locale; a file name that is not text is escaped.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    stdout = sys.stdout  # at a broken pipe, Typer swaps it for one that hides failures
     try:
         try:
             yield
         finally:
-            sys.stdout.flush()
+            stdout.flush()
     except OSError as error:
         if error.filename or error.errno not in _WRITE_ERRORS:
             raise
         # Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
         if error.errno == errno.EPIPE:  # the reader, such as `head`, has had enough
             raise SystemExit(1) from error
         cause = "it is closed" if error.errno == errno.EBADF else error.strerror
