@@ -21,7 +21,7 @@ def own_cache(tmp_path, monkeypatch):
 
 def with_card(source, path, change):
     model = onnx.load(source)
-    (entry,) = model.metadata_props
+    (entry,) = (x for x in model.metadata_props if x.key == "deploy.card")
     if change is None:
         del model.metadata_props[:]
     else:

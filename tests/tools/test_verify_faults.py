@@ -42,7 +42,7 @@ def corrupted(source, path, which):
 
 def with_card_changed(source, path, right, wrong):
     model = onnx.load(source)
-    (card,) = model.metadata_props
+    (card,) = (x for x in model.metadata_props if x.key == "deploy.card")
     assert right in card.value
     card.value = card.value.replace(right, wrong)
     onnx.save(model, path)
