@@ -33,6 +33,10 @@ class Options:
     draw: bool = False
     mask: bool = False
 
+    @property
+    def selects(self) -> bool:
+        return self.threshold is not None or bool(self.classes)
+
     @classmethod
     def of(cls, fields: Fields) -> "Options":
         """Of a repeated option, the later counts. A blank one, as forms send, is left out."""

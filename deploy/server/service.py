@@ -88,7 +88,7 @@ class Service:
 
     async def newest(self, camera: Camera, after: int | None, options: Options) -> Record | None:
         """The answer for a frame other than `after`, if one comes soon."""
-        if self._is_site and (options.threshold is not None or options.classes):
+        if self._is_site and options.selects:
             raise ConfigError("a site's cameras take their threshold and classes from its file")
         deadline = time.monotonic() + LIVE_WAIT_SECONDS
         while time.monotonic() < deadline:
@@ -125,7 +125,7 @@ class Service:
         }
 
     async def _show(self, camera: Camera, sight: Sight, options: Options) -> Record:
-        if options.threshold is not None or options.classes:
+        if options.selects:
             with self._workers.place():
                 predictor, picture = self.slot.served.predictor, sight.frame.picture
                 result = await self._workers.run(self._result, predictor, picture, options)

@@ -48,7 +48,8 @@ class Dispatch:
                     )
                 self.senders = [Sender(receiver, spool, self.losses) for receiver in receivers]
             self._spool = stack.pop_all()
-        names = ["stdout", *(x.name for x in self.senders), *["snapshots"] * bool(site.snapshots)]
+        self._event_outputs = ["stdout", *(sender.name for sender in self.senders)]
+        names = self._event_outputs + (["snapshots"] if site.snapshots else [])
         self.losses.by_output.update(dict.fromkeys(names, 0))
         self._printing = Backlog(write, _MOST_WAITING)
         most = _MOST_WAITING_FRAMES if is_patient else _MOST_WAITING
@@ -62,7 +63,7 @@ class Dispatch:
             drawing = None
             self.losses.add("snapshots", 1, "the disk is too slow")
         if not self._storing.add((events, drawing), lambda: self._is_patient):
-            for output in ("stdout", *(sender.name for sender in self.senders)):
+            for output in self._event_outputs:
                 self.losses.add(output, len(events), "the disk is too slow")
 
     def check(self) -> None:
