@@ -115,6 +115,19 @@ def test_equal_scores_are_kept_in_paddles_order(levels, most):
             assert_same_rows(rows, plain_nms(boxes, scores, rule))
 
 
+@pytest.mark.parametrize("best", [1, 0.5, 0.005, 1e-20])
+@pytest.mark.parametrize("most", [10, -1])
+def test_openvinos_nms_ranks_scores_that_differ_in_their_last_bits(best, most):
+    """Left to itself it takes them for ties, and can then sort past the ends of its array."""
+    corner = np.arange(50, dtype="f")[:, None].repeat(2, 1) * 20
+    boxes = np.hstack([corner, corner + 10])
+    steps = np.random.default_rng(0).integers(0, 12, (50, 8), np.int32)
+    scores = (np.float32(best).view(np.int32) - steps).view(np.float32)
+    rule = Suppression(score_threshold=0, nms_top_k=-1, keep_top_k=most, nms_threshold=0.5)
+    _, quick = rows_either_way(boxes, scores, rule)
+    np.testing.assert_array_equal(quick, plain_nms(boxes, scores, rule))
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_openvinos_nms_is_used_only_where_it_gives_paddles_rows(seed):
     rng, least_side = np.random.default_rng(seed), (10, 10, 0.01, -1)[seed % 4]

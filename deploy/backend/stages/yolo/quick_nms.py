@@ -12,6 +12,9 @@ from deploy.geometry.rows import WIDTH, Rows
 
 # It sorts and compares every candidate, where the NMS beside it stops early.
 MOST_CANDIDATES = 2000
+# Unequal scores within 1e-6 each rank above the other in its sort, which then leaves its array and
+# corrupts the heap. From 16 up no two floats are so near, and a power of two changes no digit.
+_SPREAD, _LEAST_SPREAD_SCORE = 2.0**120, 16.0
 
 
 def quick_rows(boxes: Value, scores: Value, rule: Suppression, floor: Value) -> Value:
@@ -20,31 +23,29 @@ def quick_rows(boxes: Value, scores: Value, rule: Suppression, floor: Value) -> 
         return ops.constant(np.empty((0, WIDTH), np.float32))
     passes = ops.convert(ops.greater(scores, floor), np.float32)
     are_few = ops.less_equal(ops.reduce_sum(passes, [0, 1]), np.float32(MOST_CANDIDATES))
-    scores = ops.multiply(ops.multiply(scores, passes), ops.convert(are_few, np.float32))
+    factor = ops.multiply(ops.convert(are_few, np.float32), np.float32(_SPREAD))
+    scores = ops.multiply(ops.multiply(scores, passes), factor)
     nms = ops.multiclass_nms(
         ops.unsqueeze(boxes, 0),
         ops.unsqueeze(ops.transpose(scores, [1, 0]), 0),
         sort_result_type="score",
         output_type="i32",
         iou_threshold=just_above(rule.nms_threshold),
-        score_threshold=float(np.finfo(np.float32).tiny),
+        score_threshold=_LEAST_SPREAD_SCORE,
         nms_top_k=max(rule.nms_top_k, -1),
         keep_top_k=max(rule.keep_top_k, -1),
         background_class=max(rule.background_label, -1),
         normalized=rule.normalized,
     )
-    return nms.output(0)
+    undoing = Rows(np.ones(1), np.full(1, 1 / _SPREAD), np.ones((1, 4))).pack()
+    return ops.multiply(nms.output(0), undoing)
 
 
 def are_usable(table: np.ndarray, boxes: np.ndarray, rule: Suppression) -> bool:
     """OpenVINO measures the overlap of boxes with no area otherwise than Paddle does.
 
     With `normalized` off, it also sees boxes under a pixel apart as touching, which can tip only
-    very thin ones over the threshold. And it takes scores within 1e-6 for equal, which matters
-    where `keep_top_k` cuts among them.
+    very thin ones over the threshold.
     """
-    scores = Rows.unpack(table).confidence
-    if len(scores) == rule.keep_top_k > 1 and scores[-2] - scores[-1] <= 1e-6:
-        return False
     least = 0 if rule.normalized else 1 / just_above(rule.nms_threshold) - 1
-    return len(scores) > 0 and sides(boxes).min() > least
+    return len(table) > 0 and sides(boxes).min() > least
