@@ -8,46 +8,46 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
-# The hierarchy's folder, the file of a limit, and what counts against it. Cached files make way.
-_VERSION_1 = "memory", "memory.limit_in_bytes", ("total_rss", "total_shmem")
-_VERSION_2 = "", "memory.max", ("anon", "shmem")
+from deploy import cgroups
+
+_PROC = Path("/proc")
+# By version: the file of a limit, and what counts against it. Cached files make way.
+_LIMITS = {
+    1: ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
+    2: ("memory.max", ("anon", "shmem")),
+}
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def spare_bytes() -> float:
     """The least of what Linux has free and what any cgroup has left; infinite where unknown."""
-    spare = _bytes_stated("meminfo", "MemAvailable", math.inf)
-    with suppress(OSError):
-        spare = min([spare, *_left_in_cgroups()])
-    return max(spare, 0)
+    return max(min([1024 * _stated("meminfo", "MemAvailable", math.inf), *_left_in_cgroups()]), 0)
 
 
 def ceiling() -> float:
     """What it can take, with what it holds already."""
-    return spare_bytes() + _bytes_stated("self/status", "RssAnon", 0)
+    return spare_bytes() + 1024 * _stated("self/status", "RssAnon", 0)
 
 
-def _bytes_stated(file: str, name: str, otherwise: float) -> float:
+def kills() -> int:
+    """How many processes Linux has killed for want of memory since it started."""
+    return int(_stated("vmstat", "oom_kill", 0))
+
+
+def _stated(file: str, name: str, otherwise: float) -> float:
     with suppress(OSError):
-        if found := re.search(rf"{name}:\s*(\d+)", (_PROC / file).read_text()):
-            return int(found[1]) * 1024
+        if found := re.search(rf"{name}:?\s+(\d+)", (_PROC / file).read_text()):
+            return int(found[1])
     return otherwise
 
 
 def _left_in_cgroups() -> Iterator[int]:
-    """Its own and each above it. A container sees its own at the top, and not the others."""
-    for line in (_PROC / "self/cgroup").read_text().splitlines():
-        _, controllers, own = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        top, limit, counted = _VERSION_1 if controllers else _VERSION_2
-        for group in (Path(own), *Path(own).parents):
-            folder = _CGROUPS / top / group.relative_to("/")
-            with suppress(OSError, ValueError):  # without a limit, version 2 says "max"
-                used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                most = int((folder / limit).read_text())
-                yield most - sum(int(used.get(name, 0)) for name in counted)
+    for version, folder in cgroups.groups("memory"):
+        limit, counted = _LIMITS[version]
+        with suppress(OSError, ValueError):  # without a limit, version 2 says "max"
+            used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+            most = int((folder / limit).read_text())
+            yield most - sum(int(used.get(name, 0)) for name in counted)
 
 
 def give_back() -> None:

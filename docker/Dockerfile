@@ -63,10 +63,13 @@ ARG DRIVERS="intel-opencl-icd ocl-icd-libopencl1 libze1 libtbb12"
 RUN --mount=type=bind,source=docker/drivers,target=/drivers \
     apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        ${DRIVERS} $(find /drivers -name '*.deb') \
+        clinfo ${DRIVERS} $(find /drivers -name '*.deb') \
     && apt-get clean \
     && rm -rf /var/lib/apt/lists/*
+COPY docker/find-gpu.sh /opt/deploy/
 USER 10001
+ENTRYPOINT ["sh", "/opt/deploy/find-gpu.sh", "deploy"]
+CMD ["serve", "/models/model.onnx"]
 
 
 # Last, so that it is the default target.

@@ -31,10 +31,13 @@ def private_cache():
 @pytest.fixture(scope="session", autouse=True)
 def every_rewrite_wins():
     """So that every model goes through the kernels, and rounds the same way in every run."""
+    from deploy import cores
     from deploy.backend import probe
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(probe, "seconds_each", clock_for_tuning(0.5))
+        patch.setattr(cores.Contention, "was_busy", False)  # nothing disturbs that clock
+        patch.setattr(cores, "are_idle", lambda _: False)
         yield
 
 

@@ -1,7 +1,7 @@
 """Which devices get a model: the one named, those of a list, or the first that works."""
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from deploy.backend import devices
 from deploy.backend.compiler import Compiled, compile_for
@@ -25,7 +25,8 @@ def choose(file: ModelFile, settings: Settings, ending: Ending | None = None) ->
     choice = Choice()
     for device in names:
         try:
-            choice.working.append(_compile(file, settings, device, ending, len(names) > 1))
+            heeds_refusal = device != "CPU" and len(names) > 1
+            choice.working.append(compile_for(file, settings, device, ending, heeds_refusal))
         except DeviceError as error:
             if device == names[-1] and not choice.working:
                 raise
@@ -42,18 +43,3 @@ def choose(file: ModelFile, settings: Settings, ending: Ending | None = None) ->
     elif is_automatic:
         choice.reason = "AUTO prefers a working Intel GPU, then an NPU"
     return choice
-
-
-def _compile(
-    file: ModelFile, settings: Settings, device: str, ending: Ending | None, has_others: bool
-) -> Compiled:
-    """A CPU's own default, too, is given up if it fails the check."""
-    if device != "CPU":
-        return compile_for(file, settings, device, ending, heeds_refusal=has_others)
-    if settings.precision is None and settings.cpu_precision() != "f32":
-        try:
-            return compile_for(file, settings, device, ending, heeds_refusal=True)
-        except DeviceError as error:
-            log.warning("Using f32 in place of this CPU's default: %s", error)
-            settings = replace(settings, precision="f32")
-    return compile_for(file, settings, device, ending)

@@ -2,15 +2,14 @@
 
 import json
 import logging
-import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
-from deploy import memory
-from deploy.backend import cache, checks, drivers, forks, killed, precisions
+from deploy import cores, memory
+from deploy.backend import cache, checks, drivers, forks, precisions, retries
 from deploy.backend.kernels import library
 from deploy.backend.model_file import ModelFile
 from deploy.backend.networks import Networks
@@ -37,6 +36,7 @@ class Compiled:
     tuning: str = "off"  # what tuning did, in words
     tuned_config: Config = field(default_factory=dict)  # what it added for the first stage
     had_kernels: bool | None = None  # at its tuning; None if it had no use for them
+    setbacks: retries.Setbacks = field(default_factory=retries.Setbacks)  # of its tuning
     deviation: float | None = None  # of its scores from the CPU's in f32, if they were checked
 
     @property
@@ -57,16 +57,17 @@ def compile_for(
         compilation = _Compilation(file, settings, device, ending)
     if cached := compilation.fetch():
         return cached
-    if heeds_refusal and (refusal := cache.fetch_text(f"{compilation.key}-refusal")):
-        retry = f"--precision {compilation.precision}" if device == "CPU" else f"--device {device}"
-        raise DeviceError(f"{refusal} That was found at an earlier start; {retry} tries again.")
-    with killed.may_tune(compilation.key) if compilation.tunes else nullcontext(True) as may_tune:
+    if heeds_refusal and (refusal := retries.refusal(compilation.key)):
+        raise DeviceError(
+            f"{refusal} That was found at an earlier start; --device {device} tries again."
+        )
+    with retries.may_tune(compilation.key) if compilation.tunes else nullcontext(True) as may_tune:
         if not may_tune:
             return compile_for(file, replace(settings, tune=False), device, ending)
         try:
             compiled = compilation.in_any_form()
         except DeviceError as error:
-            cache.store(f"{compilation.key}-refusal", str(error).encode(errors="replace"))
+            retries.remember_refusal(compilation.key, error)
             raise
         memory.give_back()
         compilation.store(compiled)
@@ -79,14 +80,14 @@ class _Compilation:
     ) -> None:
         settings = replace(settings, precision=precisions.to_ask_of(device, settings.precision))
         self._file, self._settings, self._device = file, settings, device
-        self.precision = settings.precision or precisions.default_of(device)
-        self._is_host = (device, self.precision) == ("CPU", "f32")
+        self._is_host = device == "CPU" and settings.cpu_precision() == "f32"
         self._networks = Networks(file, device, self._is_host, ending)
         self._stages = self._networks.stages
         on_device, on_host = (device, settings.for_device(device)), ("CPU", settings.for_host())
         self._targets = [on_device if x.is_on_device else on_host for x in self._stages]
-        hardware = [drivers.identity(name) for name in ("CPU", device)], _usable_cores()
+        hardware = [drivers.identity(name) for name in ("CPU", device)], cores.usable()
         self.tunes = settings.tune and self._is_host
+        self._threads, self._was_busy_before = settings.threads or cores.usable(), False
         tuning = settings.tune, self.tunes and library.identity()
         self.key = digest(
             [], file.key, ov.get_version(), hardware, self._stages, self._targets, tuning
@@ -133,8 +134,14 @@ class _Compilation:
     def _tune(self, compiled: Compiled, graph: ov.Model) -> None:
         from deploy.backend.rewrites.tuner import tune
 
-        tuned = tune(graph, self._targets[0][1])
-        compiled.networks[0], compiled.tuning, compiled.tuned_config, compiled.had_kernels = tuned
+        spare_bytes, tuned = memory.spare_bytes(), tune(graph, self._targets[0][1])
+        compiled.networks[0], compiled.tuning = tuned.network, tuned.summary
+        compiled.tuned_config, compiled.had_kernels = tuned.config, tuned.had_kernels
+        compiled.setbacks = retries.Setbacks(
+            spare_bytes if tuned.lacked_memory else None,
+            tuned.was_busy,
+            time.time() if self._was_busy_before else 0,
+        )
 
     def _check(self, compiled: Compiled, graphs: dict[int, ov.Model]) -> None:
         networks = compiled.networks
@@ -154,8 +161,12 @@ class _Compilation:
     def fetch(self) -> Compiled | None:
         if (summary := cache.fetch_text(self.key)) is None:
             return None
-        places, fields = json.loads(summary)
+        places, fields, setbacks = json.loads(summary)
         compiled = Compiled(self._stages, {}, self._device, **fields)
+        compiled.setbacks = retries.Setbacks(**setbacks)
+        self._was_busy_before = compiled.setbacks.was_busy
+        if compiled.setbacks.have_passed(self._threads):
+            return None
         # This loads them for the import. A compiler may also have come or gone since.
         if compiled.had_kernels is not None and compiled.had_kernels == isinstance(
             library.load(), str
@@ -173,18 +184,15 @@ class _Compilation:
         return compiled
 
     def store(self, compiled: Compiled) -> None:
-        cache.drop(f"{self.key}-refusal")
+        retries.forget_refusal(self.key)
         try:
             for place, network in compiled.networks.items():
                 cache.store_network(f"{self.key}-{place}", network)
         except RuntimeError:  # not every plugin can export
             return
         fields = {name: getattr(compiled, name) for name in _STORED_FIELDS}
-        cache.store(self.key, json.dumps([list(compiled.networks), fields]).encode())
-
-
-def _usable_cores() -> int | None:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        summary = [list(compiled.networks), fields, asdict(compiled.setbacks)]
+        cache.store(self.key, json.dumps(summary).encode())
 
 
 @contextmanager

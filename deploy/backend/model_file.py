@@ -1,5 +1,6 @@
 """An exported ONNX or IR file: its card, and its graph when that is needed."""
 
+import hashlib
 from collections.abc import Collection
 from copy import copy
 from functools import cached_property
@@ -9,15 +10,25 @@ from deploy import card as cards
 from deploy.backend import cache
 from deploy.backend.openvino_api import cause_of, core, ov
 from deploy.backend.restore import restore_operators
+from deploy.card import checksum
 from deploy.errors import ModelError
-from deploy.files import PathLike, check_model_file, digest, refuse_other_frameworks
+from deploy.files import PathLike, check_model_file, digest, hashed, refuse_other_frameworks
 
 SUFFIXES = (".onnx", ".xml")
 CARD_PLACE = ["framework", cards.KEY]
+# Not under "framework", where another tool's IR keeps the checksum of the ONNX file's weights.
+_CHECKSUM_PLACE = [checksum.KEY]
 
 
 def parts_of(path: Path) -> list[Path]:
     return [path, path.with_suffix(".bin")] if path.suffix.lower() == ".xml" else [path]
+
+
+def save_ir(graph: ov.Model, path: Path) -> None:
+    """Twice, since the checksum that the .xml holds is that of the .bin."""
+    ov.save_model(graph, path, compress_to_fp16=False)
+    graph.set_rt_info(hashed(hashlib.sha256(), parts_of(path)[1:]), _CHECKSUM_PLACE)
+    ov.save_model(graph, path, compress_to_fp16=False)
 
 
 class ModelFile:
@@ -40,7 +51,14 @@ class ModelFile:
     def card(self) -> cards.Card:
         if stored := cache.fetch_text(self.key):
             return cards.parse(stored, self.path)
+        # Once for each content: a card is in the cache only if its file was sound.
+        if not self.is_ir:
+            checksum.check_onnx(self.path)
         self._unused_graph = graph = self.read()
+        if graph.has_rt_info(_CHECKSUM_PLACE):
+            stated = graph.get_rt_info(_CHECKSUM_PLACE).astype(str)
+            if stated != hashed(hashlib.sha256(), self.parts[1:]):
+                raise checksum.damaged(self.parts[-1])
         if not graph.has_rt_info(CARD_PLACE):
             raise ModelError(
                 f"{self.path} has no card, so its task and pre-processing are unknown. Give it "

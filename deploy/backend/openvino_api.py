@@ -7,6 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
+from deploy import cores
 from deploy.extras import hidden
 
 # Importing this subpackage is what reports the import, and OpenVINO copes with its absence.
@@ -44,6 +45,9 @@ def core() -> ov.Core:
     shared = ov.Core()
     # A mapped file that is then overwritten would change, or crash, a running model.
     shared.set_property({"ENABLE_MMAP": False})
+    if threads := cores.quota():
+        # OpenVINO counts the host's cores. Pinning would crowd all containers onto the first.
+        shared.set_property("CPU", {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False})
     return shared
 
 

@@ -17,7 +17,8 @@ CAPABILITIES = {"f32": "FP32", "f16": "FP16", "bf16": "BF16"}
 
 
 def default_of(device: str) -> str:
-    return str(core().get_property(device, HINT).get_type_name())
+    """A CPU's own may be bf16, which changes the answers and keeps the kernels from running."""
+    return "f32" if device == "CPU" else str(core().get_property(device, HINT).get_type_name())
 
 
 def precision_of(compiled: ov.CompiledModel) -> str:
@@ -44,9 +45,9 @@ def offered_by(device: str) -> list[str]:
 
 
 def to_ask_of(device: str, wanted: str | None) -> str | None:
-    """Never a coarser one than is wanted. None leaves it to the device."""
+    """Never a coarser one than is wanted. None stands for the default."""
     if wanted is None:
-        return None if device == "CPU" or has(device, default_of(device)) else "f32"
+        return None if has(device, default_of(device)) else "f32"
     if has(device, wanted):
         return wanted
     if has(device, "f32"):

@@ -39,8 +39,8 @@ class Settings:
 
     def for_device(self, device: str) -> Config:
         config: Config = {"PERFORMANCE_HINT": self.hint.upper()}
-        if self.precision:
-            config["INFERENCE_PRECISION_HINT"] = self.precision
+        if self.precision or device == "CPU":
+            config["INFERENCE_PRECISION_HINT"] = self.precision or default_of(device)
         if family(device) == "NPU":
             # Its compiler would dump its errors on stdout, which is the host's.
             config["LOG_LEVEL"] = "LOG_NONE"
@@ -59,6 +59,4 @@ class Settings:
         return self.for_device("CPU") | F32
 
     def cpu_precision(self) -> str:
-        if self.precision is None:
-            return default_of("CPU")
-        return self.precision if has("CPU", self.precision) else "f32"
+        return self.precision if self.precision and has("CPU", self.precision) else "f32"

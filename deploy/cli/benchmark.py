@@ -40,7 +40,7 @@ def benchmark(
     """Measure latency by stage, throughput, load time and peak memory.
 
     On a CPU in f32, a YOLO's box decoding counts as inference. `--device all` gives a row for each
-    device and precision, with how far its answer agrees with the CPU's in f32.
+    device and precision, with its gain over the CPU in f32 and how far their answers agree.
 
     Example: deploy benchmark yolov3.onnx --device all --image street.jpg
     """
@@ -62,12 +62,16 @@ def _print_json(reports: object) -> None:
 
 
 def _print_all(reports: list[dict[str, Any]]) -> None:
-    rows: list[list[object]] = [["device", "precision", "median ms", "a second", "agreement"]]
+    rows: list[list[object]] = [
+        ["device", "precision", "median ms", "a second", "speed-up", "agreement"]
+    ]
     for report in reports:
-        figures: list[object] = [None] * 3
+        figures: list[object] = [None] * 4
         if "error" not in report:
             median = report["latency_ms"]["total"]["median"]
-            figures = [f"{median:.2f}", report["throughput_fps"], f"{report['agreement']:.1%}"]
+            speedup = report["speedup"] and f"{report['speedup']:.2f}×"
+            agreement = f"{report['agreement']:.1%}"
+            figures = [f"{median:.2f}", report["throughput_fps"], speedup, agreement]
         rows.append([report["device"], report["precision"], *figures])
     print_table(rows)
     for report in reports:

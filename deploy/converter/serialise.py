@@ -6,6 +6,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from deploy import __version__, card, limits
+from deploy.card import checksum
 from deploy.converter.graph import OPSET, Graph, type_proto
 from deploy.converter.tensor import Tensor
 from deploy.errors import ModelError
@@ -66,7 +67,15 @@ def _declaration(tensor: Tensor) -> onnx.ValueInfoProto:
 
 def attach(model: onnx.ModelProto, description: card.Card) -> None:
     others = {entry.key: entry.value for entry in model.metadata_props}
+    others.pop(checksum.KEY, None)
     helper.set_model_props(model, others | {card.KEY: description.dump()})
+
+
+def add_checksum(path: Path) -> None:
+    """Protobuf merges messages that follow each other, so the weights need not be written again."""
+    entry = onnx.StringStringEntryProto(key=checksum.KEY, value=checksum.of_onnx(path))
+    with path.open("ab") as file:
+        file.write(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
 
 
 def check(path: Path) -> None:

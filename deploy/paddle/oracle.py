@@ -1,7 +1,6 @@
 """Run a model in Paddle itself, with a window onto its inner tensors."""
 
 import json
-import os
 import tempfile
 import warnings
 from collections.abc import Collection, Iterator
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from deploy import cores
 from deploy.errors import ModelError
 from deploy.extras import require
 from deploy.paddle.folder import ModelFiles
@@ -60,7 +60,7 @@ class Oracle:
             config.disable_onednn()
             config.switch_ir_optim(False)
             config.disable_glog_info()
-            config.set_cpu_math_library_num_threads(os.cpu_count() or 1)
+            config.set_cpu_math_library_num_threads(cores.usable())
             try:
                 self._predictor = inference.create_predictor(config)
             except (RuntimeError, ValueError, NotImplementedError) as error:

@@ -80,7 +80,7 @@ def benchmark_all(
     precision: str | None,
     **options: Any,
 ) -> Iterator[dict[str, Any]]:
-    """A report for each device and precision, with its agreement with the CPU's answer in f32."""
+    """A report for each device and precision, compared with the CPU in f32."""
     path, pixels = exported(model), decode(picture or SCENE, bits=options.get("bits"))
     wanted = Settings(precision=precision).precision
     forms = [(device, each) for device in present_devices() for each in offered_by(device)]
@@ -92,6 +92,9 @@ def benchmark_all(
         return predictor.predict(pixels, predictor.threshold_for_all)
 
     quality, exact = quality_of(str(ModelFile(path).usable_card().task)), answer("CPU", "f32")
+    # First, since the others' speed is told against it.
+    forms.sort(key=lambda form: form != ("CPU", "f32"))
+    baseline = None
     for device, each in forms:
         try:
             report = benchmark(
@@ -102,7 +105,10 @@ def benchmark_all(
             yield {"model": str(model), "device": device, "precision": each, "error": str(error)}
         else:
             del report["peak_memory_mb"]  # the process has held the earlier rows too
-            yield report | {"agreement": round(agreement, 4)}
+            median = report["latency_ms"]["total"]["median"]
+            baseline = median if (device, each) == ("CPU", "f32") else baseline
+            speedup = baseline and round(baseline / median, 2)
+            yield report | {"speedup": speedup, "agreement": round(agreement, 4)}
 
 
 def _peak_megabytes() -> int | None:

@@ -31,7 +31,9 @@ _ACCELERATORS = {
         "dri/renderD*",
         "drm",
         "enable the iGPU in the firmware and load the i915 or xe module",
-        "Intel's OpenCL runtime (intel-opencl-icd; the legacy1 packages for Gen8 to Gen11)",
+        "Intel's OpenCL runtime (intel-opencl-icd; the legacy1 packages for Gen8 to Gen11). On "
+        "Linux 6.8 or later, one from before April 2024, such as Debian 12's, also needs "
+        "NEOReadDebugKeys=1 OverrideGpuAddressSpace=48 in the environment",
     ),
     "NPU": _Accelerator(
         "accel/accel*",

@@ -1,12 +1,13 @@
 """Winograd in stock operators is right, and the tuner keeps a rewrite only where it should."""
 
 import signal
+import time
 
 import numpy as np
 import pytest
 
 import deploy
-from deploy import memory
+from deploy import cores, memory
 from deploy.backend import probe, rewrites
 from deploy.backend.openvino_api import core, ops
 from deploy.backend.rewrites import minimal_filtering
@@ -102,6 +103,23 @@ def test_a_small_box_is_not_run_out_of_memory(heavy, monkeypatch):
     assert memory.spare_bytes() > 1e6
     monkeypatch.setattr(memory, "spare_bytes", lambda: 1e6)
     assert outcome(heavy()) == "too little memory is free"
+    with monkeypatch.context() as patch:
+        patch.delattr(rewrites, "in_order")  # so it is not tuned again in vain
+        assert outcome(heavy()) == "too little memory is free"
+    monkeypatch.setattr(memory, "spare_bytes", lambda: 1e10)
+    assert heavy().tuning.startswith("1 convolutions as Winograd")
+
+
+def test_a_tuning_on_a_busy_box_stands_until_the_box_is_idle(heavy, monkeypatch):
+    def gain(winograd_seconds, idle_at_start, busy_meanwhile):
+        monkeypatch.setattr(cores, "are_idle", lambda _: idle_at_start)
+        monkeypatch.setattr(cores.Contention, "was_busy", busy_meanwhile)
+        return float(heavy(winograd_seconds).tuning.split(", ")[1].partition("×")[0])
+
+    assert [gain(0.8, False, True), gain(0.5, False, True)] == [1.25, 1.25]
+    assert [gain(0.5, True, True), gain(0.25, True, True)] == [2, 2]  # not at every start
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 25 * 3600)
+    assert [gain(0.25, True, False), gain(0.5, True, False)] == [4, 4]
 
 
 KILLED_WHILE_TUNING = """
@@ -112,13 +130,28 @@ deploy.Embedder(sys.argv[1], "CPU", precision="f32")
 """
 
 
-def test_a_killed_tuning_is_repeated_only_with_more_memory(heavy, monkeypatch, caplog):
-    ends = [run_python("-c", KILLED_WHILE_TUNING, heavy.path) for _ in range(2)]
-    assert [end.returncode for end in ends] == [-signal.SIGKILL, 0]
-    assert "killed while it tuned" in ends[1].stderr and ".tuning" in ends[1].stderr
+def kill_while_tuning(heavy):
+    assert run_python("-c", KILLED_WHILE_TUNING, heavy.path).returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("heavy", ["without"], indirect=True)
+def test_a_tuning_that_ran_out_of_memory_waits_for_more(heavy, monkeypatch, caplog):
+    kill_while_tuning(heavy)
+    monkeypatch.setattr(memory, "kills", lambda before=memory.kills: before() + 1)
+    assert heavy().tuning == "off"
+    assert "ran out of memory" in caplog.text and ".tuning" in caplog.text
     monkeypatch.setattr(memory, "spare_bytes", lambda: 1e15)
     assert heavy().tuning.startswith("1 convolutions as Winograd")
     assert not list(heavy.path.parent.glob("cache/*.tuning"))
+
+
+@pytest.mark.parametrize("heavy", ["without"], indirect=True)
+def test_a_tuning_that_was_killed_otherwise_is_repeated_but_not_at_every_start(heavy, monkeypatch):
+    kill_while_tuning(heavy)
+    kill_while_tuning(heavy)
+    assert heavy().tuning == "off"
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 25 * 3600)
+    assert heavy().tuning.startswith("1 convolutions as Winograd")
 
 
 def test_an_interrupted_tuning_is_repeated(heavy, monkeypatch):

@@ -45,6 +45,8 @@ class Box:
             self.compiled.append((device, kinds))
         if fault == "refuses" or fault in kinds:
             raise RuntimeError("Exception from somewhere.cpp:1:\nunsupported layer")
+        if fault == "is full":
+            raise RuntimeError("[GPU] clEnqueueWriteBuffer, error code: -5 CL_OUT_OF_RESOURCES")
         if fault in ("garbage", "nan"):
             factor = np.float32({"garbage": -1, "nan": np.nan}[fault])
             ends = [ops.multiply(result.input_value(0), factor) for result in model.get_results()]

@@ -1,6 +1,7 @@
 """Device choice, on boxes that the real plugins cannot stand in for."""
 
 import threading
+import time
 
 import pytest
 
@@ -78,6 +79,19 @@ def test_a_refusal_lasts_until_the_driver_changes(box, demo_onnx):
     assert deploy.Detector(demo_onnx, tune=False).device == "CPU" and not fake.compiled
     fake.driver += 1
     assert deploy.Detector(demo_onnx, tune=False).device == "NPU"
+
+
+@pytest.mark.parametrize(
+    ("fault", "chosen"),
+    [("is full", ["GPU", "GPU"]), ("refuses", ["CPU", "GPU"]), ("garbage", ["CPU", "CPU"])],
+)
+def test_a_failure_that_may_pass_is_not_held_for_good(fault, chosen, box, demo_onnx, monkeypatch):
+    fake = box({"GPU": INTEL["GPU"]}, GPU=fault)
+    assert deploy.Detector(demo_onnx, tune=False).device == "CPU"
+    fake.faults = {}
+    at_once = deploy.Detector(demo_onnx, tune=False).device
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 25 * 3600)
+    assert [at_once, deploy.Detector(demo_onnx, tune=False).device] == chosen
 
 
 def test_naming_a_refused_device_tries_it_again(box, demo_onnx):

@@ -106,6 +106,8 @@ def test_benchmark_has_a_row_for_each_device_and_precision(gpu_deploy, tmp_path)
     forms = [(row["device"], row["precision"]) for row in rows]
     assert forms[0] == ("CPU", "f32") and forms[-2:] == [("GPU", "f32"), ("GPU", "f16")]
     assert all(row["agreement"] > 0.999 and row["throughput_fps"] > 0 for row in rows)
+    times = [row["latency_ms"]["total"]["median"] for row in rows]
+    assert [row["speedup"] for row in rows] == [round(times[0] / each, 2) for each in times]
 
 
 def test_doctor_tries_the_gpu(gpu_deploy):

@@ -12,14 +12,11 @@ from deploy.backend.queries import in_their_order
 from deploy.backend.request import Request
 from deploy.tasks import predictor_of
 from deploy.tools.verify import verify
+from tests.devices.fake_box import Box
 from tests.devices.models import two_layers
 from tests.helpers import run_deploy
-from tests.tiny_models import node, tiny_model
 
 needs_bf16 = pytest.mark.skipif(not precisions.has("CPU", "bf16"), reason="needs AVX-512")
-defaults_to_bf16 = pytest.mark.skipif(
-    precisions.default_of("CPU") != "bf16", reason="needs a CPU that defaults to bf16"
-)
 
 
 @pytest.mark.parametrize("wanted", ["f32", "f16", "bf16"])
@@ -38,18 +35,20 @@ def test_bf16_is_checked_and_the_first_message_says_so(demo_onnx, scene):
         assert "CPU in bf16" in first and "passed a check against f32" in first
 
 
-@defaults_to_bf16
-def test_a_default_that_spoils_a_model_gives_way_to_f32(tmp_path, caplog):
-    """It subtracts two sums that are equal in their first 8 bits."""
-    large = np.full((16, 3, 1, 1), 1, np.float32)
-    small = np.random.default_rng(0).normal(0, 0.002, large.shape).astype(np.float32)
-    weights = {"w": np.concatenate([large + small, large])}
-    weights["v"] = np.hstack([np.eye(16), -np.eye(16)]).astype(np.float32)[..., None, None]
-    nodes = [node("Conv", ["x", "w"], ["a"]), node("Relu", ["a"], ["r"])]
-    nodes += [node("Conv", ["r", "v"], ["b"]), node("Flatten", ["b"], ["y"])]
-    path = tiny_model(tmp_path, nodes, weights, task="embedding")
-    assert deploy.load(path).precision == "f32"
-    assert "Using f32 in place of this CPU's default" in caplog.text
+@pytest.mark.parametrize("device", ["AUTO", "CPU"])
+def test_a_cpu_computes_in_f32_whatever_its_own_default(device, box, demo_onnx, monkeypatch):
+    """Only a CPU with bf16 instructions shows the fault, so what it is asked is checked too."""
+    box()
+    asked, compile_model = [], Box.compile_model
+
+    def noted(fake, model, device, config):
+        asked.append(config.get(precisions.HINT))
+        return compile_model(fake, model, device, config)
+
+    monkeypatch.setattr(Box, "compile_model", noted)
+    detector = deploy.Detector(demo_onnx, device)
+    assert detector.precision == "f32" and "only for f32" not in detector.tuning
+    assert set(asked) == {"f32"}
 
 
 @needs_bf16

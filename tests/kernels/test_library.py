@@ -17,9 +17,10 @@ from tests.tiny_models import one_large_convolution
 
 PREDICT = """
 import json, sys, deploy
+from deploy import cores
 from deploy.backend import probe
 from tests.helpers import clock_for_tuning
-probe.seconds_each = clock_for_tuning(0.5)
+probe.seconds_each, cores.Contention.was_busy = clock_for_tuning(0.5), False
 embedder = deploy.Embedder(sys.argv[1], "CPU", precision="f32")
 print(json.dumps([embedder.tuning, embedder.predict(sys.argv[2]).vector.tolist()]))
 """
@@ -58,16 +59,38 @@ def test_a_compiler_that_comes_and_goes(start, kernels, tmp_path):
     assert "no kernels" in start(**NO_COMPILER)[0]
 
 
-def test_a_compiler_that_fails_is_tried_once(start, kernels, tmp_path):
+def test_a_compiler_that_is_too_old_is_tried_once(start, kernels, tmp_path):
     compiler = tmp_path / "odd compiler"
     compiler.write_text(
-        f"#!/bin/sh\necho >>'{tmp_path}/calls'; echo 'a: error: too old' >&2; exit 1"
+        f"#!/bin/sh\necho >>'{tmp_path}/calls'; echo 'a:1:2: error: too old' >&2; exit 1"
     )
     compiler.chmod(0o755)
     assert "error: too old" in start(CXX=f"'{compiler}' -g")[1]
     calls = (tmp_path / "calls").read_text()
     assert "error: too old" in start(CXX=f"'{compiler}' -g")[0]
     assert (tmp_path / "calls").read_text() == calls
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "g++: fatal error: Killed signal terminated program cc1plus",
+        "a.cpp:9:1: fatal error: error writing to a.s: No space left on device",
+        "collect2: error: ld returned 1 exit status",
+    ],
+)
+def test_a_build_that_fails_for_a_passing_cause_is_repeated(
+    complaint, kernels, tmp_path, monkeypatch
+):
+    compiler = tmp_path / "compiler"
+    compiler.write_text('#!/bin/sh\necho "$COMPLAINT" >&2; exit 1')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CXX", str(compiler))
+    monkeypatch.setenv("DEPLOY_KERNELS", str(tmp_path))
+    monkeypatch.setattr(library, "_loaded", {})
+    for each in (complaint, "error: the second try"):
+        monkeypatch.setenv("COMPLAINT", each)
+        assert library.load().endswith(each)
 
 
 def test_a_folder_that_cannot_be_written(start, kernels, tmp_path):

@@ -10,7 +10,7 @@ from types import ModuleType
 import numpy as np
 
 from deploy.backend.inputs import graph_inputs
-from deploy.backend.model_file import CARD_PLACE, ModelFile
+from deploy.backend.model_file import CARD_PLACE, ModelFile, save_ir
 from deploy.backend.openvino_api import cause_of, ov
 from deploy.backend.surgery import extract, fold_constants, outputs_by_name, substitute
 from deploy.errors import DeployError
@@ -55,7 +55,7 @@ class Quantiser:
                 ),
             )
         try:
-            ov.save_model(self._in_whole_graph(quantised), path, compress_to_fp16=False)
+            save_ir(self._in_whole_graph(quantised), path)
         except RuntimeError as error:
             raise DeployError(f"cannot write {path}: {cause_of(error)}") from error
 

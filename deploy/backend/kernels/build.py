@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+from deploy import cores
 from deploy.backend.kernels.instructions import InstructionSet
 from deploy.backend.openvino_api import ov
 from deploy.files import digest
@@ -24,6 +25,10 @@ _MOST_SECONDS = 600
 
 class BuildError(Exception):
     """Why there are no kernels, in words for the user."""
+
+
+class SourceError(BuildError):
+    """The compiler rejects the source, as it will every time. Other failures may pass."""
 
 
 @cache
@@ -48,7 +53,7 @@ def build(instructions: InstructionSet, library: Path, more_flags: Sequence[str]
     ]
     if not (libraries and (_OPENVINO / "include").is_dir()):
         raise BuildError("this OpenVINO has no headers, as the one from pip has")
-    if not (at_once := int(min(spare_bytes() / _BYTES_PER_COMPILER, os.cpu_count() or 1))):
+    if not (at_once := int(min(spare_bytes() / _BYTES_PER_COMPILER, cores.usable()))):
         raise MemoryError
     features = (f"-m{feature}" for feature in instructions.features)
     command = [*compiler(), *_FLAGS, *_definitions(), *features, *more_flags]
@@ -81,4 +86,5 @@ def _run(command: list[str | Path]) -> None:
     if done.returncode:
         lines = done.stderr.splitlines()
         telling = [line for line in lines if "error" in line] or lines or [f"{done.returncode}"]
-        raise BuildError(f"{command[0]} failed: {telling[0][-300:]}")
+        kind = SourceError if re.search(r":\d+:\d+: error: ", done.stderr) else BuildError
+        raise kind(f"{command[0]} failed: {telling[0][-300:]}")

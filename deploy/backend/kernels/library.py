@@ -4,12 +4,11 @@ import logging
 import os
 import threading
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from deploy.backend.cache import is_whole
 from deploy.backend.kernels import build, instructions
-from deploy.backend.kernels.build import BuildError
+from deploy.backend.kernels.build import BuildError, SourceError
 from deploy.backend.kernels.instructions import InstructionSet
 from deploy.backend.openvino_api import NodeFactory, cause_of, core
 from deploy.errors import DeployError
@@ -45,7 +44,6 @@ def load(wanted: InstructionSet | None = None) -> Library | str:
         return _load(wanted or usable[0], Path(chosen) if chosen else cache_folder())
 
 
-@cache
 def _load(wanted: InstructionSet, folder: Path) -> Library | str:
     try:
         if wanted not in _loaded:
@@ -66,9 +64,9 @@ def built(wanted: InstructionSet, folder: Path) -> Path:
     if is_whole(path):
         return path
 
-    # A compiler that has failed would cost its seconds again at every start.
+    # A compiler that is too old would cost its seconds again at every start.
     compiler = build.compiler()
-    failure = folder / f"{digest([Path(compiler[0])], compiler, path.name)}.failed"
+    failure = folder / f"{digest([Path(compiler[0])], compiler, path.name)}.rejected"
     if failure.is_file():
         raise BuildError(f"{failure.read_text(errors='replace')} (delete {failure} to try again)")
     try:
@@ -76,7 +74,7 @@ def built(wanted: InstructionSet, folder: Path) -> Path:
             log.warning("Building the CPU kernels, once.")
             build.build(wanted, draft)
             checksum = digest([draft])
-    except BuildError as error:
+    except SourceError as error:
         failure.write_text(str(error))
         raise
     with replacing(path.with_suffix(".sum")) as draft:

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from deploy import memory
+from deploy import cores, memory
 from deploy.backend import probe, rewrites
 from deploy.backend.kernels import library
 from deploy.backend.openvino_api import Config, cause_of, core, ov
@@ -36,6 +36,8 @@ class Tuned(NamedTuple):
     summary: str
     config: Config  # what was added to the caller's
     had_kernels: bool | None = None  # None: it had no use for them
+    lacked_memory: bool = False
+    was_busy: bool = False  # other work disturbed its timing
 
 
 @dataclass
@@ -82,7 +84,9 @@ def tune(graph: ov.Model, config: Config) -> Tuned:
         log.warning("This model could run faster with deploy's own kernels, but %s.", kernels)
     tuned = _with(rewrites.in_order(None), graph, config, is_heavy)
     return tuned._replace(
-        summary=f"{tuned.summary}; no kernels: {kernels}", had_kernels=has_kernels
+        summary=f"{tuned.summary}; no kernels: {kernels}",
+        had_kernels=has_kernels,
+        lacked_memory=tuned.lacked_memory or has_kernels,  # which may be why they failed
     )
 
 
@@ -96,14 +100,15 @@ def _with(in_order: list[Rewrite], graph: ov.Model, config: Config, is_heavy: bo
     # That changes which variant wins, so the layers are timed with it too.
     can_steal = "TBB_PARTITIONER" in core().get_property("CPU", "SUPPORTED_PROPERTIES")
     added: Config = {"TBB_PARTITIONER": "AUTO"} if is_heavy and can_steal else {}
-    rewritten = _folded(graph)
+    rewritten, contention = _folded(graph), cores.Contention()
     applied, lacked_room = _rewrite(rewritten, in_order, config | added)
     # Only now, so that it does not hold memory while layers are timed.
     plain = core().compile_model(graph, "CPU", config)
-    if not applied:
-        return Tuned(plain, "too little memory is free" if lacked_room else _NO_GAIN, {})
-    tuned = core().compile_model(rewritten, "CPU", config | added)
-    return _better(tuned, plain, applied, added, ranked_counts(graph))
+    best = Tuned(plain, "too little memory is free" if lacked_room else _NO_GAIN, {})
+    if applied:
+        tuned = core().compile_model(rewritten, "CPU", config | added)
+        best = _better(tuned, plain, applied, added, ranked_counts(graph))
+    return best._replace(lacked_memory=lacked_room, was_busy=contention.was_busy)
 
 
 def _rewrite(graph: ov.Model, in_order: list[Rewrite], config: Config) -> tuple[list[_Group], bool]:
@@ -116,7 +121,7 @@ def _rewrite(graph: ov.Model, in_order: list[Rewrite], config: Config) -> tuple[
             variants = rewrite.variants(site := group.sites[0])
             at_once = max(len(group.sites), len(variants))
             affordable = [x for x in variants if rewrite.peak_bytes(site, x) * at_once <= room]
-            lacked_room |= bool(variants) and not affordable
+            lacked_room |= len(affordable) < len(variants)
             if affordable and time.monotonic() < deadline:
                 group.variant = fastest_variant(rewrite, site, affordable, config)
                 memory.give_back()
