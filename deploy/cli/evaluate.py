@@ -37,8 +37,8 @@ def evaluate(
         Path | None,
         Option(
             metavar="PATH",
-            help="COCO JSON; a folder of VOC XML, LabelMe JSON, YOLO text or masks; or a "
-            "classifier's list.",
+            help="COCO JSON; a folder of VOC XML, LabelMe JSON, YOLO or DOTA text, or masks; or "
+            "a classifier's list.",
         ),
     ] = None,
     as_json: Json = False,

@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from deploy.geometry import polygons
 from deploy.geometry.overlap import area, iou
 
 
@@ -43,7 +44,10 @@ def best_likeness(ours: Boxes, theirs: Boxes, heeds_scores: bool = True) -> np.n
     for class_id in np.unique(ours.class_id):  # all classes at once could take gigabytes
         is_own = (ours.class_id == class_id) & (area(ours.xyxy) > 0)
         is_rival = (theirs.class_id == class_id) & (area(theirs.xyxy) > 0)
-        likeness = iou(ours.xyxy[is_own, None].astype(float), theirs.xyxy[is_rival].astype(float))
+        own, rivals = ours.outline[is_own].astype(float), theirs.outline[is_rival].astype(float)
+        likeness = (
+            polygons.iou_table(own, rivals) if own.shape[1] == 8 else iou(own[:, None], rivals)
+        )
         if heeds_scores:
             likeness *= 1 - np.abs(ours.confidence[is_own, None] - theirs.confidence[is_rival])
         best[is_own] = likeness.max(1, initial=0)

@@ -1,6 +1,9 @@
 """Rotated boxes. One is x, y for each of its corners in turn, on an array's last axis."""
 
+import cv2
 import numpy as np
+
+from deploy.geometry.overlap import touch
 
 _PAIRS_AT_ONCE = 4096
 
@@ -9,6 +12,17 @@ def bounds(polygons: np.ndarray) -> np.ndarray:
     """The upright boxes round them."""
     xs, ys = polygons[..., 0::2], polygons[..., 1::2]
     return np.stack([xs.min(-1), ys.min(-1), xs.max(-1), ys.max(-1)], -1)
+
+
+def upright(boxes: np.ndarray) -> np.ndarray:
+    """Upright boxes as polygons."""
+    return boxes[..., [0, 1, 2, 1, 2, 3, 0, 3]]
+
+
+def enclosing(points: np.ndarray) -> np.ndarray:
+    """The four corners that some points outline, or else the smallest rectangle round them."""
+    hull = cv2.convexHull(np.asarray(points, np.float32).reshape(-1, 2))
+    return np.ravel(hull if len(hull) == 4 else cv2.boxPoints(cv2.minAreaRect(hull)))
 
 
 def area(polygons: np.ndarray) -> np.ndarray:
@@ -33,6 +47,16 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """As in Paddle, a polygon with no area overlaps nothing."""
     shared = shared_area(a, b)
     return shared / np.maximum(area(a) + area(b) - shared, 1e-30)
+
+
+def iou_table(a: np.ndarray, b: np.ndarray, is_crowd: np.ndarray | bool = False) -> np.ndarray:
+    """Of each of `a` with each of `b`. With a crowd it is, as in COCO, the share of `a` inside."""
+    table = np.zeros((len(a), len(b)))
+    rows, columns = touch(bounds(a)[:, None], bounds(b)).nonzero()
+    shared = shared_area(a[rows], b[columns])
+    outside = np.where(np.broadcast_to(is_crowd, len(b))[columns], 0, area(b)[columns] - shared)
+    table[rows, columns] = shared / np.maximum(area(a)[rows] + outside, 1e-30)
+    return table
 
 
 def as_complex(polygons: np.ndarray) -> np.ndarray:

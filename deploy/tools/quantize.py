@@ -50,7 +50,8 @@ class Report:
         if loss > self.allowed_loss:
             return (
                 f"INT8 is not worth it for this model: it loses {loss:.3f} of {self.measure}, "
-                f"more than the {self.allowed_loss:g} allowed, whichever layers stay in float."
+                f"more than the {self.allowed_loss:g} allowed, even with up to half of its "
+                "layers in float."
             )
         if speedup < _WORTHWHILE_SPEEDUP:
             return (
@@ -74,6 +75,9 @@ def quantize(
         raise ConfigError(f"the output is an OpenVINO IR: end its name in .xml, not {output.name}")
     import_nncf()
     file = ModelFile(exported(model))
+    written = {path.resolve() for path in (output, output.with_suffix(".bin"))}
+    if written & {part.resolve() for part in file.parts}:
+        raise ConfigError(f"{output} would replace the float model. Choose another --output.")
     pictures = pictures_in(images)
     original = predictor_for(file, "CPU", bits=bits)
     if is_quantised(file.graph()):

@@ -30,6 +30,17 @@ def test_shared_area_is_opencvs():
     assert not polygons.iou(a, np.tile(a[:, :2], 4)).any()
 
 
+def test_a_table_of_ious_is_opencvs():
+    a, b = (rotated(np.random.default_rng(seed), 40) for seed in (0, 1))
+    ours, theirs = a.reshape(-1, 4, 2), b.reshape(-1, 4, 2)
+    shared = np.array([[cv2.intersectConvexConvex(x, y)[0] for y in theirs] for x in ours])
+    own, other = (np.array([*map(cv2.contourArea, side)]) for side in (ours, theirs))
+    union = own[:, None] + other - shared
+    np.testing.assert_allclose(polygons.iou_table(a, b), shared / union, atol=1e-4)
+    np.testing.assert_allclose(polygons.iou_table(a, b, True), shared / own[:, None], atol=1e-4)
+    assert polygons.iou_table(a, b[:0]).shape == polygons.iou_table(b[:0], a).T.shape == (40, 0)
+
+
 @pytest.mark.parametrize(("seed", "overlap"), [(0, 0.1), (1, 0.3), (2, 0.6)])
 def test_nms_is_paddles(seed, overlap, tmp_path):
     rng = np.random.default_rng(seed)

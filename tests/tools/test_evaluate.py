@@ -7,9 +7,10 @@ from PIL import Image
 import deploy
 from deploy.media.pictures import save
 from deploy.tasks.base.labelled import match_categories
+from deploy.tasks.detection.metric import BoxMetric
 from deploy.tools.evaluate import evaluate, metric_for
 from tests.helpers import run_deploy
-from tests.tiny_models import colour_classifier, colour_segmenter, flat
+from tests.tiny_models import colour_classifier, colour_segmenter, flat, node, tiny_model
 
 
 def accuracy(model, images, annotations=None):
@@ -138,6 +139,54 @@ def test_bad_annotations_name_the_cause(name, text, message, demo_onnx, labelled
 
 def test_names_come_before_order():
     assert match_categories(["dog", "couch", "Cat"], ["cat", "dog", "sofa"]) == [1, 2, 0]
+    assert match_categories(["the\u0301", "cafe\u0301"], ["café", "thé"]) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("categories", "is_ordered", "classes"),
+    [
+        (["car", "motorcycle", "couch"], True, [0, 1, 2]),
+        (["车", "摩托", "沙发"], True, [0, 1, 2]),
+        (["sofa", "Motor-bike", "car"], False, [2, 1, 0]),
+        (["couch", "motorcycle", "car"], True, None),
+        (["auto", "couch", "motorcycle"], False, None),
+    ],
+)
+def test_an_order_counts_only_where_it_means_something(categories, is_ordered, classes):
+    arguments = categories, ["car", "motor bike", "sofa"], is_ordered
+    if classes:
+        assert match_categories(*arguments) == classes
+    else:
+        with pytest.raises(deploy.InputError, match="same order"):
+            match_categories(*arguments)
+
+
+def test_an_object_without_a_mask_does_not_cost_the_others_theirs(tmp_path):
+    save(tmp_path / "a.png", flat(0, 0, 0, (40, 40)))
+    square = {"bbox": [0, 0, 10, 10], "segmentation": [[0, 0, 10, 0, 10, 10, 0, 10]]}
+    labels = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 1, "name": "a"}],
+        "annotations": [
+            {"image_id": 1, "category_id": 1} | x for x in (square, {"bbox": [20, 20, 10, 10]})
+        ],
+    }
+    (tmp_path / "a.json").write_text(json.dumps(labels))
+    masks = np.zeros((2, 40, 40), bool)
+    masks[0, 20:24, 20:24] = masks[1, :10, :10] = True
+    boxes = np.float32([[20, 20, 30, 30], [0, 0, 10, 10]])
+    found = deploy.Detections(boxes, np.float32([0.9, 0.8]), np.zeros(2, int), ["a"] * 2, masks)
+    figures = BoxMetric(tmp_path, tmp_path / "a.json", ["a"]).score([found]).overall
+    assert (figures["AP"], figures["mask_AP"]) == pytest.approx((1, 1))
+
+
+def test_white_is_the_second_of_two_classes(tmp_path):
+    save(tmp_path / "images/a.png", np.concatenate([flat(9, 0, 0, (4, 8)), flat(0, 9, 0, (4, 8))]))
+    save(tmp_path / "masks/a.png", np.uint8([[[0] * 3] * 8] * 2 + [[[255] * 3] * 8] * 6))
+    weights = {"w": np.eye(2, 3, dtype="f")[..., None, None]}
+    model = tiny_model(tmp_path, [node("Conv", ["x", "w"], ["y"])], weights, task="segmentation")
+    found = accuracy(model, tmp_path / "images", tmp_path / "masks")
+    assert [x["IoU"] for x in found.by_class.values()] == [2 / 4, 4 / 6]
 
 
 def test_top_1_from_class_folders(tmp_path):

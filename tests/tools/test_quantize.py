@@ -3,6 +3,7 @@ import pytest
 
 import deploy
 from deploy.backend.int8.harm import most_harmful_first
+from deploy.backend.model_file import ModelFile, save_ir
 from deploy.backend.openvino_api import ops
 from deploy.backend.surgery import model_of
 from deploy.media.pictures import decode, save
@@ -72,6 +73,13 @@ def test_the_layer_behind_an_outlier_ranks_first():
 def test_no_gain_in_speed_is_said_plainly():
     report = Report("AP", (0.5, 0.5), (4, 1), (0.010, 0.0099), 0.01, 48, 16, [])
     assert report.verdict.startswith("INT8 is not worth it on this box")
+
+
+def test_the_float_model_is_never_replaced(tmp_path):
+    save(tmp_path / "images/a.png", flat(9, 9, 9))
+    save_ir(ModelFile(colour_classifier(tmp_path)).graph(), path := tmp_path / "a.xml")
+    with pytest.raises(deploy.ConfigError, match="would replace the float model"):
+        quantize(path, tmp_path / "images", path)
 
 
 def test_one_folder_calibrates_and_another_judges(tmp_path):

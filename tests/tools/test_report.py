@@ -8,6 +8,7 @@ from html import unescape
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
@@ -41,6 +42,11 @@ def table(name):
         return list(csv.reader(file))[1:]
 
 
+def flags():
+    page = Path("report/index.html").read_text("utf-8")
+    return shlex.split(unescape(re.search("<pre>(.*)</pre>", page)[1]))
+
+
 def test_a_detectors(blocks_onnx):
     model = deploy.export(blocks_onnx, "model.onnx", labels=[ODD, "cart"])
     # Red scores 0.9, and green 0.8. Only red is ever a person here.
@@ -68,8 +74,8 @@ def test_a_detectors(blocks_onnx):
     Path("labels.json").write_text(json.dumps(labels))
     report(model, "--annotations", "labels.json")
     assert [row[:9] for row in table("classes")] == [
-        [f"'{ODD}", "2", "3", "2", "1", "0", "0.6667", "1.0", "0.85"],
-        ["cart", "3", "2", "1", "1", "2", "0.5", "0.3333", "0.597"],
+        [f"'{ODD}", "2", "3", "2", "1", "0", "0.6667", "1.0", "0.5"],
+        ["cart", "3", "2", "1", "1", "2", "0.5", "0.3333", "0.5"],
     ]
     assert [row[1:] for row in table("confusion")] == [[*"200"], [*"111"], [*"010"]]
     assert [row[1] for row in table("mistakes")] == ["1 missed, 1 of the wrong class", "1 false"]
@@ -81,11 +87,47 @@ def test_a_detectors(blocks_onnx):
         assert Path("report", name).is_file()
     assert decode("report/mistake-01.jpg").shape == (180, 648, 3)
 
-    flags = shlex.split(unescape(re.search("<pre>(.*)</pre>", page)[1]))
-    found = json.loads(invoke("predict", model, f"images/{ODD}.png", *flags))["results"]
-    assert [x["score"] for x in found] == [0.9]
+    assert flags() == ["--threshold", "0.5"]  # three pictures are no reason to move it
     report(model, "--annotations", "labels.json", "--threshold", 0.95)
     assert [row[2] for row in table("classes")] == ["0", "0"]
+
+
+@pytest.mark.parametrize("name", [ODD, "*"])
+def test_predict_takes_the_suggested_flags(name, blocks_onnx):
+    """Green, at 0.8, is never a person, and the cart, at 0.6, is always right."""
+    model = deploy.export(blocks_onnx, "model.onnx", labels=[name, "cart"])
+    for i in range(12):
+        save(
+            Path(f"images/{i}.png"), picture({RED: (50, 100), GREEN: (150, 100), BLUE: (250, 100)})
+        )
+        Path(f"images/{i}.txt").write_text("0 .156 .361 .088 .389\n1 .781 .361 .088 .389")
+    report(model, "--annotations", "images")
+    found = json.loads(invoke("predict", model, "images/0.png", *flags()))["results"]
+    assert [x["score"] for x in found] == [0.9, 0.6]
+
+
+def test_a_classifier_that_decides_by_one_threshold_is_given_one(tmp_path):
+    """Faint red and blue are truly green, which is the answer below the threshold."""
+    model = colour_classifier(tmp_path / "model")
+    file = onnx.load(model)
+    (entry,) = (x for x in file.metadata_props if x.key == "deploy.card")
+    card = json.loads(entry.value)
+    card["readout"] |= {"fallback_class": 1, "threshold": 0.5}
+    entry.value = json.dumps(card)
+    onnx.save(file, model)
+    colours = {
+        "red/": (200, 0, 0),
+        "blue/": (0, 0, 200),
+        "green/r": (60, 0, 0),
+        "green/b": (0, 0, 60),
+    }
+    for name, colour in colours.items():
+        for i in range(4):
+            save(Path(f"images/{name}{i}.png"), flat(*colour))
+    report(model)
+    for line in invoke("predict", model, "images", *flags()).splitlines():
+        record = json.loads(line)
+        assert [x["label"] for x in record["results"]] == [Path(record["source"]).parent.name]
 
 
 def test_a_classifiers_which_shows_no_idle_top_5(tmp_path):
@@ -124,3 +166,12 @@ def test_a_pose_estimators_shows_swapped_joints(tmp_path):
     report(model, "--annotations", "labels.json")
     assert [row[1:] for row in table("confusion")] == [[*"100"], [*"001"], [*"010"]]
     assert Path("report/mistake-01.jpg").is_file()
+    assert flags() == ["--threshold", "0.5"]
+
+    # 11 pixels off is near enough for a hip, and too far for an eye.
+    person["keypoints"] = [n for x, y in joints for n in (x + 11, y, 2)]
+    category = {"id": 1, "name": "a", "keypoints": ["LEye", "right_hip", "tail"]}
+    Path("labels.json").write_text(json.dumps(labels | {"categories": [category]}))
+    report(model, "--annotations", "labels.json")
+    right = {row[0]: row[3] for row in table("classes")}
+    assert right == {"LEye": "0", "right_hip": "1", "tail": "1"}

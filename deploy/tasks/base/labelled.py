@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +12,9 @@ from deploy.errors import InputError
 from deploy.media.sources import pictures_in
 
 log = logging.getLogger(__name__)
+
+_BETWEEN_WORDS = re.compile(r"_|(?<=\w)-(?=\w)")
+_MOST_NAMED = 8
 
 
 def by_stem(folder: Path, *suffixes: str) -> dict[str, Path]:
@@ -51,32 +56,43 @@ def paired(images: Path, files: dict[str, Path], kind: str) -> dict[Path, Path]:
     return pairs
 
 
-def match_categories(categories: Sequence[str], labels: Sequence[str]) -> list[int]:
-    """The model's class for each category: by name, and the rest by order if counts agree."""
+def match_categories(
+    categories: Sequence[str], labels: Sequence[str], is_ordered: bool = True
+) -> list[int]:
+    """The model's class for each category: by name, and the rest by order where that is sound.
+
+    Without `is_ordered`, the order of the categories is only the alphabet's.
+    """
     free: dict[str, deque[int]] = defaultdict(deque)
     for place, label in enumerate(labels):
         free[plain_name(label)].append(place)
     found = [free[name].popleft() if free[name] else None for name in map(plain_name, categories)]
     unknown = [name for name, match in zip(categories, found, strict=True) if match is None]
-    if unknown and len(categories) != len(labels):
+    in_place = [match == place for place, match in enumerate(found) if match is not None]
+    is_one_order = all(in_place) and (is_ordered or len(in_place) >= len(unknown))
+    if unknown and not (len(categories) == len(labels) and (is_one_order or len(unknown) == 1)):
+        cause = "nothing shows that its classes and the categories are in the same order"
+        if len(categories) != len(labels):
+            cause = f"the counts differ: {len(labels)} in the model, {len(categories)} labelled"
         raise InputError(
-            f"the model has no class named {', '.join(map(repr, unknown[:5]))}, and its "
-            f"{len(labels)} classes cannot be matched in order to {len(categories)} categories. "
-            "Export it with --labels that spell them the same way."
+            f"the model has no class named {_some(list(map(repr, unknown)))}, and {cause}. "
+            "Export it with --labels that spell them the same way, or take what the model does "
+            "not know out of the annotations."
         )
     spare = iter(sorted(place for places in free.values() for place in places))
     matches = [next(spare) if match is None else match for match in found]
     if unknown:
-        example = labels[matches[categories.index(unknown[0])]]
-        log.warning(
-            "%d category names are not among the model's labels. The counts agree, so they are "
-            "matched by order: %r is taken for %r.",
-            len(unknown),
-            unknown[0],
-            example,
-        )
+        rows = zip(categories, found, matches, strict=True)
+        pairs = [f"{name!r} is {labels[i]!r}" for name, match, i in rows if match is None]
+        log.warning("Names that the model lacks are matched by order: %s.", _some(pairs))
     return matches
 
 
+def _some(words: list[str]) -> str:
+    rest = len(words) - _MOST_NAMED
+    return ", ".join(words[:_MOST_NAMED]) + f" and {rest} more" * (rest > 0)
+
+
 def plain_name(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    name = unicodedata.normalize("NFC", name)  # macOS spells accents apart in folder names
+    return " ".join(_BETWEEN_WORDS.sub(" ", name).casefold().split())

@@ -1,8 +1,6 @@
 """Where a model is wrong: what it takes for what, and on which pictures."""
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -29,23 +27,42 @@ class Curve(NamedTuple):
     precision: np.ndarray
     recall: np.ndarray
 
-    @property
-    def f1(self) -> np.ndarray:
-        return 2 * self.precision * self.recall / np.maximum(self.precision + self.recall, 1e-12)
+
+class Scored(NamedTuple):
+    """Parallel arrays of the predictions that a threshold lets through or drops."""
+
+    class_id: np.ndarray
+    confidence: np.ndarray
+    is_right: np.ndarray
+    picture: np.ndarray  # a number for each
+
+    def pick(self, rows: np.ndarray) -> "Scored":
+        return Scored(*(column[rows] for column in self))
+
+    def curve(self, labelled: int) -> Curve | None:
+        if not (labelled and len(self.confidence)):
+            return None
+        _, scores, hits, _ = self.pick(np.argsort(-self.confidence, kind="stable"))
+        ends = np.flatnonzero(np.diff(scores, append=-np.inf))
+        right = hits.cumsum()[ends]
+        halfway = (scores[ends] + np.append(scores[1:], scores[-1] * 0.99)[ends]) / 2
+        return Curve(halfway.astype(float), right / (ends + 1), right / labelled)
 
 
 class Review:
     """A task's subclass fills it, one picture at a time."""
 
     unit: ClassVar[str]  # what is counted
-    rule: ClassVar[str]  # what counts as right, in words
+    rule: str  # what counts as right, in words
 
     def __init__(self, metric: Any, predictor: Predictor[Any]) -> None:
         self._metric, self.predictor = metric, predictor
         self.confusion = Counter[tuple[int, int]]()  # by label, then prediction
         self.mistakes: list[Mistake] = []
-        self._scores: dict[int, array[float]] = defaultdict(lambda: array("f"))
-        self._hits: dict[int, array[int]] = defaultdict(lambda: array("b"))
+        self.takes_thresholds_by_class = predictor.has_scores
+        self.fallback_class: int | None = None  # the answer where the threshold is not reached
+        self._scored = [Scored(*(np.empty(0, kind) for kind in (int, np.float32, bool, int)))]
+        self._numbers: dict[Path, int] = {}
 
     def add(self, picture: Path, result: Any) -> None:
         """The result has even its faintest parts."""
@@ -58,25 +75,18 @@ class Review:
     def name(self, class_id: int) -> str:
         return names_of(self.predictor.labels, np.array([class_id]))[0]
 
-    def curve(self, class_id: int, labelled: int) -> Curve | None:
-        if not (labelled and self._scores.get(class_id)):
-            return None
-        order = np.argsort(np.negative(self._scores[class_id]), kind="stable")
-        scores, hits = np.take(self._scores[class_id], order), np.take(self._hits[class_id], order)
-        ends = np.flatnonzero(np.diff(scores, append=-np.inf))
-        right = hits.cumsum()[ends]
-        halfway = (scores[ends] + np.append(scores[1:], scores[-1] * 0.99)[ends]) / 2
-        return Curve(halfway, right / (ends + 1), right / labelled)
+    def scored(self) -> Scored:
+        return Scored(*map(np.concatenate, zip(*self._scored, strict=True)))
 
     def _note_scores(
-        self, class_id: Iterable[int], scores: Iterable[float], hits: Iterable[bool]
+        self, picture: Path, class_id: np.ndarray, scores: np.ndarray, hits: np.ndarray
     ) -> None:
-        for own, score, is_hit in zip(class_id, scores, hits, strict=True):
-            self._scores[int(own)].append(score)
-            self._hits[int(own)].append(int(is_hit))
+        number = self._numbers.setdefault(picture, len(self._numbers))
+        self._scored.append(Scored(class_id, scores.astype("f"), hits, np.full(len(hits), number)))
 
     def _match(
         self,
+        picture: Path,
         labelled: np.ndarray,
         predicted: np.ndarray,
         scores: np.ndarray,
@@ -100,7 +110,7 @@ class Review:
         is_hit = np.zeros(len(scores), bool)
         is_hit[order] = [take(row, labelled == predicted[row]) for row in order]
         counts = is_hit | ~is_excused
-        self._note_scores(predicted[counts], scores[counts], is_hit[counts])
+        self._note_scores(picture, predicted[counts], scores[counts], is_hit[counts])
         owner[~np.append(is_sure, False)[owner]] = NOTHING
         spare = [row for row in order if is_sure[row] and counts[row] and not is_hit[row]]
         alarms = [row for row in spare if not take(row, labelled != predicted[row])]

@@ -1,6 +1,6 @@
 """COCO's keypoint AP, on the labelled boxes, so that no detector's misses count."""
 
-import logging
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,20 @@ from deploy.tasks.detection.annotations.coco import read_coco
 from deploy.tasks.detection.annotations.scoring import Scorer, check_sizes, entry
 from deploy.tasks.pose.result import Keypoints
 
-log = logging.getLogger(__name__)
-
-_COCO_SIGMAS = [
-    0.026,
-    *np.repeat([0.025, 0.035, 0.079, 0.072, 0.062, 0.107, 0.087, 0.089], 2).tolist(),
-]
+# How far people disagree on each kind of joint, by COCO's measurement.
+_SIGMAS = {
+    "nose": 0.026, "eye": 0.025, "ear": 0.035, "shoulder": 0.079, "elbow": 0.072,
+    "wrist": 0.062, "hip": 0.107, "knee": 0.087, "ankle": 0.089,
+}  # fmt: skip
+_COCO_JOINTS = ["nose", *(f"{side} {x}" for x in list(_SIGMAS)[1:] for side in ("left", "right"))]
+_MEAN_SIGMA = float(np.mean([_SIGMAS[name.split()[-1]] for name in _COCO_JOINTS]))
 _VISIBLE = 0.2  # PaddleDetection scores a person by the joints above this
 
 
-def sigmas_for(joints: int) -> list[float]:
-    """How far people disagree on each joint, by COCO's measurement."""
-    return _COCO_SIGMAS if joints == len(_COCO_SIGMAS) else [float(np.mean(_COCO_SIGMAS))] * joints
+def _sigma(joint: str) -> float:
+    """Names come as left_eye, LEye, leftEye or eye_l."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", joint)
+    return next((_SIGMAS[x] for x in map(str.lower, words) if x in _SIGMAS), _MEAN_SIGMA)
 
 
 class KeypointMetric(Metric):
@@ -40,6 +42,16 @@ class KeypointMetric(Metric):
             raise InputError(f"{annotations} holds no keypoints")
         check_sizes(truth, self._annotations)
         self._scorer = Scorer(truth)
+
+    def joint_names(self, count: int) -> list[str]:
+        """The file's, unless it only numbers them."""
+        stated = self._truth.joints
+        if len(stated) == count and not all(map(str.isdecimal, stated)):
+            return stated
+        return _COCO_JOINTS if count == len(_COCO_JOINTS) else [f"joint {i}" for i in range(count)]
+
+    def sigmas(self, count: int) -> list[float]:
+        return list(map(_sigma, self.joint_names(count)))
 
     def answers(self, predictor: Any) -> Iterator[Keypoints]:
         return (self.answer(predictor, picture) for picture in self.pictures)
@@ -87,8 +99,7 @@ class KeypointMetric(Metric):
             for image, picture in enumerate(self.pictures)
             for box in self._truth.boxes[picture]
         ]  # fmt: skip
-        if (sigmas := sigmas_for(joints)) != _COCO_SIGMAS:
-            log.warning("COCO's tolerances are for 17 joints, so each of these gets their mean.")
+        sigmas = self.sigmas(joints)
         precision = self._scorer.precision(self.pictures, expected, found, "keypoints", sigmas)
         figures = precision[..., 0], precision[0, ..., 0], precision[5, ..., 0]
         overall = dict(zip(("AP", "AP50", "AP75"), map(mean_defined, figures), strict=True))

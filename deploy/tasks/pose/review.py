@@ -7,11 +7,7 @@ import numpy as np
 
 from deploy.media.pictures import Pixels
 from deploy.tasks.base.review import Review
-from deploy.tasks.pose.metric import sigmas_for
 from deploy.tasks.pose.result import Keypoints
-
-_PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-_COCO_NAMES = ["nose", *(f"{side} {joint}" for joint in _PAIRED for side in ("left", "right"))]
 
 
 class KeypointReview(Review):
@@ -20,17 +16,23 @@ class KeypointReview(Review):
 
     def add(self, picture: Path, result: Keypoints) -> None:
         pairs, joints = Counter[tuple[int, int]](), np.arange(result.xy.shape[1])
-        people = self._metric.people[picture]
+        people, sigmas = self._metric.people[picture], self._metric.sigmas(len(joints))
         for person, xy, heat in zip(people, result.xy, result.confidence, strict=True):
             truth = np.reshape(person.keypoints, (-1, 3))
             is_labelled = truth[:, 2] > 0
-            spread = 8 * np.square(sigmas_for(len(joints))) * max(person.area, 1)
+            spread = 8 * np.square(sigmas) * max(person.area, 1)
             likeness = np.exp(-np.square(xy[:, None] - truth[:, :2]).sum(2) / spread)
             is_sure = heat >= self.predictor.threshold
             pairs += self._match(
-                joints[is_labelled], joints, heat, likeness[:, is_labelled], is_sure, ~is_labelled
+                picture,
+                joints[is_labelled],
+                joints,
+                heat,
+                likeness[:, is_labelled],
+                is_sure,
+                ~is_labelled,
             )
-        self._joints = len(joints)
+        self._names: list[str] = self._metric.joint_names(len(joints))
         self._note_pairs(picture, pairs)
 
     def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
@@ -41,4 +43,4 @@ class KeypointReview(Review):
         return truth.draw(pixels), found.draw(pixels)
 
     def name(self, class_id: int) -> str:
-        return _COCO_NAMES[class_id] if self._joints == len(_COCO_NAMES) else f"joint {class_id}"
+        return self._names[class_id]

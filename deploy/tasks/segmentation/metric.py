@@ -22,12 +22,19 @@ class MaskMetric(Metric):
         self._files = paired(images, shapes if is_beside else shapes | masks, "mask")
         self._labels, self._count = labels, len(labels) or UNLABELLED
         self.pictures = list(self._files)
+        # Were 255 unlabelled in these, no pixel would be of the second class.
+        self._is_black_and_white = self._count == 2 and all(
+            x.suffix.lower() in MASK_SUFFIXES and np.isin(read_mask(x), (0, UNLABELLED)).all()
+            for x in self._files.values()
+        )
 
     def truth(self, picture: Path) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel's class, and whether it has one."""
         path = self._files[picture]
         is_shapes = path.suffix.lower() == ".json"
         classes = paint_shapes(path, picture, self._labels) if is_shapes else read_mask(path)
+        if self._is_black_and_white:
+            classes //= UNLABELLED
         return classes, (classes != UNLABELLED) | (self._count > UNLABELLED)
 
     def confusion(self, picture: Path, result: Mask) -> np.ndarray:

@@ -31,7 +31,7 @@ def page(
     yield f"<p>These are {review.unit}{at}. {review.rule}"
     yield "Precision is the share of predictions that are right, and recall that of labels found."
     yield from _table(tables.by_class())
-    yield from _curves(tables)
+    yield from _curves(review, tables)
     yield from _confusion(tables)
 
     yield _heading("The worst pictures", "mistakes")
@@ -58,17 +58,18 @@ def _table(rows: Rows, has_names: bool = True) -> Iterator[str]:
     yield "</table></div>"
 
 
-def _curves(tables: Tables) -> Iterator[str]:
+def _curves(review: Review, tables: Tables) -> Iterator[str]:
     yield _heading("Precision and recall", "curves")
     if not (scored := [x for x in tables.classes if x.curve]):
         yield "<p>These results have no scores, and so no curves and no thresholds."
         return
-    if flags := tables.flags():
-        yield "<p>These thresholds give each class its highest F1 here."
-        yield "With few labels, they may not suit other pictures."
-        yield f"<pre>{escape(flags)}</pre>"
+    yield "<p>These thresholds are suggested for the highest F1 on pictures like these."
+    if review.takes_thresholds_by_class:
+        yield "A class has its own only where chance does not explain the gain."
+    yield f"<pre>{escape(tables.flags())}</pre>"
+    yield from _table(tables.comparison())
     yield "<p>Recall runs to the right, and precision upwards, from 0 to 1."
-    yield "The dot is the best threshold."
+    yield "The dot is the suggested threshold."
     yield '<div class="curves">'
     yield from map(_curve, sorted(scored, key=lambda x: -x.labelled)[:_MOST_CURVES])
     yield "</div>"
@@ -77,8 +78,10 @@ def _curves(tables: Tables) -> Iterator[str]:
 def _curve(figures: ClassFigures) -> str:
     points = " ".join(f"{100 * x:.1f},{100 - 100 * y:.1f}" for _, y, x in figures.points)
     start = f"0,{100 - 100 * figures.points[0, 1]:.1f}"
-    best = figures.best
-    dot = f'<circle cx="{100 * best[2]:.1f}" cy="{100 - 100 * best[1]:.1f}" r="3"/>' if best else ""
+    _, precision, recall, _ = figures.there or [None] * 4
+    dot = ""
+    if precision is not None and recall is not None:
+        dot = f'<circle cx="{100 * recall:.1f}" cy="{100 - 100 * precision:.1f}" r="3"/>'
     return (
         '<figure><svg viewBox="-4 -4 108 108" role="img">'
         '<path d="M0 0h100v100H0zM50 0v100M0 50h100"/>'

@@ -8,11 +8,20 @@ import numpy as np
 
 from deploy.tasks.base.metric import Accuracy
 from deploy.tasks.base.review import NOTHING, Curve, Review
+from deploy.tasks.base.selection import OTHERS, Selection
+from deploy.tools.report.thresholds import outcome, suggested
 
 Rows = list[list[object]]
 _MOST_POINTS = 200
 _HEADING = ["class", "labelled", "predicted", "right", "false", "missed", "precision", "recall"]
-_OF_BEST = ["best_threshold", "precision_there", "recall_there", "f1_there"]
+_THERE = ["suggested_threshold", "precision_there", "recall_there", "f1_there"]
+_EVEN_ODDS = 0.5  # where to start for a classifier, whose default of 0 gives every class
+
+
+def _shares(right: int, predicted: int, labelled: int) -> list[float | None]:
+    """Precision, recall and F1."""
+    parts = (right, predicted), (right, labelled), (2 * right, predicted + labelled)
+    return [round(part / whole, 4) if whole else None for part, whole in parts]
 
 
 @dataclass
@@ -22,19 +31,13 @@ class ClassFigures:
     labelled: int
     predicted: int
     right: int
-    curve: Curve | None
+    curve: Curve | None = None
+    # The suggested threshold, and the precision, recall and F1 there.
+    there: list[float | None] | None = None
 
     @property
     def wrong(self) -> int:
         return self.labelled + self.predicted - 2 * self.right
-
-    @property
-    def best(self) -> list[float] | None:
-        """The threshold with the highest F1, and the precision, recall and F1 there."""
-        if not (self.curve and self.curve.recall.any()):
-            return None
-        at = self.curve.f1.argmax()
-        return [round(float(column[at]), 4) for column in (*self.curve, self.curve.f1)]
 
     @property
     def points(self) -> np.ndarray:
@@ -52,27 +55,45 @@ class Tables:
             predicted[prediction] += count
         self.has_nothing = NOTHING in labelled or NOTHING in predicted
         self.classes = [
-            ClassFigures(
-                i,
-                review.name(i),
-                labelled[i],
-                predicted[i],
-                review.confusion[i, i],
-                review.curve(i, labelled[i]),
-            )
+            ClassFigures(i, review.name(i), labelled[i], predicted[i], review.confusion[i, i])
             for i in sorted({*labelled, *predicted} - {NOTHING})
         ]
         self.mistakes = sorted(review.mistakes, key=lambda mistake: -mistake.weight)
+        self._scored = scored = review.scored()
+        tested = [x for x in self.classes if x.labelled and x.class_id != review.fallback_class]
+        self._labelled = sum(x.labelled for x in tested)
+        self.suggestion = suggested(
+            scored,
+            self._labelled,
+            review.predictor.threshold or _EVEN_ODDS,
+            [x.class_id for x in tested] if review.takes_thresholds_by_class else [],
+        )
+        for x in tested:
+            own = scored.pick(scored.class_id == x.class_id)
+            if curve := own.curve(x.labelled):
+                least = self.suggestion.by_class.get(x.class_id, self.suggestion.threshold)
+                x.curve = curve
+                x.there = [least, *_shares(*outcome(own, self.suggestion), x.labelled)]
 
     def by_class(self) -> Rows:
-        has_curves = any(x.curve for x in self.classes)
-        rows: Rows = [[*_HEADING, *_OF_BEST * has_curves]]
+        there = _THERE * any(x.curve for x in self.classes)
+        rows: Rows = [[*_HEADING, *there]]
         for x in self.classes:
             counts = x.labelled, x.predicted, x.right, x.predicted - x.right, x.labelled - x.right
-            shares = (round(x.right / n, 4) if n else None for n in (x.predicted, x.labelled))
-            rows.append(
-                [x.name, *counts, *shares, *(x.best or [None] * len(_OF_BEST) * has_curves)]
-            )
+            shares = _shares(x.right, x.predicted, x.labelled)[:2]
+            rows.append([x.name, *counts, *shares, *(x.there or [None] * len(there))])
+        return rows
+
+    def comparison(self) -> Rows:
+        """Of all classes together, under the present thresholds and the suggested ones."""
+        rows: Rows = [["thresholds", "right", "false", "missed", "precision", "recall", "F1"]]
+        choices: dict[str, Selection] = {"suggested": self.suggestion}
+        if (present := self._review.predictor.selection()).floor:
+            choices = {"present": present} | choices
+        for name, selection in choices.items():
+            right, given = outcome(self._scored, selection)
+            shares = _shares(right, given, self._labelled)
+            rows.append([name, right, given - right, self._labelled - right, *shares])
         return rows
 
     def confusion(self, classes: list[ClassFigures]) -> Rows:
@@ -85,10 +106,15 @@ class Tables:
         return [["label \\ prediction", *names.values()], *rows]
 
     def flags(self) -> str:
-        """Only for a predictor that takes thresholds by class."""
-        best = [(x.name, x.best[0]) for x in self.classes if x.best]
-        words = (f"--threshold {shlex.quote(f'{name}={least:g}')}" for name, least in best)
-        return " ".join(words) if self._review.predictor.has_scores else ""
+        own = (f"{self._word_for(i)}={least:g}" for i, least in self.suggestion.by_class.items())
+        words = f"{self.suggestion.threshold:g}", *own
+        return " ".join(f"--threshold {shlex.quote(word)}" for word in words)
+
+    def _word_for(self, class_id: int) -> str:
+        """Its number, where its name would stand for other classes too."""
+        name = self._review.name(class_id)
+        is_shared = name == OTHERS or self._review.predictor.labels.count(name) > 1
+        return str(class_id) if is_shared else name
 
     def as_rows(self, accuracy: Accuracy) -> dict[str, Rows]:
         """By the name of its file."""

@@ -6,12 +6,13 @@ from deploy.errors import InputError
 from deploy.media.sources import pictures_in
 from deploy.tasks.base.labelled import by_stem, file_for
 from deploy.tasks.detection.annotations.coco import read_coco
+from deploy.tasks.detection.annotations.dota import is_dota, read_dota
 from deploy.tasks.detection.annotations.labelme import read_labelme
 from deploy.tasks.detection.annotations.truth import BoxTruth
 from deploy.tasks.detection.annotations.voc import read_voc
 from deploy.tasks.detection.annotations.yolo import read_yolo
 
-KINDS = "COCO JSON, or a folder of Pascal VOC XML, LabelMe JSON or YOLO text files"
+KINDS = "COCO JSON, or a folder of Pascal VOC XML, LabelMe JSON, YOLO text or DOTA text files"
 
 
 def read_boxes(annotations: Path, images: Path, labels: list[str]) -> BoxTruth:
@@ -21,11 +22,15 @@ def read_boxes(annotations: Path, images: Path, labels: list[str]) -> BoxTruth:
             return read_voc({annotations.stem: annotations}, images)
         if annotations.suffix.lower() != ".txt":
             return read_coco(annotations, images)
-        raise InputError(f"for YOLO's labels, give the folder that holds {annotations.name}")
+        raise InputError(
+            f"for YOLO's or DOTA's labels, give the folder that holds {annotations.name}"
+        )
     pictures = pictures_in(images)
     for suffix in (".xml", ".json", ".txt"):
         files = by_stem(annotations, suffix)
-        if any(file_for(picture, images, files) for picture in pictures):
+        if own := [file for picture in pictures if (file := file_for(picture, images, files))]:
+            if suffix == ".txt" and is_dota(own):
+                return read_dota(files, images)
             if suffix == ".txt":
                 return read_yolo(annotations, files, images, labels)
             return (read_voc if suffix == ".xml" else read_labelme)(files, images)

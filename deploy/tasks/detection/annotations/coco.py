@@ -48,6 +48,7 @@ class _Annotation(_Entry):
 class _Category(_Entry):
     id: int
     name: str
+    keypoints: list[str] | None = None
 
 
 class _Coco(_Entry):
@@ -91,6 +92,7 @@ def read_coco(annotations: Path, images: Path) -> BoxTruth:
     _refuse_repeats(annotations, "category id", [category.id for category in categories])
     _refuse_repeats(annotations, "picture", paths.values())
     truth = BoxTruth([c.name for c in categories], {path: [] for path in paths.values()})
+    truth.joints = next((x.keypoints for x in categories if x.keypoints), [])
     for image in coco.images:
         if size := stated_size(image.width, image.height):
             truth.sizes[paths[str(image.id)]] = size

@@ -1,6 +1,7 @@
-"""COCO's way of scoring, for boxes, masks and keypoints."""
+"""COCO's way of scoring, for boxes, rotated boxes, masks and keypoints."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from deploy.errors import InputError
 from deploy.extras import require
+from deploy.geometry import polygons
 from deploy.media.pictures import upright_size
 from deploy.tasks.base.metric import mean_defined
 from deploy.tasks.detection.annotations.truth import BoxTruth
@@ -36,6 +38,23 @@ def check_sizes(truth: BoxTruth, annotations: Path) -> None:
             )
 
 
+def _rotated_iou(expected: list[Entry], found: list[Entry]) -> Callable[[int, int], Any]:
+    """For a picture and a category: a row for each box, from the surest, and a column a label."""
+    labels: dict[tuple[int, ...], list[Entry]] = defaultdict(list)
+    boxes: dict[tuple[int, ...], list[Entry]] = defaultdict(list)
+    for groups, entries in (labels, expected), (boxes, sorted(found, key=lambda x: -x["score"])):
+        for each in entries:
+            groups[each["image_id"], each["category_id"]].append(each)
+
+    def table(*key: int) -> Any:
+        if key not in labels or key not in boxes:
+            return []
+        ours, theirs = (np.array([x["corners"] for x in side[key]]) for side in (boxes, labels))
+        return polygons.iou_table(ours, theirs, np.array([x["iscrowd"] for x in labels[key]], bool))
+
+    return table
+
+
 class Scorer:
     def __init__(self, truth: BoxTruth) -> None:
         self._coco, self._categories = require("faster_coco_eval", "eval"), truth.categories
@@ -43,8 +62,8 @@ class Scorer:
     def precision(
         self,
         pictures: Sequence[Path],
-        expected: Iterable[Entry],
-        found: Iterable[Entry],
+        expected: list[Entry],
+        found: list[Entry],
         kind: str,
         sigmas: list[float] | None = None,
     ) -> np.ndarray:
@@ -53,10 +72,26 @@ class Scorer:
         for image, picture in zip(images, pictures if kind == "segm" else (), strict=False):
             image["width"], image["height"] = upright_size(picture)
         sets = (self._dataset(images, entries) for entries in (expected, found))
-        run = self._coco.COCOeval_faster(*sets, kind, kpt_oks_sigmas=sigmas)
+        is_rotated = kind == "rotated"  # the entries have `corners`
+        run = self._coco.COCOeval_faster(
+            *sets, "bbox" if is_rotated else kind, kpt_oks_sigmas=sigmas
+        )
+        if is_rotated:
+            run.computeIoU = _rotated_iou(expected, found)
+            # An aerial picture often holds more than the 100 objects of a class that COCO counts.
+            run.params.maxDets = [max(len(found), 1)]
         run.evaluate()
         run.accumulate()
         return np.asarray(run.eval["precision"][..., -1])  # with the most objects for a picture
+
+    def points_of(self, mask: Any) -> np.ndarray:
+        """Rows of x and y that outline a mask in either of COCO's forms."""
+        if isinstance(mask, list):
+            return np.concatenate([np.reshape(x[: len(x) // 2 * 2], (-1, 2)) for x in mask])
+        coder = require("faster_coco_eval.core.mask", "eval")
+        runs = mask if isinstance(mask["counts"], str) else coder.frPyObjects(mask, *mask["size"])
+        pixels = np.argwhere(coder.decode(runs))[:, ::-1]
+        return np.concatenate([pixels + corner for corner in np.ndindex(2, 2)])
 
     def by_class(
         self, precision: np.ndarray, prefix: str = ""

@@ -1,10 +1,18 @@
 """Labelled boxes, whichever file they came from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import cv2
+import numpy as np
+
+from deploy.errors import InputError
+from deploy.files import read_text
 from deploy.tasks.base.labelled import plain_name
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,25 @@ class BoxTruth:
     boxes: dict[Path, list[Box]] = field(default_factory=dict)
     # Width and height at the time of labelling, where the file states them.
     sizes: dict[Path, tuple[float, float]] = field(default_factory=dict)
+    is_ordered: bool = True  # the files give the categories an order
+    joints: list[str] = field(default_factory=list)  # their names, where the file states them
+
+
+def outlined(category: int, points: np.ndarray, is_crowd: bool = False) -> Box:
+    (x, y), (width, height) = points.min(0).tolist(), np.ptp(points, axis=0).tolist()
+    area = cv2.contourArea(points.astype(np.float32))
+    return Box(category, (x, y, width, height), area, is_crowd, [points.ravel().tolist()])
+
+
+def read_lines(file: Path, read: Callable[[list[str]], T]) -> list[T]:
+    """Of a text file with an object on each line. `read` takes a line's words."""
+    found = []
+    for number, line in enumerate(read_text(file).splitlines(), 1):
+        try:
+            found += [read(line.split())] if line.strip() else []
+        except ValueError as error:
+            raise InputError(f"{file}, line {number}: {error}") from error
+    return found
 
 
 def by_names(
@@ -36,7 +63,7 @@ def by_names(
         for picture, found in objects.items()
     }
     stated = {picture: size for picture, size in sizes.items() if size}
-    return BoxTruth([spellings[name] for name in places], boxes, stated)
+    return BoxTruth([spellings[name] for name in places], boxes, stated, is_ordered=False)
 
 
 def stated_size(width: object, height: object) -> tuple[float, float] | None:

@@ -3,16 +3,14 @@
 import logging
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from deploy.errors import InputError
-from deploy.files import read_text
 from deploy.media.pictures import upright_size
 from deploy.media.sources import pictures_in
 from deploy.recipes.labels import read_labels
 from deploy.tasks.base.labelled import file_for
-from deploy.tasks.detection.annotations.truth import Box, BoxTruth
+from deploy.tasks.detection.annotations.truth import Box, BoxTruth, outlined, read_lines
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +33,7 @@ def read_yolo(folder: Path, files: dict[str, Path], images: Path, labels: list[s
 
 
 def _read(file: Path, size: tuple[int, int], categories: list[str]) -> list[Box]:
-    boxes = []
-    for number, line in enumerate(read_text(file).splitlines(), 1):
-        try:
-            boxes += [_box(line.split(), size, len(categories))] if line.strip() else []
-        except ValueError as error:
-            raise InputError(f"{file}, line {number}: {error}") from error
-    return boxes
+    return read_lines(file, lambda words: _box(words, size, len(categories)))
 
 
 def _box(words: list[str], size: tuple[int, int], categories: int) -> Box:
@@ -55,10 +47,8 @@ def _box(words: list[str], size: tuple[int, int], categories: int) -> Box:
     if not all(-_OVERHANG <= share <= 1 + _OVERHANG for share in shares):
         raise ValueError("the numbers must be shares of the picture, from 0 to 1, and not pixels")
     points = np.reshape(shares, (-1, 2)) * size
-    if len(points) == 2:
-        sides = abs(points[1])
-        corner, area, polygons = points[0] - sides / 2, float(sides.prod()), None
-    else:
-        corner, sides, polygons = points.min(0), np.ptp(points, axis=0), [points.ravel().tolist()]
-        area = cv2.contourArea(points.astype(np.float32))
-    return Box(int(category), (*corner.tolist(), *sides.tolist()), area, False, polygons)
+    if len(points) > 2:
+        return outlined(int(category), points)
+    sides = abs(points[1])
+    corner = points[0] - sides / 2
+    return Box(int(category), (*corner.tolist(), *sides.tolist()), float(sides.prod()), False)
