@@ -65,7 +65,7 @@ def _for_all(scored: Scored, usual: float, even: float) -> float:
 def _moved(scored: Scored, start: float, even: float, chance: float) -> float:
     """The best step, unless chance explains what the predictions on the way to it gain."""
     best = _best(_passing(scored, scored.is_right - even).sum(0))
-    low, high = np.float32(sorted((start, best)))
+    low, high = np.sort(np.array([start, best], np.float32))
     between = scored.pick((scored.confidence >= low) & (scored.confidence < high))
     return best if _chance_of(between, even) < chance else start
 
