@@ -1,5 +1,6 @@
 """`deploy.load`: the right predictor for any model, exporting it first if need be."""
 
+import inspect
 import logging
 import tempfile
 from functools import cache
@@ -10,11 +11,19 @@ from deploy.backend.cache import code_version, is_whole
 from deploy.backend.model_file import SUFFIXES, ModelFile
 from deploy.errors import ConfigError, DeployError
 from deploy.files import PathLike, cache_folder, digest, replacing
+from deploy.task_table import TASKS
 from deploy.tasks import predictor_of
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.selection import Threshold
 
 log = logging.getLogger(__name__)
+
+
+class _Usual(int):
+    """A command's default, told apart from the same number typed: other tasks pass over it."""
+
+
+USUAL_TOP_K = _Usual(5)
 
 
 def load(
@@ -30,7 +39,7 @@ def load(
     """Open an exported file, a Paddle folder or hf://owner/name as the predictor its card names.
 
     `options` are `hint`, `threads`, `tune`, `bits`, `reduced_decode` and `classes`. `top_k` is
-    for classifiers and `tile` for detectors.
+    for classifiers, `tile` for detectors and `dark` for pose. One that the task lacks is an error.
     """
     file = ModelFile(exported(model))
     return predictor_for(file, device, threshold, precision, tile=tile, top_k=top_k, **options)
@@ -47,11 +56,39 @@ def predictor_for(
     **options: Any,
 ) -> Predictor[Any]:
     kind = predictor_of(str(file.usable_card().task))
-    if tile and "tile" not in kind.own_options:
-        raise ConfigError(f"tiling is for detectors, and {file.path} is for {kind.task}")
-    given = {"tile": tile, "top_k": top_k}
-    options |= {name: given[name] for name in kind.own_options}
+    taken = _options_of(kind)
+    if tile:
+        options["tile"] = tile
+    is_usual = isinstance(top_k, _Usual) or top_k == 5  # TEMPORARY: until callers pass USUAL_TOP_K
+    if top_k is not None and ("top_k" in taken or not is_usual):
+        options["top_k"] = top_k
+    for name in [*options, *["threshold"] * (threshold is not None)]:
+        if name not in taken:
+            raise ConfigError(_lacking(name, kind))
     return kind(file, device, threshold, precision, **options)
+
+
+def _options_of(kind: type[Predictor[Any]]) -> set[str]:
+    """Each constructor hands the keywords that it does not name to its base's."""
+    constructors = [vars(each)["__init__"] for each in kind.__mro__ if "__init__" in vars(each)]
+    names = {
+        name
+        for constructor in constructors
+        for name, parameter in inspect.signature(constructor).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY
+    }
+    has_threshold = kind.has_scores or kind.threshold_for_all is None
+    return names | {"threshold"} if has_threshold else names
+
+
+def _lacking(option: str, kind: type[Predictor[Any]]) -> str:
+    if tasks := [task for task in TASKS if option in _options_of(predictor_of(task))]:
+        return (
+            f"{option} is an option for {' or '.join(tasks)}, and this model is for {kind.task}. "
+            "Leave it out."
+        )
+    known = ", ".join(sorted(_options_of(kind) | {"device", "precision"}))
+    return f"there is no option named {option}. A model for {kind.task} takes {known}."
 
 
 def exported(model: PathLike) -> Path:
@@ -61,15 +98,13 @@ def exported(model: PathLike) -> Path:
     from deploy.paddle.folder import locate
 
     files = locate(model)
-    configs = [
-        path for end in ("yml", "yaml", "txt") for path in sorted(files.folder.glob(f"*.{end}"))
-    ]
     weights = (
         [files.weights]
         if files.weights
         else sorted(p for p in files.folder.rglob("*") if p.is_file())
     )
-    key = digest([files.graph, *weights, *configs], code_version())
+    names = [path.relative_to(files.folder).as_posix() for path in weights]
+    key = digest([files.graph, *weights], names, _config_in(files.folder), code_version())
     try:
         return _export_once(files.graph, cache_folder() / f"{key}.onnx")
     except ConfigError as error:
@@ -81,6 +116,17 @@ def exported(model: PathLike) -> Path:
             raise
         log.warning("%s. Exporting to a temporary folder.", error)
         return _export_once(files.graph, Path(_scratch().name, f"{key}.onnx"))
+
+
+def _config_in(folder: Path) -> object:
+    """All that export takes from the config, and from whatever files that names."""
+    from deploy.recipes import config_beside, read_config
+
+    path = config_beside(folder)
+    try:
+        return path and read_config(path)
+    except ConfigError as error:
+        return str(error)
 
 
 def _export_once(graph: Path, path: Path) -> Path:

@@ -18,7 +18,12 @@ def _from_version_1(fields: Fields) -> Fields:
     return fields | {"version": 2}
 
 
-_STEPS: dict[int, Callable[[Fields], Fields]] = {1: _from_version_1}
+def _from_version_2(fields: Fields) -> Fields:
+    """Version 3 only added to a segmenter's readout."""
+    return fields | {"version": 3}
+
+
+_STEPS: dict[int, Callable[[Fields], Fields]] = {1: _from_version_1, 2: _from_version_2}
 
 
 def migrated(fields: Fields) -> Fields:

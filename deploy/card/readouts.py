@@ -1,6 +1,8 @@
 """Which tensors hold each task's answer, and how to read them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from deploy.card.part import Part
 
@@ -75,8 +77,10 @@ class ClassificationReadout(Readout, task="classification"):
 
 
 class SegmentationReadout(Readout, task="segmentation"):
-    values: Scores | Literal["labels"]
+    values: Scores | Literal["labels", "anomaly_scores"]
     class_axis: int = 1
+    # The radius of a disc. Marks in which it does not fit are dropped.
+    opening: Annotated[int, Field(gt=0, le=100)] | None = None
 
 
 class EmbeddingReadout(Readout, task="embedding"):

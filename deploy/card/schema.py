@@ -23,7 +23,7 @@ from deploy.errors import ModelError
 from deploy.task_table import TASKS
 
 KEY = "deploy.card"
-VERSION = 2
+VERSION = 3
 
 
 def _known(task: str) -> str:

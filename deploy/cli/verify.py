@@ -23,7 +23,7 @@ def verify(
         str | None, Option(metavar="P", help="f32, f16 or bf16, for --device or else for the CPU.")
     ] = None,
 ) -> None:
-    """Compare an export with Paddle itself. Exits with 1 on a mismatch.
+    """Compare an export with Paddle, and with its folder's config. Exits with 1 on a mismatch.
 
     Example: deploy verify yolov3.onnx --against yolov3_folder --images photos/
     """

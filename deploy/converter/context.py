@@ -18,6 +18,7 @@ class Context:
     has_priors: bool = False
     config_problem: str | None = None  # why there is no recipe, though there is a config
     config_was_named: bool = True  # or else it was only found beside the graph
+    replaced: Recipe | None = None  # what the model's folder or card says, under a named config
     earlier: Card | None = None  # of a file that was exported before
     is_onnx: bool = False
     proto: onnx.ModelProto | None = None  # if the graph is only a view of it

@@ -38,7 +38,7 @@ def make_card(g: Graph, context: Context) -> Card:
         task=task,
         cannot_predict=_problem(g, context, picture) or problem,
         ends_before=_ends_before(g, plan),
-        labels=labels_for(context.labels, recipe, task, found),
+        labels=labels_for(context, task, found),
         batch=picture.dims[0] if picture else 1,
         inputs=context.roles,
         preprocess=preprocess_of(recipe, picture)
@@ -106,6 +106,8 @@ def _ends_before(g: Graph, plan: list[Stage]) -> Literal["NMS", "polygon NMS"] |
 
 
 def _likely_task(g: Graph, context: Context) -> Task:
+    if (replaced := context.replaced) and replaced.task and not replaced.problems:
+        return replaced.task
     task = next(x for x in TASKS if reader_of(x).suits(g, context))
     log.warning("The config names no task, so it is taken for `task: %s`.", task)
     return task

@@ -13,7 +13,7 @@ from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from deploy import recipes
 from deploy.card import Card, Restorable, Size, Subgraph
-from deploy.converter import again, model_api, onnx_import, serialise
+from deploy.converter import again, model_api, onnx_import, overrides, serialise
 from deploy.converter.context import Context
 from deploy.converter.describe import make_card
 from deploy.converter.inputs import Inputs
@@ -154,21 +154,22 @@ def _convert(
     )
     if source.proto and recipe and (recipe.is_preset or not recipe.labels):
         recipe.labels = onnx_import.names_in(source.proto) or recipe.labels
-    keeps_shapes = size in (None, inputs.own_size) and batch in (None, inputs.own_batch)
-    if source.proto and source.card and keeps_shapes:
+    if recipe and config:
+        context.replaced = _replaced(source, recipe)
+    if source.proto and source.card:
+        again.refuse_other_shapes(inputs, size, batch)
         proto, card = source.proto, again.rewritten(source.proto, source.card, context)
         if network_only:
             proto = again.cut(proto, card.stages[0].inputs, card.stages[0].outputs)
-    elif source.card and source.card.task and reader_of(source.card.task).is_built_in:
-        raise ConfigError(
-            f"a file that was exported for {source.card.task} has its size and batch built in. "
-            "For others, export the model that it came from."
-        )
     else:
         proto, card = _build(source, inputs, context, size, batch, network_only)
 
     if network_only:
         card = _of_network_alone(card, proto)
+    for note in context.recipe.notes if context.recipe else ():
+        log.warning("%s", note)
+    if context.replaced and source.config:
+        overrides.announce(card, context.replaced, source.config, size, bool(context.labels))
     if card.cannot_predict:
         log.warning("`deploy predict` cannot use this file: %s", card.cannot_predict)
     elif notice := canvas.notice(context.recipe, card.preprocess):
@@ -179,6 +180,18 @@ def _convert(
             "`deploy predict` does the rest; another runtime must do it by the card's settings."
         )
     return proto, card
+
+
+def _replaced(source: _Source, recipe: Recipe) -> Recipe | None:
+    """What the model says of itself, where a named config takes the place of that."""
+    try:
+        own = again.as_recipe(source.card) if source.card else _read_config(None, source.config)[0]
+    except ConfigError:  # a fault in it is one reason to name another
+        return None
+    # No config of one's own can say that a map holds anomaly scores.
+    if own and own.opening and recipe.is_own and recipe.task in (None, own.task):
+        recipe.threshold, recipe.opening = own.threshold, own.opening
+    return own
 
 
 def _finish(proto: onnx.ModelProto, card: Card, earlier: Card | None, single_input: bool) -> None:

@@ -24,6 +24,8 @@ def channels_first(shape: Shape) -> Shape:
 
 def preprocess_of(recipe: Recipe, picture: Tensor) -> Preprocess:
     _, channels, height, width = (side or 0 for side in channels_first(picture.shape))
+    if channels == 1 and len({*zip(recipe.mean, recipe.std, strict=True)}) > 1:
+        log.warning("The network takes grey, so the first channel's mean and deviation are used.")
     return preprocess(recipe, (height, width), layout_of(picture.shape), channels)
 
 

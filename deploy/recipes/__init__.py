@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from deploy.card import first_problem
 from deploy.errors import ConfigError, NotUnderstoodError
 from deploy.files import PathLike
-from deploy.recipes import own, paddleclas, paddledet, paddleocr, paddleseg, paddlex
+from deploy.recipes import own, paddleclas, paddledet, paddleocr, paddleseg, paddlex, paddlex_3
 from deploy.recipes.recipe import Recipe
 from deploy.recipes.yaml_file import read_yaml
 
@@ -52,6 +52,9 @@ def read_config(path: Path) -> Recipe:
     layout = next((key for key in _READERS if isinstance(fields, dict) and key in fields), None)
     if layout is None and isinstance(fields, dict) and own.is_own_layout(fields):
         layout = "task"
+    refusal = paddlex_3.refusal(fields)
+    if refusal and layout in (None, "task"):
+        return Recipe("network", problems=[refusal])
     if layout is None:
         raise NotUnderstoodError(
             f"{path} is not a model config: it has none of the keys {', '.join(_READERS)}"
@@ -64,5 +67,7 @@ def read_config(path: Path) -> Recipe:
         raise failure(f"{path}: {first_problem(error)}") from error
     except ConfigError as error:
         raise failure(f"{path}: {error}") from error
+    if refusal:  # its steps may still tell the input's size
+        recipe.problems = [refusal]
     recipe.is_preset = path.parent.resolve() == PRESETS.resolve()
     return recipe

@@ -1,6 +1,5 @@
 """Bring a recipe onto one canvas: a toolkit may size its input by the picture; a file cannot."""
 
-import logging
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -8,10 +7,8 @@ from deploy.card import Fitting, Preprocess, Size
 from deploy.geometry.fitting import for_tiny_picture, rounded_up, scaled
 from deploy.recipes.recipe import Recipe
 
-log = logging.getLogger(__name__)
-
 _USUAL_PICTURES = {"4:3": (480, 640), "16:9": (1080, 1920), "9:16": (1920, 1080)}
-_NO_LIMITS = dict.fromkeys(["short_side", "long_side", "within"])
+NO_LIMITS = dict.fromkeys(["short_side", "long_side", "within"])
 
 
 def toolkit_size(recipe: Recipe, picture: Size) -> Size:
@@ -48,8 +45,6 @@ def preprocess(
     recipe: Recipe, size: Size, layout: Literal["NCHW", "NHWC"] = "NCHW", channels: int = 3
 ) -> Preprocess:
     *earlier, last = recipe.fittings or [Fitting(resize_floats=recipe.reads_floats)]
-    if channels == 1 and len({*zip(recipe.mean, recipe.std, strict=True)}) > 1:
-        log.warning("The network takes grey, so the first channel's mean and deviation are used.")
     # Where the toolkit does not pad, 0 after normalising is what a convolution sees past an edge.
     fill = last.pad_value if last.fit == "pad" and (last.size or recipe.stride) else recipe.mean
     fitting = dict(last) | _changes(recipe, last, size)
@@ -73,19 +68,19 @@ def _changes(recipe: Recipe, last: Fitting, size: Size) -> dict[str, Any]:
     if last.fit == "crop" and last.size:  # keep the share of the picture that the crop shows
         zoom = size[0] / last.size[0], size[1] / last.size[1]
         source = last.crop_from
-        return _NO_LIMITS | {
+        return NO_LIMITS | {
             "short_side": last.short_side and round(last.short_side * max(zoom)),
             "crop_from": source and (round(source[0] * zoom[0]), round(source[1] * zoom[1])),
         }
     if last.size and last.short_side and not last.long_side:
         return {}  # the padding was only meant to hold the scaled picture
     if last.size:
-        return _NO_LIMITS | ({"only": None} if len(recipe.fittings) > 1 else {})
+        return NO_LIMITS | ({"only": None} if len(recipe.fittings) > 1 else {})
     # A larger canvas than the toolkit ever uses asks for larger pictures.
     limits = last.within or (last.short_side or max(size), last.long_side or max(size))
     most = _rounded(recipe, limits)
     sides = size if last.within else sorted(size)
-    return _NO_LIMITS if sides[0] > most[0] or sides[1] > most[1] else {}
+    return NO_LIMITS if sides[0] > most[0] or sides[1] > most[1] else {}
 
 
 def notice(recipe: Recipe | None, steps: Preprocess | None) -> str | None:

@@ -50,12 +50,3 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Channels = Annotated[list[Number], Field(min_length=1), BeforeValidator(_listed)]
 Pair = Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_paired)]
 Resampling = Annotated[Interpolation, BeforeValidator(lambda typed: interpolation_name(typed))]
-
-
-def paddlex_name(section: Any) -> str | None:
-    """The model's name under `Global`, which marks a file that PaddleX 3's predictors run."""
-    return (
-        str(section["model_name"])
-        if isinstance(section, dict) and "model_name" in section
-        else None
-    )

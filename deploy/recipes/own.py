@@ -1,6 +1,5 @@
 """This project's own config layout, which the presets use."""
 
-import logging
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,9 +17,8 @@ from deploy.errors import ConfigError
 from deploy.recipes.fields import Channels, Number, Pair, Resampling, Share
 from deploy.recipes.recipe import OutputsName, Recipe
 
-log = logging.getLogger(__name__)
-
 _LETTERBOX_GREY = 114.0
+_WHITE_BETWEEN_UNITS = 16  # as many times above 1 as it is below 255
 _DETECTOR_KEYS = ("outputs", "anchors", "nms_threshold")
 
 
@@ -44,7 +42,7 @@ class _File(BaseModel):
 
     task: Task | None = None
     size: Pair | None = None
-    fit: Literal["stretch", "pad", "letterbox", "crop", "warp"] = "stretch"
+    fit: Literal["stretch", "pad", "letterbox", "crop", "warp"] | None = None
     short_side: PositiveInt | None = None
     interpolation: Resampling = "linear"
     colour: Colour = "RGB"
@@ -72,8 +70,10 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         raise ConfigError(f"{for_detector[0]} is for detection, not {file.task}")
     if file.anchors and file.outputs not in (None, "yolov3"):
         raise ConfigError(f"anchors are for `outputs: yolov3`; {file.outputs} is decoded already")
+    _check_units(file)
+    implied = "detection" if for_detector else "classification" if file.multi_label else None
     recipe = Recipe(
-        "detection" if for_detector else file.task,
+        file.task or implied,
         file.labels or [],
         is_own=True,
         roles=file.inputs,
@@ -89,17 +89,38 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     return recipe
 
 
+def _check_units(file: _File) -> None:
+    """A mean and a deviation are of the scaled pixels. In other units they are 255 times off."""
+    white = abs(255 * file.scale)
+    for key, values in (("mean", file.mean), ("std", file.std)):
+        largest = max(map(abs, values))
+        if largest > 2 * max(white, 1) and white < _WHITE_BETWEEN_UNITS:
+            units, scale = "grey levels from 0 to 255", "1"
+        elif 0 < largest < 1 and white > _WHITE_BETWEEN_UNITS:
+            units, scale = "pixels from 0 to 1", "1/255"
+        else:
+            continue
+        stated = f"{file.scale:.4g}" if "scale" in file.model_fields_set else "1/255 by default"
+        raise ConfigError(
+            f"its {key} of {largest:g} is for {units}, but `scale` is {stated}, which gives pixels "
+            f"from 0 to {white:.4g}. The network gets (pixel × scale − mean) / std: write "
+            f"`scale: {scale}`, with both mean and std for {units}."
+        )
+
+
 def _fit(recipe: Recipe, file: _File) -> None:
     is_letterbox = file.fit == "letterbox"
     fit = "pad" if file.fit == "letterbox" else file.fit
+    if fit is None:
+        fit = "crop" if file.short_side else "pad" if file.pad_value else "stretch"
     for key, needed in (("short_side", "crop"), ("pad_value", "pad")):
         if getattr(file, key) and fit != needed:
-            log.warning("The config's %s has no effect without `fit: %s`.", key, needed)
+            recipe.notes.append(f"The config's {key} is for `fit: {needed}`, and is not used.")
     if fit == "warp" and file.interpolation != "linear":
         raise ConfigError("fit: warp is always linear")
     if fit == "crop":
         if file.size is None:
-            raise ConfigError("fit: crop needs a size")
+            raise ConfigError("a crop needs a `size`, to cut from the picture once it is scaled")
         recipe.keep_ratio(file.interpolation, short_side=file.short_side or max(file.size))
         recipe.crop(file.size)
     else:

@@ -1,6 +1,6 @@
 """PaddleClas inference configs, and PaddleX 3's classification layout."""
 
-import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
@@ -16,13 +16,11 @@ from deploy.recipes.fields import (
     Pair,
     Share,
     interpolation_name,
-    paddlex_name,
 )
 from deploy.recipes.labels import read_labels
+from deploy.recipes.paddlex_3 import model_name
 from deploy.recipes.recipe import Recipe
 from deploy.recipes.steps import Step, apply, apply_named, no_effect
-
-log = logging.getLogger(__name__)
 
 
 class _PreProcess(BaseModel):
@@ -48,8 +46,10 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     ending = post.pop("main_indicator", None) or next(iter(post), None)
 
     steps = PIXEL_STEPS | {"ResizeImage": _resize, "CropImage": _crop}
-    if ending == "NormalizeFeatures" and paddlex_name(file.Global):
+    if ending == "NormalizeFeatures" and model_name(file.Global):
         steps["ResizeImage"] = _resize_for_paddlex_features
+    if ending == "MultiLabelThreshOutput" and model_name(file.Global):
+        steps["CropImage"] = no_effect  # PaddleX builds this step, and never runs it
     apply_named(recipe, steps, section.transform_ops)
     if ending:
         apply(recipe, _endings(folder), ending, post.get(str(ending)))
@@ -69,7 +69,7 @@ def _endings(folder: Path) -> dict[str, Step]:
         class_id_map_file: str | None = None,
         delimiter: str | None = None,
     ) -> None:
-        recipe.labels = label_list or _label_file(folder, class_id_map_file, delimiter)
+        recipe.labels = label_list or _label_file(recipe, folder, class_id_map_file, delimiter)
 
     def several(recipe: Recipe, threshold: Share = 0.5, **labels: Any) -> None:
         recipe.multi_label, recipe.threshold = True, threshold
@@ -100,14 +100,17 @@ def _endings(folder: Path) -> dict[str, Step]:
     }
 
 
-def _label_file(folder: Path, name: str | None, delimiter: str | None) -> list[str]:
+def _label_file(recipe: Recipe, folder: Path, name: str | None, delimiter: str | None) -> list[str]:
     if not name:
         return []
     # The path is relative to wherever PaddleClas ran, and a config reads only its own folder.
-    wanted = Path(name.replace("\\", "/")).name
-    if beside := [path for path in folder.iterdir() if path.name == wanted]:
-        return read_labels(beside[0], delimiter or " ")
-    log.warning("%s is not beside the config; give it with --labels.", wanted)
+    wanted = Path(name.replace("\\", "/"))
+    is_inside = not wanted.anchor and ".." not in wanted.parts
+    for path in (folder / wanted.name, *[folder / wanted] * is_inside):
+        with suppress(OSError):  # such as a name that is too long for any file
+            if path.is_file():
+                return read_labels(path, delimiter or " ")
+    recipe.missing_labels = wanted.name
     return []
 
 

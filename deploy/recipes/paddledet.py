@@ -16,8 +16,8 @@ from deploy.recipes.fields import (
     Channels,
     Pair,
     Share,
-    paddlex_name,
 )
+from deploy.recipes.paddlex_3 import model_name
 from deploy.recipes.recipe import Recipe
 from deploy.recipes.steps import Step, apply_typed, no_effect
 
@@ -46,7 +46,7 @@ class _File(BaseModel):
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
     file = _File.model_validate(fields)
-    is_paddlex = paddlex_name(file.Global) is not None
+    is_paddlex = model_name(file.Global) is not None
     is_before_2 = any("max_size" in step for step in file.Preprocess)
     recipe = Recipe("detection", file.label_list or [])
     # SOLOv2 sizes both sides of its masks by one factor, which only PaddleDetection's resizing has.

@@ -1,6 +1,5 @@
 """PaddleOCR's `inference.yml`. A text detector is a segmenter, and a recogniser a network."""
 
-import logging
 import re
 from functools import partial
 from pathlib import Path
@@ -9,11 +8,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, PositiveInt
 
 from deploy.recipes import paddleclas
-from deploy.recipes.fields import Pair, Share, paddlex_name
+from deploy.recipes.fields import Pair, Share
+from deploy.recipes.paddlex_3 import model_name
 from deploy.recipes.recipe import Recipe
 from deploy.recipes.steps import Step, apply, apply_named, no_effect
-
-log = logging.getLogger(__name__)
 
 # PaddleX caps the long side for these, and raises the short side for other models.
 _PAGE_DETECTORS = re.compile(r"PP-OCRv\d+_[a-z]+_det")
@@ -40,7 +38,7 @@ def is_own_layout(fields: dict[str, Any]) -> bool:
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
     file = _File.model_validate(fields)
-    recipe, model = Recipe("segmentation"), paddlex_name(file.Global)
+    recipe, model = Recipe("segmentation"), model_name(file.Global)
 
     def paddlex_resize(
         recipe: Recipe,
@@ -59,11 +57,13 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     steps: dict[str, Step] = {
         **paddleclas.PIXEL_STEPS,
         "DetResizeForTest": paddlex_resize if model else _resize,
-        "RecResizeImg": _resize_line,
+        "RecResizeImg": _paddlex_resize_line if model else _resize_line,
         **dict.fromkeys(_LABEL_STEPS, no_effect),
     }
     apply_named(recipe, steps, file.PreProcess.transform_ops)
     settings = dict(file.PostProcess)
+    if model:
+        settings.pop("use_space_char", None)  # PaddleX always adds the space
     endings: dict[str, Step] = {"DBPostProcess": _text_map, "CTCLabelDecode": _characters}
     apply(recipe, endings, settings.pop("name"), settings)
     return recipe
@@ -90,7 +90,9 @@ def _resize(
 
 def _text_map(recipe: Recipe, thresh: Share = 0.3, **outline_settings: Any) -> None:
     recipe.threshold, recipe.labels = thresh, ["background", "text"]
-    log.info("The result is the mask of text. PaddleOCR's outlines are not traced from it.")
+    recipe.notes.append(
+        "The result is the mask of text. PaddleOCR's outlines are not traced from it."
+    )
 
 
 def _resize_line(
@@ -109,9 +111,16 @@ def _resize_line(
     recipe.normalise([127.5], [127.5])
 
 
+def _paddlex_resize_line(
+    recipe: Recipe, image_shape: tuple[PositiveInt, PositiveInt, PositiveInt], **unread: Any
+) -> None:
+    """PaddleX pads whatever the file says."""
+    _resize_line(recipe, image_shape)
+
+
 def _characters(
     recipe: Recipe, character_dict: list[str] | None = None, use_space_char: bool = True
 ) -> None:
     recipe.task = "network"
     recipe.labels = ["", *character_dict, *" " * use_space_char] if character_dict else []
-    log.info("The result is the scores of each character. They are not decoded to text.")
+    recipe.notes.append("The result is the scores of each character. They are not decoded to text.")

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, PositiveInt
 
 from deploy.geometry.fitting import rounded_up
-from deploy.recipes.fields import Channels, Number, Pair, Resampling, paddlex_name
+from deploy.recipes.fields import Channels, Number, Pair, Resampling
+from deploy.recipes.paddlex_3 import ANOMALY_DETECTOR, model_name
 from deploy.recipes.recipe import Recipe
 from deploy.recipes.steps import Step, apply_typed
 
@@ -23,11 +24,14 @@ class _File(BaseModel):
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
     file = _File.model_validate(fields)
-    if paddlex_name(file.Global):
+    if name := model_name(file.Global):
         recipe = Recipe("segmentation")
+        if name == ANOMALY_DETECTOR:  # PaddleX has these two numbers in its code
+            recipe = Recipe("segmentation", ["background", "anomaly"], threshold=0.01, opening=4)
         # PaddleX resizes first, wherever the step stands.
         ordered = sorted(file.Deploy.transforms, key=lambda step: step.get("type") != "Resize")
-        apply_typed(recipe, _STEPS | {"Resize": _paddlex_resize}, ordered)
+        resize: Step = _resize if name == ANOMALY_DETECTOR else _paddlex_resize
+        apply_typed(recipe, _STEPS | {"Resize": resize}, ordered)
     elif any(step.get("type") == "LoadImages" for step in file.Deploy.transforms):
         recipe = Recipe("segmentation", ["background", "foreground"])
         apply_typed(recipe, _MATTING_STEPS, file.Deploy.transforms)

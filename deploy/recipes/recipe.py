@@ -19,6 +19,8 @@ class Recipe:
     task: Task | None  # None: the graph decides
     labels: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what could not be followed
+    notes: list[str] = field(default_factory=list)  # for whoever exports by this config
+    missing_labels: str | None = None  # the name of a label file that is not there
     is_own: bool = False  # in this project's layout, so there is no toolkit to depart from
     is_preset: bool = False  # its size and labels are then only guesses about this model
     roles: dict[str, Role] = field(default_factory=dict)
@@ -42,6 +44,7 @@ class Recipe:
     fallback_class: int | None = None
     multi_label: bool = False
     unit_length: bool = False
+    opening: int | None = None  # of an anomaly detector's marks; its scores get no sigmoid
     suppression: Suppression | None = None  # for a detector exported without NMS
     # For a detector that was made elsewhere.
     outputs: OutputsName | None = None

@@ -1,6 +1,7 @@
 """Whole networks through `deploy.export`: results, sizes, batches, labels and failures."""
 
 import logging
+import shutil
 from functools import partial
 
 import numpy as np
@@ -159,9 +160,9 @@ def test_without_a_config(tmp_path):
 
 
 def test_a_refusal_names_missing_operators_and_steps_together(tmp_path):
-    save_program(lambda b: [b.normal(1, 3, 8, 8).lgamma().tan()], tmp_path, "json")
+    save_program(lambda b: [b.normal(1, 3, 8, 8).lgamma().digamma()], tmp_path, "json")
     (tmp_path / "infer_cfg.yml").write_text("arch: YOLO\nPreprocess: [{type: Mosaic}]")
-    with pytest.raises(deploy.ModelError, match=r"(?s)lgamma.*tan.*would also stop.*Mosaic"):
+    with pytest.raises(deploy.ModelError, match=r"(?s)digamma.*lgamma.*would also stop.*Mosaic"):
         deploy.export(tmp_path, tmp_path / "model.onnx")
 
 
@@ -173,8 +174,11 @@ def test_a_config_for_another_task_is_refused(yolo, tmp_path):
 def test_a_label_count_that_differs_from_the_class_count(yolo, tmp_path, caplog):
     with pytest.raises(deploy.ConfigError, match="2 labels, but the model has 3 classes"):
         deploy.export(yolo, tmp_path / "model.onnx", labels=["a", "b"])
+    path = deploy.export(yolo, tmp_path / "model.onnx", config="yolov3_coco")
+    assert card_of(path).labels == list(Yolo.labels)
+    bare = shutil.copytree(yolo, tmp_path / "bare", ignore=shutil.ignore_patterns("*.yml"))
     with caplog.at_level(logging.WARNING):
-        path = deploy.export(yolo, tmp_path / "model.onnx", config="yolov3_coco")
+        path = deploy.export(bare, tmp_path / "model.onnx", config="yolov3_coco")
     assert card_of(path).labels == []
     assert "80 labels, but the model has 3 classes" in caplog.text
 

@@ -261,3 +261,49 @@ def test_no_break_spaces_from_a_web_page_are_spaces(tmp_path):
     clean = "Global:\n  model_name: PP-OCRv5_mobile_det\nlabels:\n  - a\xa0b\n"
     (tmp_path / "pasted.yml").write_text(clean.replace("  ", "\xa0 ").replace(": ", ":\xa0"))
     assert read_yaml(tmp_path / "pasted.yml") == yaml.safe_load(clean)
+
+
+@pytest.mark.parametrize(
+    ("text", "scale"),
+    [
+        ("mean: [123.675, 116.28, 103.53]", "1"),
+        ("std: 255", "1"),
+        ("{scale: 0.017, mean: [103.94, 116.78, 123.68]}", "1"),
+        (f"{{scale: 1, {STATISTICS}}}", "1/255"),
+        ("{scale: 255, std: 0.5}", "1/255"),
+    ],
+)
+def test_statistics_in_other_units_than_the_scales_are_refused(tmp_path, text, scale):
+    with pytest.raises(ConfigError, match=f"write `scale: {scale}`"):
+        read(tmp_path, text)
+    assert read(tmp_path, yaml.safe_dump(yaml.safe_load(text) | {"scale": scale})).is_own
+
+
+@pytest.mark.parametrize(
+    ("text", "mean", "std"),
+    [
+        ("{scale: 1, mean: 127.5, std: 127.5}", 127.5, 127.5),
+        ("{scale: 2/255, mean: 1}", 127.5, 127.5),
+        ("{mean: 0.5, std: 1/255}", 127.5, 1),
+        ("{scale: -1/255, mean: -1}", 255, -255),
+        ("{scale: 0.017, mean: 2.04}", 120, 1 / 0.017),
+        ("scale: 1", 0, 1),
+        ("scale: 1/65535", 0, 65535),
+    ],
+)
+def test_statistics_in_the_scales_units_are_taken(tmp_path, text, mean, std):
+    recipe = read(tmp_path, text)
+    assert (recipe.mean[0], recipe.std[0]) == pytest.approx((mean, std))
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "value"),
+    [
+        ("{size: 224, short_side: 256}", "fit", "crop"),
+        ("{size: 224, pad_value: 114}", "fit", "pad"),
+        ("{size: 224, short_side: 256, fit: stretch}", "fit", "stretch"),
+        ("{size: 224, multi_label: true}", "task", "classification"),
+    ],
+)
+def test_a_key_implies_what_it_needs(tmp_path, text, key, value):
+    assert outcome(read(tmp_path, text))[key] == value

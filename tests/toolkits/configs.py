@@ -198,3 +198,24 @@ def paddlex_3(rng):
         | {"PreProcess": features, "PostProcess": {"NormalizeFeatures": None}},
         named("PP-OCRv5_mobile_det", "PP-OCRv4_server_seal_det") | paddleocr(rng),
     ])  # fmt: skip
+
+
+def paddlex_3_neighbours(rng):
+    """The modules that share a layout with one of those above."""
+    normalise = typed("Normalize", **maybe(rng, **statistics(rng)))
+    several = _class_steps(rng, ["nearest", "bilinear", "bicubic"])
+    features = {"transform_ops": [x for x in several["transform_ops"] if "CropImage" not in x]}
+    joints = [typed("TopDownEvalAffine", trainsize=sides(rng)), typed("Permute")]
+    joints.insert(1, typed("NormalizeImage", **statistics(rng)))
+    lines = paddleocr_lines(rng)
+    lines["PostProcess"]["character_dict"] = ["a"]
+    name, config = rng.choice([
+        ("STFPM", {"Deploy": {"transforms": [_seg_resize(rng), normalise]}}),
+        ("ResNet50_ML", {"PreProcess": several}
+         | {"PostProcess": {"MultiLabelThreshOutput": {"threshold": 0.5}}}),
+        ("MobileFaceNet", {"PreProcess": features, "PostProcess": {"NormalizeFeatures": None}}),
+        ("Mask-RT-DETR-S", paddledet(rng) | {"label_list": ["a"], "draw_threshold": 0.5}),
+        ("PP-TinyPose_128x96", {"Preprocess": joints}),
+        ("PP-OCRv5_mobile_rec", lines),
+    ])  # fmt: skip
+    return {"Global": {"model_name": name}} | config

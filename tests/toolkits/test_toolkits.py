@@ -13,7 +13,7 @@ from tests.toolkits.ours import difference, recipe_of
 
 TOOLKITS = [
     "paddledet", "paddledet_warps", "paddleseg", "paddleclas", "paddleocr", "paddleocr_lines",
-    *(f"paddlex_{n}" for n in "123"),
+    *(f"paddlex_{n}" for n in "123"), "paddlex_3_neighbours",
 ]  # fmt: skip
 CONFIGS = int(os.environ.get("DEPLOY_TEST_CONFIGS", "100"))
 

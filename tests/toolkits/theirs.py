@@ -1,7 +1,6 @@
 """What each toolkit gives its network for a config and a picture file, by the inputs' roles."""
 
 from importlib import import_module
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -123,31 +122,61 @@ def _network(x):
     raise _Reached(x)
 
 
-def paddlex_3(config, path):
-    if "Preprocess" in config:
-        task, name = "object_detection", "Det"
-    elif "Deploy" in config:
-        task, name = "semantic_segmentation", "Seg"
-    elif "name" in config["PostProcess"]:
-        task, name = "text_detection", "TextDet"
-    elif "NormalizeFeatures" in config["PostProcess"]:
-        task, name = "image_feature", "ImageFeature"
-    else:
-        task, name = "image_classification", "Clas"
+# By a model's name: the package of its predictor, the class, and the package of its base.
+_PADDLEX_3 = {
+    "RT-DETR-L PicoDet-S": ("object_detection", "DetRunner"),
+    "PP-LiteSeg-T": ("semantic_segmentation", "SegRunner"),
+    "PP-OCRv5_mobile_det PP-OCRv4_server_seal_det": ("text_detection", "TextDetRunner"),
+    "PP-ShiTuV2_rec": ("image_feature", "ImageFeatureRunner"),
+    "PP-LCNet_x1_0": ("image_classification", "ClasRunner"),
+    "STFPM": ("anomaly_detection", "UadRunner"),
+    "ResNet50_ML": ("image_multilabel_classification", "MLClas", "image_classification"),
+    "MobileFaceNet": ("face_feature", "FaceFeature", "image_feature"),
+    "Mask-RT-DETR-S": ("instance_segmentation", "InstanceSegRunner", "object_detection"),
+    "PP-TinyPose_128x96": ("keypoint_detection", "KptRunner", "object_detection"),
+    "PP-OCRv5_mobile_rec": ("text_recognition", "TextRecRunner"),
+}
+
+
+class _Batch(list):
+    """Some predictors take the pictures, and others a batch that holds them."""
+
+    input_paths = page_indexes = None
+
+    @property
+    def instances(self):
+        return self
+
+
+def run_paddlex_3(config, picture, network):
+    model = config["Global"]["model_name"]
+    task, name, *bases = next(x for names, x in _PADDLEX_3.items() if model in names.split())
+    models = "paddlex.inference.models"
     real = [
-        f"paddlex.inference.models.{task}.predictor", "paddlex.inference.models.*.processors",
-        "paddlex.inference.models.common", "paddlex.inference.models.common.vision*",
-        "paddlex.inference.common.reader", "paddlex.inference.common.reader.image_reader",
-        "paddlex.utils.func_register",
+        *(f"{models}.{each}.predictor" for each in (*bases, task)), f"{models}.*.processors",
+        f"{models}.common", f"{models}.common.vision*", "paddlex.inference.common.reader",
+        "paddlex.inference.common.reader.image_reader", "paddlex.utils.func_register",
     ]  # fmt: skip
-    with toolkit("paddlex==3.7.2", *real) as module:
-        given = {"config": config, "model_name": config["Global"]["model_name"]}
-        kind = type(name, (getattr(module, f"{name}RunnerPredictor"),), given)
-        predictor = kind()
-        predictor.runner = _network
-        try:
-            predictor.process(SimpleNamespace(instances=[cv2.imread(path)]))
-        except _Reached as call:
-            inputs = [batch[0] for batch in call.args[0]]
+    with toolkit("paddlex==3.7.2", *real), pytest.MonkeyPatch.context() as patch:
+        if not cv2.__version__.startswith("4."):
+            patch.setattr(cv2, "warpAffine", _warp_as_opencv_4)
+        for base in bases:  # what their packages pass on
+            package = import_module(f"{models}.{base}")
+            vars(package).update(vars(import_module(f"{models}.{base}.predictor")))
+        given = {"config": config, "model_name": model, "get_vis_font": lambda _: None}
+        predictor = type(
+            name, (getattr(import_module(real[len(bases)]), f"{name}Predictor"),), given
+        )()
+        predictor.runner = network
+        return predictor.process(_Batch([picture]))
+
+
+def paddlex_3(config, path):
+    with pytest.raises(_Reached) as call:
+        run_paddlex_3(config, cv2.imread(path), _network)
+    inputs = [batch[0] for batch in call.value.args[0]]
     roles = {1: ["pixels"], 2: ["pixels", "scale"], 3: ["resized_size", "pixels", "scale"]}
     return dict(zip(roles[len(inputs)], inputs, strict=True))
+
+
+paddlex_3_neighbours = paddlex_3

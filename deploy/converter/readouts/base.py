@@ -27,7 +27,7 @@ class Reader:
     suits: Callable[[Graph, Context], bool] = lambda g, context: False
     # A list of names that does not match the readout's classes, mended if there is a usual way.
     mend_labels: Callable[[list[str], Any], list[str]] = lambda labels, readout: labels
-    # Export takes the task's operators apart, so a file keeps its size, batch, stages and readout.
+    # Export takes the task's operators apart, so a file keeps its stages and its readout.
     is_built_in: bool = False
     takes_any_graph: bool = False  # even one that another task recognises
     # Edits a finished file for --single-input.

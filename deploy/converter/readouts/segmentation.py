@@ -20,7 +20,7 @@ from deploy.converter.readouts.base import (
 )
 from deploy.converter.stages import whole_network
 from deploy.converter.tensor import Tensor
-from deploy.errors import ConfigError
+from deploy.errors import ConfigError, ModelError
 
 # The transposition that brings the classes to each axis.
 _RELAYOUT = {1: [0, 3, 1, 2], 3: [0, 2, 3, 1]}
@@ -28,6 +28,11 @@ _RELAYOUT = {1: [0, 3, 1, 2], 3: [0, 2, 3, 1]}
 
 def _read(g: Graph, context: Context, batch: int) -> Reading:
     scores, readout = _class_scores(g, batch)
+    if context.recipe and context.recipe.opening:
+        if readout.values not in ("independent_logits", "probabilities"):
+            raise ModelError("its config is an anomaly detector's, but it gives no map of scores")
+        changes = {"values": "anomaly_scores", "opening": context.recipe.opening}
+        readout = readout.model_copy(update=changes)
     return whole_network(g, [scores]), readout
 
 

@@ -1,5 +1,6 @@
 """Semantic segmentation."""
 
+import cv2
 import numpy as np
 
 from deploy.backend.stages.base import Tensors
@@ -45,4 +46,8 @@ class Segmenter(Predictor[Mask]):
             labels = (labels > threshold).view(np.uint8)
         elif labels.dtype != np.uint8:
             labels = labels.astype(np.int32)
+        if radius := self._readout.opening:
+            ys, xs = np.ogrid[-radius : radius + 1, -radius : radius + 1]
+            disc = (ys**2 + xs**2 <= radius**2).astype(np.uint8)
+            labels = cv2.morphologyEx(labels, cv2.MORPH_OPEN, disc)
         return Mask(placement.map_to_picture(labels), self.labels)

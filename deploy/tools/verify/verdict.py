@@ -28,6 +28,7 @@ from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.tally import Tally
 from deploy.tasks.base.trial import Trial
 from deploy.tools.verify import blame
+from deploy.tools.verify.config import ConfigCheck, against_config
 from deploy.tools.verify.routes import ROUGH_RULE, ReducedRoute, Route
 
 
@@ -54,12 +55,15 @@ def verify(
             verifier.include(name, precision)
     for path in progress(pictures, len(pictures), "Verifying"):
         verifier.add(path, decode(path, bits=bits))
-    lines = verifier.report()
+    config = verifier.check_config()
+    lines = [*verifier.report(), *config.lines]
     if (failed := next((x for x in verifier.routes if x.fails_on), None)) and failed.fails_on:
         place = verifier.blame(failed, decode(failed.fails_on, bits=bits))
         return Verdict(
             False, [*lines, f"MISMATCH with Paddle, first on {failed.fails_on}. {place}"]
         )
+    if config.mismatch:
+        return Verdict(False, [*lines, config.mismatch])
     relation = "Near" if any(route.tally.is_rough for route in verifier.routes) else "Same as"
     return Verdict(True, [*lines, f"{relation} Paddle on {_count(len(pictures))}."])
 
@@ -139,6 +143,9 @@ class _Verifier:
             self._unsteady += any(x.passed and not x.is_within_tolerance for x in judged)
         for route, outcome in outcomes:
             route.add(trial, outcome, path)
+
+    def check_config(self) -> ConfigCheck:
+        return against_config(self._card, self._files.folder)
 
     def report(self) -> list[str]:
         rows = {route.name: str(route.tally) for route in self.routes}
