@@ -49,6 +49,11 @@ _BY_OPERATORS: dict[str, Idle] = {
         "fuse_activation_scale": 1,
     },
     "deformable_conv": {"im2col_step": ANY},
+    # These say how a table is trained, and where its shards lie.
+    "embedding": {
+        **dict.fromkeys(["is_sparse", "remote_prefetch", "trainer_id", "slot"], ANY),
+        **dict.fromkeys(["height_sections", "epmap", "table_names"], ANY),
+    },
     "dropout": {"seed": ANY, "fix_seed": ANY},
     "gather": {"overwrite": ANY},
     "slice strided_slice": {"infer_flags": ANY},

@@ -1,12 +1,12 @@
 """Everyday operations that opset 10 lacks, or has only for some types."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import mul
 from typing import Any
 
 from deploy import limits
-from deploy.converter.tensor import Tensor, describe
+from deploy.converter.tensor import END, Tensor, describe
 from deploy.errors import unsupported
 
 
@@ -28,8 +28,21 @@ def minimum(a: Tensor, b: Any) -> Tensor:
     return a.graph.Min(a, b) if a.is_float else where(a < b, a, b)
 
 
-def equal(a: Tensor, b: Any) -> Tensor:
-    return ~((a < b) | (a > b)) if a.is_float else a.graph.Equal(a, b)
+def is_number(x: Tensor) -> Tensor:
+    """NaN fails both comparisons. Unlike IsNaN, they are on every device."""
+    return (x < 1) | (x > 0)
+
+
+def unless_nan(holds: Tensor, *operands: Tensor) -> Tensor:
+    """A comparison that is written as a negation must still be false for NaN."""
+    for x in operands:
+        if x.is_float and (x.value is None or not is_number(x).constant.all()):
+            holds = holds & is_number(x)
+    return holds
+
+
+def equal(a: Tensor, b: Tensor) -> Tensor:
+    return unless_nan(~((a < b) | (a > b)), a, b) if a.is_float else a.graph.Equal(a, b)
 
 
 def round_half_away(x: Tensor) -> Tensor:
@@ -77,6 +90,21 @@ def side_of(x: Tensor, axis: int) -> Tensor:
 
 def product(sides: Sequence[int | Tensor]) -> int | Tensor:
     return reduce(mul, sides, 1)
+
+
+def running(
+    x: Tensor, axis: int, combine: Callable[[Tensor, Tensor], Tensor], keys: Tensor | None = None
+) -> Tensor:
+    """Running totals, in steps that double. With sorted keys, each new key starts afresh."""
+    axis, reach = x.axis(axis), 1
+    while reach < x.side(axis):
+        later = x.slice(axis, reach, END)
+        joined = combine(x.slice(axis, 0, -reach), later)
+        if keys is not None:
+            is_same = equal(keys.slice(axis, 0, -reach), keys.slice(axis, reach, END))
+            joined = where(is_same, joined, later)
+        x, reach = x.graph.concat([x.slice(axis, 0, reach), joined], axis), reach * 2
+    return x
 
 
 def top_k(x: Tensor, k: int | Tensor | None = None, axis: int = -1) -> tuple[Tensor, Tensor]:

@@ -23,6 +23,7 @@ _RENAMED = {"0.split": "unpack", "0.slice": "array_read", "1.sync_batch_norm_": 
 _OVERWRITES = {
     "1.assign_out_": 1,
     "1.increment_": 0,
+    "1.index_put_": 0,
     "1.set_value_": 0,
     "1.set_value_with_tensor_": 0,
 }

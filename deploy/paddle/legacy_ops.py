@@ -24,10 +24,14 @@ _SAME_UNARY = """
     abs assign ceil cos elu erf exp floor gelu log log_softmax logical_not mish p_norm
     pixel_shuffle channel_shuffle shuffle_channel reciprocal relu relu6 rsqrt sigmoid silu sin
     softmax softplus sqrt square swish tanh flip sign round pixel_unshuffle bitwise_not
+    acos acosh asin asinh atan atanh cosh sinh tan expm1 log1p log2 log10 logit trunc cumprod
+    celu selu rrelu logsigmoid maxout softsign stanh tanh_shrink thresholded_relu
+    logsumexp lrn temporal_shift
 """
 _SAME_BINARY = """
     equal not_equal less_than less_equal greater_than greater_equal logical_and logical_or
     logical_xor elementwise_pow bmm mul sequence_expand bitwise_and bitwise_or bitwise_xor
+    dist dot
 """
 _ELEMENTWISE = {
     "add": "add",
@@ -38,6 +42,8 @@ _ELEMENTWISE = {
     "min": "minimum",
     "floordiv": "floor_divide",
     "mod": "remainder",
+    "fmax": "fmax",
+    "fmin": "fmin",
 }
 _BOUNDS = "StartsTensor|StartsTensorList*|starts EndsTensor|EndsTensorList*|ends"
 _INTERPOLATIONS = """
@@ -69,7 +75,14 @@ RULES: dict[str, Rule] = {
         name: Rule(name.removesuffix("_v2"), _INTERP, renamed=_LAYOUT)
         for name in _INTERPOLATIONS.split()
     },
+    **{f"{name}_v2": Rule(name) for name in ("isnan", "isinf", "isfinite")},
     # Layers
+    "affine_grid": Rule("affine_grid", "Theta OutputShape|output_shape", "Output"),
+    "fold": Rule("fold", outputs="Y"),
+    "unfold": Rule("unfold", outputs="Y"),
+    "lookup_table_v2": Rule("embedding", "Ids W"),
+    "pool3d": Rule("pool3d", "X ksize"),
+    "unpool": Rule("unpool", "X Indices output_size", renamed={"paddings": "padding"}),
     "affine_channel": Rule("affine_channel", "X Scale Bias", renamed=_LAYOUT),
     "batch_norm": Rule("batch_norm", _NORM, "Y", _LAYOUT),
     "sync_batch_norm": Rule("batch_norm", _NORM, "Y", _LAYOUT),
@@ -90,6 +103,9 @@ RULES: dict[str, Rule] = {
     "pad3d": Rule("pad3d", "X Paddings|paddings", renamed={"value": "pad_value"}),
     # Activations
     "brelu": Rule("hardtanh"),
+    "hard_shrink": Rule("hardshrink"),
+    "softshrink": Rule("softshrink", renamed={"lambda": "threshold"}),
+    "swiglu": Rule("swiglu", "x y", "out"),
     "hard_sigmoid": Rule("hardsigmoid"),
     "hard_swish": Rule("hardswish"),
     "leaky_relu": Rule("leaky_relu", renamed={"alpha": "negative_slope"}),
@@ -116,7 +132,34 @@ RULES: dict[str, Rule] = {
     "top_k": Rule("topk", "X K|k", "Out Indices"),
     "top_k_v2": Rule("topk", "X K|k", "Out Indices"),
     "where": Rule("where", "Condition X Y"),
+    "atan2": Rule("atan2", "X1 X2"),
+    "copysign": Rule("copysign", "x y", "out"),
+    "isclose": Rule("isclose", "Input Other Rtol|rtol Atol|atol"),
+    "lerp": Rule("lerp", "X Y Weight"),
+    # Matrices
+    "addmm": Rule("addmm", "Input X Y", renamed={"Alpha": "alpha", "Beta": "beta"}),
+    "cross": Rule("cross", "X Y", renamed={"dim": "axis"}),
+    "diag_v2": Rule("diag"),
+    "diagonal": Rule("diagonal", "Input"),
+    "eye": Rule("eye", "num_rows num_columns"),
+    "mv": Rule("mv", "X Vec"),
+    "trace": Rule("trace", "Input"),
+    # Scattering
+    "index_add": Rule("index_add", "X Index AddValue"),
+    "index_put": Rule("index_put", "x indices* value", "out"),
+    "masked_fill": Rule("masked_fill", "x mask value", "out"),
+    "put_along_axis": Rule(
+        "put_along_axis",
+        "Input Index Value",
+        "Result",
+        {"Axis": "axis", "Reduce": "reduce", "Include_self": "include_self"},
+    ),
+    "scatter": Rule("scatter", "X Ids Updates"),
+    "scatter_nd_add": Rule("scatter_nd_add", "X Index Updates"),
     # Shapes
+    "crop_tensor": Rule("crop", "X ShapeTensor*|Shape|shape OffsetsTensor*|Offsets|offsets"),
+    "index_sample": Rule("index_sample", "X Index"),
+    "searchsorted": Rule("searchsorted", "SortedSequence Values"),
     "broadcast_tensors": Rule("broadcast_tensors", "X*", "Out*"),
     "concat": Rule("concat", "X* AxisTensor|axis"),
     "expand": Rule("tile", "X ExpandTimes|expand_times_tensor*|expand_times"),
@@ -165,6 +208,7 @@ RULES: dict[str, Rule] = {
     "unsqueeze2": Rule("unsqueeze", "X AxesTensor|AxesTensorList*|axes"),
     # Constants
     "assign_value": Rule("assign_value", "", renamed=_VALUES),
+    "empty": Rule("empty", "ShapeTensor|ShapeTensorList*|shape"),
     "linspace": Rule("linspace", "Start Stop Num"),
     "fill_constant": Rule(
         "full_with_tensor", "ValueTensor|str_value|value ShapeTensor|ShapeTensorList*|shape"

@@ -66,11 +66,39 @@ def _roll(x, shifts, axis=None):
     return op("roll", X=x, shifts=paddle.utils.flatten([shifts]), axis=axes)
 
 
-_UNARY = "abs ceil cos exp floor log round rsqrt sigmoid sign sin sqrt tanh logical_not"
+def _isclose(x, y, rtol=1e-5, atol=1e-8, equal_nan=False, name=None):
+    settings = {"rtol": str(rtol), "atol": str(atol), "equal_nan": equal_nan}
+    return op("isclose", "Out:bool", Input=x, Other=y, **settings)
+
+
+def _logsumexp(x, axis=None, keepdim=False):
+    axes = [0] if axis is None else paddle.utils.flatten([axis])
+    return op("logsumexp", X=x, axis=axes, keepdim=keepdim, reduce_all=axis is None)
+
+
+_UNARY = """
+    abs ceil cos exp floor log round rsqrt sigmoid sign sin sqrt tanh logical_not
+    acos acosh asin asinh atan atanh cosh sinh tan expm1 log1p log2 log10
+"""
 _STAND_INS = {
     **{name: _unary(name) for name in _UNARY.split()},
     **{name: _binary(name, "bool") for name in ("logical_and", "logical_or", "logical_xor")},
     **{name: _reduction(f"reduce_{name}") for name in ("sum", "any", "all", "amax", "amin")},
+    **{
+        name: lambda x, op_type=f"{name}_v2": op(op_type, "Out:bool", X=x)
+        for name in ("isnan", "isinf", "isfinite")
+    },
+    "isclose": _isclose,
+    "logsumexp": _logsumexp,
+    "dot": _binary("dot"),
+    "fmax": _binary("elementwise_fmax"),
+    "fmin": _binary("elementwise_fmin"),
+    "diagonal": lambda x, offset=0, axis1=0, axis2=1: op(
+        "diagonal", Input=x, offset=offset, axis1=axis1, axis2=axis2
+    ),
+    "index_put": lambda x, indices, value, accumulate: op(
+        "index_put", "out", x=x, indices=list(indices), value=value, accumulate=accumulate
+    ),
     "multiply": _binary("elementwise_mul"),
     "maximum": _binary("elementwise_max"),
     "minimum": _binary("elementwise_min"),

@@ -82,6 +82,109 @@ def test_what_opset_10_cannot_say_is_named_and_can_be_kept(tmp_path):
     assert_gives(path, {"x": PICTURE}, run_onnxruntime(source, {"x": PICTURE}))
 
 
+# As exporters write them: names of the outer graph used again, values handed straight on, shapes
+# of one size or plainly wrong, and an input that only an inner graph reads.
+INNER_GRAPHS = {
+    "Loop": """
+        <int64 most = {5}, bool on = {1}, float step = {0.5}, int64 last = {2}> {
+            start = Relu(x)
+            total, same = Loop(most, on, start, step) <body = round (
+                int64 i, bool goes, float[1, 3, 4, 4] start, float step
+            ) => (bool more, float[1, 3, 4, 4] next, float step) {
+                more = Less(i, last)
+                gain = If(more) <
+                    then_branch = a () => (float twice) { twice = Mul(start, step) },
+                    else_branch = b () => (float[1, 3, 4, 4] start) {}
+                >
+                next = Add(gain, x)
+            }>
+            y = Mul(total, same)
+        }""",
+    "If": """
+        <bool on = {1}> {
+            y = If(on) <
+                then_branch = a () => (float[1, 3, 4, 4] up) { up = Exp(x) },
+                else_branch = b () => (float[1, 3, 4, 4] x) {}
+            >
+        }""",
+    "Scan": """
+        <float[1] scale = {0.5}> {
+            first = ReduceMax <axes = [1], keepdims = 0> (x)
+            end, y = Scan(first, x) <
+                num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [1],
+                body = plane (float[1, 4, 4] first, float[1, 4, 4] x) => (
+                    float[1, 4, 4] sum, float[1, 4, 4] sum
+                ) {
+                    half = Mul(first, scale)
+                    sum = Add(half, x)
+                }
+            >
+        }""",
+}
+
+
+def scanned(x):
+    totals = [x.max(1)]
+    for plane in x.swapaxes(0, 1):
+        totals.append(totals[-1] / 2 + plane)
+    return np.stack(totals[1:], 1)
+
+
+@pytest.mark.parametrize(
+    ("operator", "oracle"),
+    [("Loop", lambda x: (x.clip(0) / 4 + x * 2.5) / 2), ("If", np.exp), ("Scan", scanned)],
+)
+def test_the_advice_to_keep_an_inner_graph_works(tmp_path, operator, oracle):
+    head = "g (float[n, 3, h, w] x) => (float[n, 3, h, w] y)"
+    source, config = save(tmp_path, head + INNER_GRAPHS[operator]), tmp_path / "config.yml"
+    config.write_text("{task: network, size: [8, 12], mean: 0.5}")
+    with pytest.raises(deploy.ModelError, match=rf"{operator} ×1\. --keep-opset"):
+        deploy.export(source, tmp_path / "out.onnx", config=config)
+    path = deploy.export(source, tmp_path / "out.onnx", config=config, keep_opset=True)
+    picture = np.random.default_rng(0).integers(0, 256, (8, 12, 1), np.uint8).repeat(3, 2)
+    x = np.float32(picture.transpose(2, 0, 1)[None] / 255 - 0.5)
+    assert_gives(path, {"x": x}, [oracle(x)])
+    found = deploy.Network(path, precision="f32").predict(picture)
+    np.testing.assert_allclose(found.tensors["y"], oracle(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [
+        ("y = Unheard(x)", "Unheard ×1. ONNX's checker also refuses"),
+        ("y = Det(x)", "Det ×1. OpenVINO cannot read"),
+        ("y = Add(x, missing)", "missing.* ONNX's checker also refuses"),
+        ("t = Transpose(x) y = Add(x, t)", "Add .* ONNX's checker also refuses"),
+    ],
+)
+def test_keeping_the_opset_is_not_advised_where_it_would_not_help(tmp_path, nodes, cause):
+    rank = "2" if "Det" in nodes else "2, 3, 3"
+    source = save(tmp_path, f"g (float[2, 3, 3] x) => (float[{rank}] y) {{ {nodes} }}")
+    with pytest.raises(deploy.ModelError, match=f"(?s){cause}") as raised:
+        deploy.export(source, tmp_path / "out.onnx")
+    assert "--keep-opset" not in str(raised.value)
+
+
+@pytest.mark.parametrize("keep_opset", [False, True])
+@pytest.mark.parametrize("fault", ["no opset", "no output", "unknown type", "extra input"])
+def test_an_invalid_graph_is_a_model_error(tmp_path, fault, keep_opset):
+    source = save(tmp_path, "g (float[2] x) => (float[2] y) { y = Cast <to = 1> (x) }")
+    model = onnx.load(source)
+    match fault:
+        case "no opset":
+            model.opset_import[0].domain = "elsewhere"
+            model.graph.node[0].op_type = "Loop"
+        case "no output":
+            model.graph.node.add(op_type="Relu", input=["x", "x"])
+        case "unknown type":
+            model.graph.input[0].type.tensor_type.elem_type = 99
+        case _:
+            model.graph.node[0].input.append("x")
+    onnx.save(model, source)
+    with pytest.raises(deploy.ModelError):
+        deploy.export(source, tmp_path / "out.onnx", keep_opset=keep_opset)
+
+
 @pytest.mark.parametrize("location", ["weights.bin", "../weights.bin", "absolute"])
 def test_external_data_is_read_only_from_the_files_own_folder(tmp_path, location):
     (folder := tmp_path / "model").mkdir()

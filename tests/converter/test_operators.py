@@ -142,7 +142,13 @@ REFUSALS = {
     "training mode": lambda b: paddle.nn.functional.dropout(b.normal(3), 0.5, training=True),
     "the attribute decimals=2": lambda b: paddle.round(b.normal(3), 2),
     "depends on the data": endless_count,
-    "not supported: lgamma ×2, tan ×1": lambda b: b.normal(3).lgamma().tan().lgamma(),
+    "reduction add of a number of values that depends": lambda b: paddle.index_put(
+        x := b.normal(4), (x > 0,), x[x > 0], accumulate=True
+    ),
+    "positions of a max pooling": lambda b: paddle.nn.functional.adaptive_max_pool2d(
+        b.normal(1, 1, 5, 5), 2, return_mask=True
+    )[1],
+    "not supported: digamma ×1, lgamma ×2": lambda b: b.normal(3).lgamma().digamma().lgamma(),
 }  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 import ast
 import math
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from onnx import helper, numpy_helper
 from deploy import limits
 from deploy.converter.graph import OPSET, Graph, shape_of
 from deploy.converter.lower import MALFORMED, add_output, listing
+from deploy.converter.onnx_import import subgraphs
 from deploy.converter.onnx_import.adapters import UNCHANGED, adapter_for
 from deploy.converter.onnx_import.table import IDLE
 from deploy.converter.registry import call, refuse_unread
@@ -23,7 +25,13 @@ from deploy.files import check_model_file
 from deploy.paddle.program import DTYPES, Declared
 
 _STANDARD = ("", "ai.onnx")
-_KEEP = "--keep-opset passes the graph through as it is."
+# What the onnx package raises about a graph, beside Python's own errors.
+_INVALID = (
+    onnx.checker.ValidationError,
+    onnx.shape_inference.InferenceError,
+    onnx.defs.SchemaError,
+    RuntimeError,
+)
 
 
 def load(path: Path) -> onnx.ModelProto:
@@ -36,13 +44,24 @@ def load(path: Path) -> onnx.ModelProto:
     if not model.graph.output:
         raise ModelError(f"{path} is not a usable ONNX file: it has no outputs")
     # Protobuf gives bytes for a string that is not UTF-8.
-    names = [x.name for x in (*model.graph.input, *model.graph.output)]
-    names += [x for node in model.graph.node for x in (node.op_type, node.domain, *node.output)]
-    if not all(isinstance(name, str) for name in names):
+    if not all(isinstance(name, str) for name in _names(model)):
         raise ModelError(f"{path} is not a usable ONNX file: a name in it is damaged")
     for initializer in model.graph.initializer:
         limits.check_tensor_size(initializer.dims)
-    return onnx.inliner.inline_local_functions(model) if model.functions else model
+    try:
+        return onnx.inliner.inline_local_functions(model) if model.functions else model
+    except (*_INVALID, *MALFORMED) as error:
+        raise ModelError(f"{path} is not a usable ONNX file: {error}") from error
+
+
+def _names(model: onnx.ModelProto) -> Iterator[object]:
+    yield from (entry.domain for entry in model.opset_import)
+    for graph in subgraphs.walk(model.graph):
+        yield from (x.name for x in (*graph.input, *graph.output))
+        yield from (x.name for x in graph.initializer)
+        for node in graph.node:
+            yield from (node.op_type, node.domain, *node.input, *node.output)
+            yield from (attribute.name for attribute in node.attribute)
 
 
 def inputs_of(model: onnx.ModelProto) -> dict[str, Declared]:
@@ -64,8 +83,10 @@ def names_in(model: onnx.ModelProto) -> list[str]:
 
 
 def _declared(value: onnx.ValueInfoProto) -> Declared:
-    dtype = helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type or 1)
-    return Declared(shape_of(value.type), dtype)
+    kind = value.type.tensor_type.elem_type or onnx.TensorProto.FLOAT
+    if kind not in helper.get_all_tensor_dtypes():
+        raise ModelError(f"'{value.name}' has the type {kind}, which ONNX does not define")
+    return Declared(shape_of(value.type), helper.tensor_dtype_to_np_dtype(kind))
 
 
 def _opset(model: onnx.ModelProto) -> int:
@@ -83,7 +104,32 @@ def unsupported_operators(model: onnx.ModelProto) -> Counter[str]:
 
 def check_operators(model: onnx.ModelProto) -> None:
     if missing := unsupported_operators(model):
-        raise ModelError(f"these are not supported at opset 10: {listing(missing)}. {_KEEP}")
+        advice = _advice(model, {})
+        raise ModelError(f"these are not supported at opset 10: {listing(missing)}{advice}")
+
+
+def _advice(model: onnx.ModelProto, shapes: dict[str, Shape]) -> str:
+    """Whether keeping the nodes would give a file that opens, found by trying it."""
+    from deploy.backend.openvino_api import cause_of, core
+
+    kept = onnx.ModelProto()
+    kept.CopyFrom(model)
+    try:
+        _fix_shapes(kept, shapes)
+        data = kept.SerializeToString()
+        onnx.checker.check_model(data, full_check=True)
+    except (*_INVALID, *MALFORMED) as error:
+        return f". ONNX's checker also refuses the graph as it is: {_first_line(error)}"
+    try:
+        core().read_model(data)
+    except RuntimeError as error:
+        return f". OpenVINO cannot read the graph as it is either: {cause_of(error)}"
+    return ". --keep-opset passes the graph through as it is."
+
+
+def _first_line(error: Exception) -> str:
+    """The rest follows from it."""
+    return str(error).strip().partition("\n")[0]
 
 
 def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
@@ -96,7 +142,7 @@ def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
     try:
         values |= {x.name: g.tensor(numpy_helper.to_array(x)) for x in model.graph.initializer}
         for node in model.graph.node:
-            place = f"{node.op_type} (giving {node.output[0]})"
+            place = f"{node.op_type} (giving {next(iter(node.output), 'nothing')})"
             results = _convert(g, node, [values[x] if x else None for x in node.input], opset)
             for name, result in zip(node.output, results, strict=False):
                 if result.dtype.kind not in "biuf":
@@ -106,9 +152,9 @@ def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
         for output in model.graph.output:
             add_output(g, output.name, values[output.name])
     except KeyError as error:
-        raise placed(unsupported(f"reading {error}"), place, f". {_KEEP}") from error
-    except (ModelError, *MALFORMED) as error:
-        raise placed(error, place, f". {_KEEP}") from error
+        raise placed(unsupported(f"reading {error}"), place, _advice(model, shapes)) from error
+    except (ModelError, *_INVALID, *MALFORMED) as error:
+        raise placed(error, place, _advice(model, shapes)) from error
     return g
 
 
@@ -150,9 +196,10 @@ def _without_empty_windows(x: Tensor, pooled: Tensor, attrs: dict[str, Any]) -> 
     return pooled
 
 
-def view(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
-    """Fix the model's input shapes in place, and give its structure for the card to describe."""
+def _fix_shapes(model: onnx.ModelProto, shapes: dict[str, Shape]) -> onnx.GraphProto:
+    """Change the model in place. Gives a copy of its graph with every type that can be inferred."""
     graph = model.graph
+    subgraphs.tidy(graph)
     for value in graph.input:
         if value.name in shapes:
             kind = value.type.tensor_type.elem_type
@@ -163,8 +210,21 @@ def view(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
     inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
     del graph.output[:]
     graph.output.extend(inferred.output)
+    return inferred
 
-    g = Graph()
+
+def view(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
+    """Fix the model's input shapes in place, and give its structure for the card to describe."""
+    try:
+        return _structure(model, _fix_shapes(model, shapes), shapes)
+    except (*_INVALID, *MALFORMED) as error:
+        raise ModelError(f"the graph is not valid ONNX: {_first_line(error)}") from error
+
+
+def _structure(
+    model: onnx.ModelProto, inferred: onnx.GraphProto, shapes: dict[str, Shape]
+) -> Graph:
+    g, graph = Graph(), model.graph
     values = {name: g.input(name, shapes[name], x.dtype) for name, x in inputs_of(model).items()}
     types = {x.name: _declared(x) for x in (*inferred.value_info, *inferred.output)}
 
@@ -173,8 +233,9 @@ def view(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
         return values.setdefault(name, Tensor(g, declared.shape, declared.dtype, name=name))
 
     for proto in graph.node:
-        ends = ([tensor(name) for name in names if name] for names in (proto.input, proto.output))
-        node = Node(proto.op_type, next(ends), next(ends), _attributes(proto))
+        inputs = [tensor(name) for name in subgraphs.reads(proto)]
+        outputs = [tensor(name) for name in proto.output if name]
+        node = Node(proto.op_type, inputs, outputs, _attributes(proto))
         for output in node.outputs:
             output.producer = node
     g.outputs = [tensor(x.name) for x in graph.output]

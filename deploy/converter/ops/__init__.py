@@ -8,10 +8,13 @@ from deploy.converter.ops import (
     constants,
     convolution,
     einsum,
+    functions,
     indexing,
+    matrices,
     nms,
     normalisation,
     padding,
+    patches,
     pooling,
     proposals,
     quantisation,
@@ -19,6 +22,7 @@ from deploy.converter.ops import (
     resize,
     roi_align,
     sampling,
+    scattering,
     shapes,
     yolo,
 )
@@ -26,6 +30,7 @@ from deploy.converter.registry import LOWERINGS
 
 __all__ = [
     "LOWERINGS", "activation", "arithmetic", "arrays", "boxes", "constants", "convolution",
-    "einsum", "indexing", "nms", "normalisation", "padding", "pooling", "proposals", "quantisation",
-    "reduction", "resize", "roi_align", "sampling", "shapes", "yolo",
+    "einsum", "functions", "indexing", "matrices", "nms", "normalisation", "padding", "patches",
+    "pooling", "proposals", "quantisation", "reduction", "resize", "roi_align", "sampling",
+    "scattering", "shapes", "yolo",
 ]  # fmt: skip

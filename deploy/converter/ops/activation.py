@@ -5,8 +5,10 @@ from typing import Any
 
 from deploy.converter.graph import Graph
 from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.tensor import END, Tensor
 from deploy.errors import ModelError
+
+_IN_TRAINING = "it is in training mode. Call eval() on the model before exporting it."
 
 
 @lowers("relu6")
@@ -42,6 +44,69 @@ def leaky(x: Tensor, slope: Tensor) -> Tensor:
 @lowers("elu")
 def elu(g: Graph, x: Tensor, *, alpha: float = 1.0) -> Tensor:
     return g.Elu(x, alpha=alpha)
+
+
+@lowers("celu")
+def celu(g: Graph, x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return g.Where(x < 0, (g.Exp(x / alpha) - 1) * alpha, x)
+
+
+@lowers("selu")
+def selu(g: Graph, x: Tensor, *, scale: float, alpha: float) -> Tensor:
+    return g.Elu(x, alpha=alpha) * scale
+
+
+@lowers("rrelu")
+def rrelu(g: Graph, x: Tensor, *, lower: float, upper: float, is_test: bool = True) -> Tensor:
+    if not is_test:
+        raise ModelError(_IN_TRAINING)
+    return g.LeakyRelu(x, alpha=(lower + upper) / 2)
+
+
+@lowers("thresholded_relu")
+def thresholded_relu(g: Graph, x: Tensor, *, threshold: float = 1.0, value: float = 0.0) -> Tensor:
+    return g.Where(x > threshold, x, value)
+
+
+@lowers("hardshrink")
+def hardshrink(g: Graph, x: Tensor, *, threshold: float = 0.5) -> Tensor:
+    return g.Where(g.Abs(x) < threshold, 0.0, x)
+
+
+@lowers("softshrink")
+def softshrink(g: Graph, x: Tensor, *, threshold: float = 0.5) -> Tensor:
+    return x - g.Clip(x, min=-threshold, max=threshold)
+
+
+@lowers("tanh_shrink")
+def tanh_shrink(g: Graph, x: Tensor) -> Tensor:
+    return x - g.Tanh(x)
+
+
+@lowers("stanh")
+def stanh(g: Graph, x: Tensor, *, scale_a: float, scale_b: float) -> Tensor:
+    return g.Tanh(x * scale_a) * scale_b
+
+
+@lowers("softsign")
+def softsign(g: Graph, x: Tensor) -> Tensor:
+    return x / (g.Abs(x) + 1)
+
+
+@lowers("logsigmoid")
+def logsigmoid(g: Graph, x: Tensor) -> Tensor:
+    return -g.Softplus(-x)
+
+
+@lowers("maxout")
+def maxout(g: Graph, x: Tensor, *, groups: int, axis: int = 1) -> Tensor:
+    return g.Max(*(x.slice(axis, first, END, groups) for first in range(groups)))
+
+
+@lowers("swiglu")
+def swiglu(g: Graph, x: Tensor, y: Tensor | None = None) -> Tensor:
+    gate, value = (x, y) if y else x.split([x.side(-1) // 2] * 2, -1)
+    return swish(g, gate) * value
 
 
 @lowers("hardsigmoid")
@@ -108,5 +173,5 @@ def dropout(
     is_test: bool = True,
 ) -> Tensor:
     if not is_test and p:
-        raise ModelError("it is in training mode. Call eval() on the model before exporting it.")
+        raise ModelError(_IN_TRAINING)
     return x if mode == "upscale_in_train" else x * (1 - p)

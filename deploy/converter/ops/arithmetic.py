@@ -1,4 +1,4 @@
-"""Element-wise arithmetic, comparisons and matrix products."""
+"""Element-wise arithmetic and comparisons."""
 
 import math
 from collections.abc import Callable
@@ -11,11 +11,12 @@ from deploy.converter.registry import lowers
 from deploy.converter.tensor import Tensor
 from deploy.errors import unsupported
 
-_UNARY = {
-    "abs": "Abs", "ceil": "Ceil", "cos": "Cos", "erf": "Erf", "exp": "Exp", "floor": "Floor",
-    "log": "Log", "logical_not": "Not", "reciprocal": "Reciprocal", "relu": "Relu",
-    "sigmoid": "Sigmoid", "sign": "Sign", "sin": "Sin", "sqrt": "Sqrt", "tanh": "Tanh",
-}  # fmt: skip
+_UNARY = ("abs", "ceil", "floor", "relu", "sign")
+# These give floats for whole numbers too.
+_REAL = (
+    "acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "erf", "exp", "log",
+    "reciprocal", "sigmoid", "sin", "sinh", "sqrt", "tan", "tanh",
+)  # fmt: skip
 
 
 def floor_divide(a: Tensor, b: Tensor) -> Tensor:
@@ -25,6 +26,11 @@ def floor_divide(a: Tensor, b: Tensor) -> Tensor:
 def power(a: Tensor, b: Tensor) -> Tensor:
     result = a.graph.Pow(a.cast("float32"), b.cast("float32"))
     return result if a.is_float else compose.round_half_away(result).cast(a.dtype)
+
+
+def _equal(a: Tensor, b: Tensor) -> Tensor:
+    """Paddle takes floats within 1e-8 for equal."""
+    return compose.equal(a, b) | (a.graph.Abs(a - b) < 1e-8) if a.is_float else compose.equal(a, b)
 
 
 _BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -37,12 +43,12 @@ _BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "elementwise_pow": power,
     "maximum": compose.maximum,
     "minimum": compose.minimum,
-    "equal": compose.equal,
-    "not_equal": lambda a, b: ~compose.equal(a, b),
+    "equal": _equal,
+    "not_equal": lambda a, b: ~_equal(a, b),
     "less_than": lambda a, b: a < b,
-    "less_equal": lambda a, b: ~(a > b),
+    "less_equal": lambda a, b: compose.unless_nan(~(a > b), a, b),
     "greater_than": lambda a, b: a > b,
-    "greater_equal": lambda a, b: ~(a < b),
+    "greater_equal": lambda a, b: compose.unless_nan(~(a < b), a, b),
     "logical_and": lambda a, b: a.cast("bool") & b.cast("bool"),
     "logical_or": lambda a, b: a.cast("bool") | b.cast("bool"),
     "logical_xor": lambda a, b: a.graph.Xor(a.cast("bool"), b.cast("bool")),
@@ -52,7 +58,10 @@ _BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 def _register_unary(name: str, op: str) -> None:
     @lowers(name)
     def unary(g: Graph, x: Tensor) -> Tensor:
-        return g.apply(op, [x])[0]
+        if op in ("Ceil", "Floor") and not x.is_float:
+            return x
+        dtype = "float32" if name in _REAL else "bool" if op == "Not" else x.dtype
+        return g.apply(op, [x.cast(dtype)])[0]
 
 
 def _register_binary(name: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:
@@ -70,8 +79,9 @@ def _register_binary(name: str, function: Callable[[Tensor, Tensor], Tensor]) ->
         return result if result.dtype == bool else result.cast(common)
 
 
-for _name, _op in _UNARY.items():
-    _register_unary(_name, _op)
+_register_unary("logical_not", "Not")
+for _name in (*_UNARY, *_REAL):
+    _register_unary(_name, _name.title())
 for _name, _function in _BINARY.items():
     _register_binary(_name, _function)
 
@@ -153,35 +163,3 @@ def where(g: Graph, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
 @lowers("cast")
 def cast(g: Graph, x: Tensor, *, dtype: str) -> Tensor:
     return x.cast(dtype)
-
-
-@lowers("matmul", "bmm")
-def matmul(
-    g: Graph,
-    x: Tensor,
-    y: Tensor,
-    *,
-    transpose_x: bool = False,
-    transpose_y: bool = False,
-    alpha: float = 1.0,
-) -> Tensor:
-    x = x.move(-1, -2) if transpose_x and x.rank > 1 else x
-    y = y.move(-1, -2) if transpose_y and y.rank > 1 else y
-    return (x @ y) * alpha
-
-
-@lowers("linear_v2")
-def linear(
-    g: Graph, x: Tensor, weight: Tensor, bias: Tensor, *, transpose_weight: bool = False
-) -> Tensor:
-    return matmul(g, x, weight, transpose_y=transpose_weight) + bias
-
-
-@lowers("mul")
-def mul(
-    g: Graph, x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1
-) -> Tensor:
-    """Paddle 1.x's dense layer: both operands are flattened to matrices."""
-    inner = math.prod(y.dims[:y_num_col_dims])
-    product = x.reshape(-1, inner) @ y.reshape(inner, -1)
-    return product.reshape(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])

@@ -30,6 +30,11 @@ def full_with_tensor(
     return _filled(g, value, shape, dtype)
 
 
+@lowers("empty")
+def empty(g: Graph, shape: Sizes, *, dtype: str = "float32") -> Tensor:
+    return _filled(g, 0.0, shape, dtype)
+
+
 @lowers("full_like")
 def full_like(g: Graph, x: Tensor, value: float | Tensor = 0.0, *, dtype: str = "") -> Tensor:
     return _filled(g, value, compose.sides_of(x), dtype if dtype in DTYPES.values() else x.dtype)

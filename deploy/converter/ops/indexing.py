@@ -8,6 +8,7 @@ import numpy as np
 from deploy import limits
 from deploy.converter import compose
 from deploy.converter.graph import Graph
+from deploy.converter.ops.shapes import broadcast_tensors
 from deploy.converter.registry import Sizes, lowers
 from deploy.converter.tensor import END, Tensor
 from deploy.errors import unsupported
@@ -52,6 +53,13 @@ def strided_slice(
     for axis, start, end, stride in zip(axes, starts, ends, strides, strict=True):
         x = x.slice(axis, start, end, stride)
     return x.squeeze(*decrease_axis or [])
+
+
+@lowers("crop")
+def crop(g: Graph, x: Tensor, shape: list[int], offsets: list[int] | None = None) -> Tensor:
+    for axis, (side, start) in enumerate(zip(shape, offsets or [0] * x.rank, strict=True)):
+        x = x.slice(axis, start, END if side < 0 else start + side)
+    return x
 
 
 @lowers("flip")
@@ -99,14 +107,48 @@ def triu(g: Graph, x: Tensor, *, diagonal: int = 0) -> Tensor:
     return tril(g, x, diagonal=diagonal, lower=False)
 
 
+def row_numbers(x: Tensor, coordinates: list[Tensor]) -> Tensor:
+    """Where coordinates on the first axes lie, once those axes are merged."""
+    row = x.graph.tensor(0, "int64")
+    for axis, at in enumerate(coordinates):
+        length = compose.side_of(x, axis)
+        row = row * length + compose.wrapped(at.cast("int64"), length)
+    return row
+
+
 @lowers("gather_nd")
 def gather_nd(g: Graph, x: Tensor, index: Tensor) -> Tensor:
-    depth, index = index.side(-1), index.cast("int64")
-    cell = g.tensor(0, "int64")
-    for axis in range(depth):
-        length = x.length(axis).reshape()
-        cell = cell * length + compose.wrapped(index[..., axis], length)
-    return x.reshape(-1, *x.shape[depth:]).take(cell)
+    depth = index.side(-1)
+    rows = row_numbers(x, [index[..., axis] for axis in range(depth)])
+    return x.reshape(-1, *x.shape[depth:]).take(rows)
+
+
+@lowers("embedding")
+def embedding(
+    g: Graph, index: Tensor, table: Tensor, *, padding_idx: int = -1, sparse: bool = False
+) -> Tensor:
+    if padding_idx >= 0:
+        is_padding = g.Equal(g.positions(table), padding_idx).unsqueeze(1)
+        table = compose.where(is_padding, g.tensor(0, table.dtype), table)
+    return table.take(index.cast("int64"))
+
+
+@lowers("index_sample")
+def index_sample(g: Graph, x: Tensor, index: Tensor) -> Tensor:
+    return take_along_axis(g, x, index, axis=1)
+
+
+@lowers("searchsorted")
+def searchsorted(
+    g: Graph, edges: Tensor, values: Tensor, *, out_int32: bool = False, right: bool = False
+) -> Tensor:
+    """Count the edges that each value has passed."""
+    common = "float32" if edges.is_float or values.is_float else "int64"
+    edges, values = edges.cast(common), values.cast(common).unsqueeze(-1)
+    edges = edges.unsqueeze(-2) if edges.rank > 1 else edges
+    is_passed = ~(values < edges) if right else ~compose.unless_nan(~(values > edges), values)
+    count = g.ReduceSum(is_passed.cast("int32"), axes=[is_passed.rank - 1], keepdims=0)
+    return count.cast("int32" if out_int32 else "int64")
 
 
 @lowers("take_along_axis")
@@ -129,7 +171,7 @@ def nonzero(g: Graph, x: Tensor) -> Tensor:
 @lowers("masked_select")
 def masked_select(g: Graph, x: Tensor, mask: Tensor) -> Tensor:
     if x.shape != mask.shape:
-        raise unsupported("a mask of another shape")
+        x, mask = broadcast_tensors(g, [x, mask])
     return x.reshape(-1).take(g.nonzero(mask.reshape(-1)))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from deploy.converter.graph import Graph
+from deploy.converter.ops.layout import channels_first, in_layout
 from deploy.converter.ops.reduction import reduce
 from deploy.converter.registry import lowers
 from deploy.converter.tensor import Tensor
@@ -109,3 +110,11 @@ def layer_norm(
 @lowers("norm")
 def norm(g: Graph, x: Tensor, *, axis: int = 1, epsilon: float = 1e-10) -> Tensor:
     return x / g.Sqrt(reduce("ReduceSum", x * x, [axis], True) + epsilon)
+
+
+@lowers("lrn")
+def lrn(
+    g: Graph, x: Tensor, *, n: int, k: float, alpha: float, beta: float, data_format: str = "NCHW"
+) -> Tensor:
+    y = g.LRN(channels_first(x, data_format), size=n, bias=k, alpha=alpha * n, beta=beta)
+    return in_layout(y, data_format)

@@ -1,13 +1,17 @@
 """Padding."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.registry import lowers
 from deploy.converter.tensor import END, Tensor
 from deploy.errors import unsupported
+
+_MODES = {"replicate": "edge", "circular": "wrap"}
 
 
 def pad_axes(
@@ -19,16 +23,25 @@ def pad_axes(
     if 0 in x.shape:
         raise unsupported("padding an empty tensor")
     pairs = [(max(before, 0), max(after, 0)) for before, after in pairs]
-    if mode in ("circular", "wrap"):
-        for axis, (before, after) in enumerate(pairs):
-            if before or after:
-                x = x.take(np.arange(-before, x.dims[axis] + after) % x.dims[axis], axis)
+    if mode in ("circular", "wrap") or not x.is_float:  # Pad has no such mode, and takes floats
+        for axis, pair in enumerate(pairs):
+            x = _pad_one(x, axis, pair, _MODES.get(mode, mode), value) if any(pair) else x
         return x
     pads = [pair[0] for pair in pairs] + [pair[1] for pair in pairs]
     if not any(pads):
         return x
-    onnx_mode = "edge" if mode == "replicate" else mode
-    return g.Pad(x.cast("float32"), pads=pads, mode=onnx_mode, value=value).cast(x.dtype)
+    return g.Pad(x, pads=pads, mode=_MODES.get(mode, mode), value=value)
+
+
+def _pad_one(x: Tensor, axis: int, pair: Sequence[int], mode: Any, value: float) -> Tensor:
+    if mode != "constant":
+        return x.take(np.pad(np.arange(x.side(axis)), pair, mode), axis)
+    fill, sides = x.graph.tensor(value, x.dtype), compose.sides_of(x)
+    before, after = (
+        [compose.expand(fill, [*sides[:axis], count, *sides[axis + 1 :]])] if count else []
+        for count in pair
+    )
+    return x.graph.concat([*before, x, *after], axis)
 
 
 def _pairs(paddings: list[int]) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """Pooling."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from deploy.converter.graph import Graph
 from deploy.converter.ops.layout import channels_first, explicit_pads, in_layout
 from deploy.converter.registry import lowers
 from deploy.converter.tensor import Tensor
-from deploy.errors import unsupported
+from deploy.errors import UnsupportedError, unsupported
 
 
 @lowers("pool2d")
@@ -53,9 +54,9 @@ def max_pool2d_with_index(
     adaptive: bool = False,
     ceil_mode: bool = False,
     dilations: list[int] | None = None,
-) -> Tensor:
-    """Without the positions: adaptive max pooling is exported as this, and never reads them."""
-    return pool2d(
+) -> tuple[Tensor, Tensor | UnsupportedError]:
+    """Adaptive max pooling is exported as this too, and seldom reads the positions."""
+    y = pool2d(
         g,
         x,
         kernel_size,
@@ -67,6 +68,54 @@ def max_pool2d_with_index(
         ceil_mode=ceil_mode,
         dilations=dilations,
     )
+    is_padded_widely = any(pad >= reach for pad, reach in zip(paddings, kernel_size, strict=True))
+    if adaptive or global_pooling or ceil_mode or is_padded_widely or not x.is_static:
+        kinds = "is adaptive, rounds up, has a window in the padding or a varying batch"
+        return y, unsupported(f"reading the positions of a max pooling that {kinds}")
+    window = {"kernel_shape": kernel_size, "strides": strides, "pads": paddings * 2}
+    _, cells = g.apply("MaxPool", [x], window, 2, gives=y.shape)
+    # ONNX counts through the whole batch, and Paddle through each plane.
+    starts = np.arange(0, x.size, x.dims[2] * x.dims[3]).reshape(*x.dims[:2], 1, 1)
+    return y, cells.cast("int32") - starts
+
+
+@lowers("pool3d")
+def pool3d(
+    g: Graph,
+    x: Tensor,
+    kernel_size: list[int],
+    *,
+    pooling_type: str,
+    strides: list[int],
+    paddings: list[int],
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    padding_algorithm: str = "EXPLICIT",
+    data_format: str = "NCDHW",
+) -> Tensor:
+    """Each plane, and then across the planes. `local_response_norm` is exported as this."""
+    pool = partial(
+        pool2d,
+        g,
+        pooling_type=pooling_type,
+        ceil_mode=ceil_mode,
+        exclusive=exclusive,
+        global_pooling=global_pooling,
+        adaptive=adaptive,
+        padding_algorithm=padding_algorithm,
+    )
+    channel_axis = -1 if data_format.endswith("C") else 1
+    x = x.move(channel_axis, 1)
+    n, channels, depth, height, width = x.dims
+    pads = paddings if len(paddings) == 6 else np.repeat(paddings, 2).tolist()
+    planes = x.reshape(n, -1, height, width)
+    planes = pool(planes, kernel_size[1:], strides=strides[1:], paddings=pads[2:])
+    lines = planes.reshape(n, channels, depth, -1)
+    window = [kernel_size[0], lines.dims[3] if adaptive else 1]
+    lines = pool(lines, window, strides=[strides[0], 1], paddings=[*pads[:2], 0, 0])
+    return lines.reshape(n, channels, -1, *planes.dims[2:]).move(1, channel_axis)
 
 
 def windowed(

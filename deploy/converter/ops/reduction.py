@@ -1,15 +1,15 @@
 """Reductions and ranking."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
+from operator import add, mul
 from typing import Any
 
-import numpy as np
-
-from deploy import limits
 from deploy.converter import compose
 from deploy.converter.graph import Graph
+from deploy.converter.ops.indexing import flip
+from deploy.converter.ops.padding import pad_axes
 from deploy.converter.registry import Sizes, lowers
 from deploy.converter.tensor import Tensor
 from deploy.paddle.program import DTYPES
@@ -17,6 +17,7 @@ from deploy.paddle.program import DTYPES
 _REDUCTIONS = {
     "sum": "ReduceSum",
     "mean": "ReduceMean",
+    "mean_all": "ReduceMean",
     "max": "ReduceMax",
     "min": "ReduceMin",
     "prod": "ReduceProd",
@@ -88,13 +89,48 @@ def cumsum(
     exclusive: bool = False,
     reverse: bool = False,
 ) -> Tensor:
-    """A product with a triangle of ones."""
     x, axis = (x.reshape(-1), 0) if flatten else (x, axis)
-    length = x.side(axis)
-    limits.check_tensor_size([length, length], limits.FOLDED_ELEMENTS)
-    triangle = np.tri(length, k=-exclusive, dtype=np.float32)
-    total = x.cast("float32").move(axis, -1) @ (triangle if reverse else triangle.T)
-    return total.move(-1, axis).cast(x.dtype)
+    return _accumulated(x, axis, add, 0, exclusive, reverse)
+
+
+@lowers("cumprod")
+def cumprod(
+    g: Graph, x: Tensor, *, dim: int, exclusive: bool = False, reverse: bool = False
+) -> Tensor:
+    return _accumulated(x, dim, mul, 1, exclusive, reverse)
+
+
+def _accumulated(
+    x: Tensor,
+    axis: int,
+    combine: Callable[[Tensor, Tensor], Tensor],
+    neutral: int,
+    exclusive: bool,
+    reverse: bool,
+) -> Tensor:
+    g, y = x.graph, x.reshape(1) if x.rank == 0 else x
+    flipped = [axis] if reverse else []
+    y = flip(g, y if y.dtype.itemsize >= 4 else y.cast("int32"), axis=flipped)
+    if exclusive:
+        pairs = [(1, 0) if each == y.axis(axis) else (0, 0) for each in range(y.rank)]
+        y = pad_axes(g, y, pairs, "constant", float(neutral)).slice(axis, 0, -1)
+    y = flip(g, compose.running(y, axis, combine), axis=flipped).cast(x.dtype)
+    return y if x.rank else y.reshape()
+
+
+@lowers("logsumexp")
+def logsumexp(
+    g: Graph,
+    x: Tensor,
+    *,
+    axis: list[int] | None = None,
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    axes = None if reduce_all else axis
+    top = reduce("ReduceMax", x, axes, True)
+    y = g.Log(reduce("ReduceSum", g.Exp(x - top), axes, True)) + top
+    return y if keepdim else y.squeeze(*axes or range(x.rank))
 
 
 def _register_position(name: str, op: str) -> None:
@@ -153,6 +189,11 @@ def p_norm(
     if porder == 0:
         return reduce("ReduceSum", (g.Abs(x) > 0).cast("float32"), axes, keepdim)
     return g.Pow(reduce("ReduceSum", g.Pow(g.Abs(x), porder), axes, keepdim), 1 / porder)
+
+
+@lowers("dist")
+def dist(g: Graph, x: Tensor, y: Tensor, *, p: float = 2.0) -> Tensor:
+    return p_norm(g, x - y, porder=p, asvector=True)
 
 
 @lowers("frobenius_norm")

@@ -1,8 +1,11 @@
 """Reading a feature map between its cells."""
 
+import numpy as np
+
+from deploy import limits
 from deploy.converter import compose
 from deploy.converter.graph import Graph
-from deploy.converter.registry import lowers
+from deploy.converter.registry import Sizes, lowers
 from deploy.converter.tensor import Tensor
 from deploy.errors import unsupported
 
@@ -63,6 +66,19 @@ def grid_sample(
         settings = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
         g.stands_for("grid_sample", [x, grid], y, **settings)
     return y
+
+
+@lowers("affine_grid")
+def affine_grid(g: Graph, theta: Tensor, size: Sizes, *, align_corners: bool = True) -> Tensor:
+    sides = [g.tensor(side).constant.item() for side in size[:1:-1]]
+    limits.check_tensor_size(sides, limits.FOLDED_ELEMENTS)
+    # A sum of one line for each axis keeps the whole grid out of the file.
+    grid = theta[..., -1].unsqueeze(*range(1, len(sides) + 1))
+    for axis, side in enumerate(sides):
+        line = np.linspace(-1, 1, side) * (1 if align_corners else (side - 1) / side)
+        step = theta[..., axis].unsqueeze(*range(1, len(sides) + 1))
+        grid = grid + step * line.reshape(-1, *[1] * (axis + 1))
+    return grid
 
 
 def _in_cells(shares: Tensor, side: Tensor, padding: str, align_corners: bool) -> Tensor:

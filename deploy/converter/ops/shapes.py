@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.ops.layout import channels_first, in_layout
@@ -181,3 +183,15 @@ def pixel_unshuffle(
     n, channels, height, width = x.dims
     packed = x.reshape(n, channels, height // r, r, width // r, r).transpose(0, 1, 3, 5, 2, 4)
     return in_layout(packed.reshape(n, -1, height // r, width // r), data_format)
+
+
+@lowers("temporal_shift")
+def temporal_shift(
+    g: Graph, x: Tensor, *, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW"
+) -> Tensor:
+    x = channels_first(x, data_format)
+    clips = x.reshape(-1, seg_num, x.side(1), x.side(2) * x.side(3))
+    padded = g.Pad(clips, pads=[0, 1, 0, 0] * 2)
+    first, second = (int(np.float32(x.side(1) * n) * np.float32(shift_ratio)) for n in (1, 2))
+    parts = [padded[:, :-2, :first], padded[:, 2:, first:second], clips[:, :, second:]]
+    return in_layout(concat(g, parts, 2).reshape(*x.shape), data_format)

@@ -4,15 +4,17 @@ from tests.converter.cases import (
     arithmetic,
     control_flow,
     detection,
+    functions,
     layers,
     quantisation,
     sampling,
+    scattering,
     shapes,
     two_stage,
 )
 from tests.converter.cases.table import CASES
 
 __all__ = [
-    "CASES", "arithmetic", "control_flow", "detection", "layers", "quantisation", "sampling",
-    "shapes", "two_stage",
+    "CASES", "arithmetic", "control_flow", "detection", "functions", "layers", "quantisation",
+    "sampling", "scattering", "shapes", "two_stage",
 ]  # fmt: skip

@@ -10,7 +10,7 @@ from onnx import helper
 from deploy.converter import compose
 from deploy.converter.graph import Graph
 from deploy.converter.onnx_import.table import adapts
-from deploy.converter.ops import LOWERINGS, activation, arithmetic, constants
+from deploy.converter.ops import LOWERINGS, activation, arithmetic, constants, matrices
 from deploy.converter.ops.reduction import reduce
 from deploy.converter.registry import Sizes
 from deploy.converter.tensor import END, Tensor
@@ -19,7 +19,6 @@ from deploy.geometry.overlap import just_above
 
 # Where Paddle has the same operator, its lowering serves.
 for _op, _name in {
-    "Equal": "equal",
     "GreaterOrEqual": "greater_equal",
     "LessOrEqual": "less_equal",
     "HardSwish": "hardswish",
@@ -96,6 +95,11 @@ _adapt_flattening("Softmax")
 _adapt_flattening("LogSoftmax")
 
 
+@adapts("Equal")
+def equal(g: Graph, a: Tensor, b: Tensor) -> Tensor:
+    return compose.equal(a, b) if a.is_float else LOWERINGS["equal"](g, a, b)
+
+
 @adapts("Cast")
 def cast(g: Graph, x: Tensor, *, to: int, saturate: int = 1) -> Tensor:
     dtype = helper.tensor_dtype_to_np_dtype(to)
@@ -141,7 +145,7 @@ def gemm(
     transB: bool = False,
     broadcast: int = 0,
 ) -> Tensor:
-    product = arithmetic.matmul(g, a, b, transpose_x=transA, transpose_y=transB, alpha=alpha)
+    product = matrices.matmul(g, a, b, transpose_x=transA, transpose_y=transB, alpha=alpha)
     return product if c is None else product + c * beta
 
 

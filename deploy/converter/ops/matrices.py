@@ -1,0 +1,99 @@
+"""Products of matrices and vectors, and diagonals."""
+
+import math
+
+import numpy as np
+
+from deploy import limits
+from deploy.converter import compose
+from deploy.converter.graph import Graph
+from deploy.converter.ops.indexing import roll
+from deploy.converter.ops.reduction import reduce
+from deploy.converter.registry import lowers
+from deploy.converter.tensor import Tensor
+
+_FIRST_AXIS_OF_THREE = 9  # Paddle's mark for an axis that was left out
+
+
+@lowers("matmul", "bmm", "mv")
+def matmul(
+    g: Graph,
+    x: Tensor,
+    y: Tensor,
+    *,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    alpha: float = 1.0,
+) -> Tensor:
+    x = x.move(-1, -2) if transpose_x and x.rank > 1 else x
+    y = y.move(-1, -2) if transpose_y and y.rank > 1 else y
+    return (x @ y) * alpha
+
+
+@lowers("linear_v2")
+def linear(
+    g: Graph, x: Tensor, weight: Tensor, bias: Tensor, *, transpose_weight: bool = False
+) -> Tensor:
+    return matmul(g, x, weight, transpose_y=transpose_weight) + bias
+
+
+@lowers("mul")
+def mul(
+    g: Graph, x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1
+) -> Tensor:
+    """Paddle 1.x's dense layer: both operands are flattened to matrices."""
+    inner = math.prod(y.dims[:y_num_col_dims])
+    product = x.reshape(-1, inner) @ y.reshape(inner, -1)
+    return product.reshape(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
+
+
+@lowers("addmm", "baddbmm")
+def addmm(
+    g: Graph, start: Tensor, x: Tensor, y: Tensor, *, beta: float = 1.0, alpha: float = 1.0
+) -> Tensor:
+    product = (x @ y) * alpha
+    return product + start * beta if beta else product
+
+
+@lowers("dot")
+def dot(g: Graph, x: Tensor, y: Tensor) -> Tensor:
+    return reduce("ReduceSum", x * y, [-1], False)
+
+
+@lowers("cross")
+def cross(g: Graph, x: Tensor, y: Tensor, *, axis: int = _FIRST_AXIS_OF_THREE) -> Tensor:
+    axes = [x.shape.index(3) if axis == _FIRST_AXIS_OF_THREE else axis]
+    turned = x * roll(g, y, [-1], axis=axes) - roll(g, x, [-1], axis=axes) * y
+    return roll(g, turned, [-1], axis=axes)
+
+
+@lowers("diagonal")
+def diagonal(g: Graph, x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    axes = x.axis(axis1), x.axis(axis2)
+    x = x.transpose(*(axis for axis in range(x.rank) if axis not in axes), *axes)
+    height, width = x.side(-2), x.side(-1)
+    rows = np.arange(max(-offset, 0), min(height, width - offset))
+    return x.reshape(*x.shape[:-2], height * width).take(rows * (width + 1) + offset, -1)
+
+
+@lowers("trace")
+def trace(g: Graph, x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    return reduce("ReduceSum", diagonal(g, x, offset=offset, axis1=axis1, axis2=axis2), [-1], False)
+
+
+@lowers("diag")
+def diag(g: Graph, x: Tensor, *, offset: int = 0, padding_value: float = 0.0) -> Tensor:
+    if x.rank == 2:
+        return diagonal(g, x, offset=offset)
+    side = x.size + abs(offset)
+    limits.check_tensor_size([side, side], limits.FOLDED_ELEMENTS)
+    is_on = g.tensor(np.eye(side, k=offset, dtype=bool))
+    columns = x.reshape(-1).take((np.arange(side) - max(offset, 0)) % x.size)
+    return compose.where(is_on, columns, g.tensor(padding_value, x.dtype))
+
+
+@lowers("eye")
+def eye(g: Graph, rows: int, columns: int = -1, *, dtype: str = "float32") -> Tensor:
+    columns = rows if columns < 0 else columns
+    limits.check_tensor_size([rows, columns], limits.FOLDED_ELEMENTS)
+    return g.tensor(np.eye(rows, columns, dtype=bool), dtype)
