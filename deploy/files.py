@@ -83,3 +83,8 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("DEPLOY_CACHE"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "openvino-deploy")
+
+
+def state_folder() -> Path:
+    """For what must outlast a clearing of the cache."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "openvino-deploy")

@@ -1,8 +1,9 @@
 """Pictures of more than 8 bits a sample, brought down to 8."""
 
-import warnings
+import io
+import struct
 from numbers import Integral
-from typing import Any
+from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -12,8 +13,12 @@ from PIL import Image, ImageOps
 from deploy.errors import ConfigError
 
 # TIFF's tags.
-_BITS, _PHOTOMETRIC, _PLANAR = 258, 262, 284
+_BITS, _PHOTOMETRIC, _LARGEST, _PLANAR = 258, 262, 281, 284
 _CAMERA_DEPTHS = (8, 10, 12, 14)
+_PNG_SIGNATURE_BYTES = 8
+# JPEG 2000's markers for the start of its data, and where after them the depth less one is.
+_CODESTREAM, _DEPTH_OFFSET = b"\xff\x4f\xff\x51", 42
+_MOST_HEADER_BYTES = 2**20
 
 
 def checked_bits(bits: Any) -> int | None:
@@ -22,25 +27,77 @@ def checked_bits(bits: Any) -> int | None:
     return None if bits is None else int(bits)
 
 
-def narrowed(samples: np.ndarray, bits: int | None) -> NDArray[np.uint8]:
-    """The highest 8 of the `bits` that 16-bit samples use."""
+def narrowed(samples: np.ndarray, bits: int | None, noted: int | None = None) -> NDArray[np.uint8]:
+    """The highest 8 of the `bits` that 16-bit samples use. `noted` is the file's word on that."""
     largest = int(samples.max())
-    if bits is None:
-        _warn_if_dark(largest)
-    elif largest >> bits:
+    bits = bits or _depth(samples, largest, noted)
+    if largest >> bits:
         raise ValueError(f"it holds values up to {largest}, and so has more than {bits} bits")
     narrow = np.empty(samples.shape, np.uint8)
-    return np.right_shift(samples, (bits or 16) - 8, out=narrow, casting="unsafe")
+    return np.right_shift(samples, bits - 8, out=narrow, casting="unsafe")
 
 
-def _warn_if_dark(largest: int) -> None:
-    if largest and (used := next((n for n in _CAMERA_DEPTHS if not largest >> n), None)):
-        warnings.warn(
-            f"A 16-bit picture uses only its low {used} bits, and is read as nearly black. Give "
-            f"the camera's depth, as in --bits {used} (bits={used} in Python), or 16 if it is "
-            "really so dark.",
-            stacklevel=1,
-        )
+def _depth(samples: np.ndarray, largest: int, noted: int | None) -> int:
+    if noted and not largest >> noted:
+        return noted
+    used = next((n for n in _CAMERA_DEPTHS if not largest >> n), None)
+    if not (largest and used) or (noted and _is_widened(samples, noted)):
+        return 16
+    raise ValueError(
+        f"its 16-bit values go no higher than {largest}, so it is either very dark or from a "
+        f"camera of fewer bits. Give the camera's depth, as in --bits {used} (bits={used} in "
+        "Python), or --bits 16 if it is really so dark."
+    )
+
+
+def _is_widened(samples: np.ndarray, bits: int) -> bool:
+    """To 16 bits, as PNG's standard asks. The low bits then tell no two values apart."""
+    values = np.unique(samples)
+    return len(np.unique(values >> 16 - bits)) == len(values)
+
+
+def _noted_bits(image: Image.Image) -> int | None:
+    """How many of its 16 bits a file says that it uses."""
+    if image.format == "PNG" and (file := getattr(image, "fp", None)):
+        # Pillow skips this chunk, and lets go of the file once the picture is loaded.
+        image.info.setdefault("sBIT", _png_chunk(file, b"sBIT"))
+    if chunk := image.info.get("sBIT"):
+        bits = max(chunk[: 3 if len(chunk) > 2 else 1])  # without the alpha's
+        return bits if 8 <= bits <= 16 else None
+    # Writers put 65,535 in this tag whatever the camera, and some the picture's brightest value.
+    largest = np.max(getattr(image, "tag_v2", {}).get(_LARGEST, 0))
+    return next((bits for bits in range(8, 16) if largest == 2**bits - 1), None)
+
+
+def _png_chunk(file: IO[bytes], wanted: bytes) -> bytes:
+    file.seek(_PNG_SIGNATURE_BYTES)
+    while len(heading := file.read(8)) == 8:
+        size, kind = struct.unpack(">I4s", heading)
+        if kind in (wanted, b"IDAT"):
+            return file.read(min(size, 4)) if kind == wanted else b""
+        file.seek(size + 4, io.SEEK_CUR)
+    return b""
+
+
+def deep_alpha(image: Image.Image) -> NDArray[np.uint8]:
+    """Upright. Colours are left unloaded, because Pillow would keep only their high bytes."""
+    if not image.mode.startswith("I"):
+        image, page = Image.open(io.BytesIO(_content(image))), image.tell()
+        image.seek(page)
+    return stretched(np.asarray(ImageOps.exif_transpose(image).convert("RGBA").getchannel("A")))
+
+
+def stretched(alpha: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The high bytes of a 16-bit alpha, which may be opaque at the top of a camera's range."""
+    largest = int(alpha.max())
+    is_cameras = largest and largest + 1 in (2 ** (bits - 8) for bits in _CAMERA_DEPTHS)
+    return (alpha.astype(np.uint16) * 255 // largest).astype(np.uint8) if is_cameras else alpha
+
+
+def _content(image: Image.Image) -> bytes:
+    file: Any = getattr(image, "fp", None)
+    file.seek(0)
+    return bytes(file.read())
 
 
 def is_deep(image: Image.Image) -> bool:
@@ -60,29 +117,28 @@ def deep_pixels(image: Image.Image, bits: int | None) -> NDArray[np.uint8] | Non
     if stated > 8 and tags.get(_PLANAR) == 2:
         raise ValueError(f"it is a planar TIFF of {stated} bits. Save it interleaved, or as PNG.")
     if image.mode.startswith("I"):
-        # A file that states a smaller depth needs no `bits`. Pillow has scaled such a PGM.
+        # A file that states a smaller depth needs no `bits`. Pillow has scaled most such.
         grey = _grey(image, stated, 12 if stated == 12 else 16 if _is_scaled(image) else bits)
         return 255 - grey if tags.get(_PHOTOMETRIC) == 0 else grey
     if not _is_deep_colour(image, stated):
         return None
-    file: Any = getattr(image, "fp", None)
-    file.seek(0)
-    content, page = np.frombuffer(file.read(), np.uint8), image.tell()
+    content, page = np.frombuffer(_content(image), np.uint8), image.tell()
     flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     _, pages = cv2.imdecodemulti(content, flags, None, (page, page + 1))
     if not pages or pages[0].dtype != np.uint16:
         raise ValueError("it is damaged, or truncated")
-    return narrowed(pages[0], bits)
+    return narrowed(pages[0], bits, _noted_bits(image))
 
 
 def _grey(image: Image.Image, stated: int, bits: int | None) -> NDArray[np.uint8]:
+    noted = _noted_bits(image)
     samples = np.asarray(ImageOps.exif_transpose(image))
-    if samples.min() < 0 or samples.max() > 65535 or (stated > 16 and bits is None):
+    if samples.min() < 0 or samples.max() > 65535 or (stated > 16 and not (bits or noted)):
         raise ValueError(
             "it holds signed or 32-bit numbers, whose range is unknown. Save it as 8 or 16 bits, "
             "or give --bits if its values are from 0 to 65,535."
         )
-    return narrowed(samples, bits)
+    return narrowed(samples, bits, noted)
 
 
 def _arguments(image: Image.Image) -> tuple[Any, ...]:
@@ -91,7 +147,19 @@ def _arguments(image: Image.Image) -> tuple[Any, ...]:
     return given if isinstance(given, tuple) else (given,)
 
 
+def _jpeg_2000_bits(image: Image.Image) -> int | None:
+    """Pillow does not tell."""
+    if image.format != "JPEG2000" or not (file := getattr(image, "fp", None)):
+        return None
+    file.seek(0)
+    _, _, header = file.read(_MOST_HEADER_BYTES).partition(_CODESTREAM)
+    depth = header[_DEPTH_OFFSET - len(_CODESTREAM) :][:1]
+    return int(depth[0]) + 1 if depth else None
+
+
 def _is_scaled(image: Image.Image) -> bool:
+    if _jpeg_2000_bits(image) in range(9, 16):
+        return True
     return image.format == "PPM" and _arguments(image)[-1] in range(256, 65535)
 
 
@@ -99,5 +167,7 @@ def _is_deep_colour(image: Image.Image, stated: int) -> bool:
     first, last = _arguments(image)[0], _arguments(image)[-1]
     if image.format == "PPM":
         return bool(last == 65535)
+    if image.format == "JPEG2000":
+        return image.mode in ("RGB", "RGBA") and _jpeg_2000_bits(image) == 16
     is_deep = stated == 16 if image.format == "TIFF" else image.format == "PNG"
     return is_deep and image.mode != "CMYK" and ";16" in str(first)

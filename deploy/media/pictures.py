@@ -2,10 +2,10 @@
 
 import io
 import os
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from deploy.files import PathLike, replacing
 from deploy.media import depth
 from deploy.media.encoded import Encoded, Reduced
 from deploy.media.orientation import Orientation
-from deploy.media.pages import has_pages
+from deploy.media.pages import has_pages, turn_pages, turn_to_first_page
 from deploy.media.strips import strips
 
 Pixels = NDArray[np.uint8]
@@ -69,11 +69,11 @@ def decode_for(
                 quick = encoded.decode(least_scale(encoded.orientation.size))
                 if quick is not None:
                     return quick
-            if has_pages(image):
-                warnings.warn(
-                    f"{name} has several pages, and only the first is used. `deploy predict` "
-                    "gives every page, as does stream(PIL.ImageSequence.Iterator(Image.open(…))).",
-                    stacklevel=1,
+            if image.format == "TIFF" and has_pages(image):
+                raise InputError(
+                    f"{name} has several pages, where one picture is needed. `deploy predict` and "
+                    "stream() give a result for each page. Elsewhere, give each page as a file "
+                    "of its own."
                 )
             file: Any = image.fp
             try:
@@ -116,8 +116,17 @@ def opened(picture: object, most_pixels: int = limits.PICTURE_PIXELS) -> Iterato
                 raise ValueError("it is HEIC, which is not read. Convert it to JPEG.") from None
             raise
         with image:
+            turn_to_first_page(image)
             _check_size(image.height, image.width, most_pixels)
             yield image
+
+
+def page_at(path: Path, index: int) -> Image.Image:
+    with explained(str(path)):
+        image = Image.open(io.BytesIO(path.read_bytes()), formats=_FORMATS)
+        if (page := next(islice(turn_pages(image), index, None), None)) is None:
+            raise InputError(f"{path} no longer has a page {index}")
+        return page
 
 
 def upright_size(path: Path) -> tuple[int, int]:
@@ -175,14 +184,16 @@ def _from_pil(
     deep = None if deep is None else _from_array(deep, most_pixels, bits)
     if deep is not None and not image.has_transparency_data:
         return deep
+    if deep is not None:
+        return _on_white(deep, depth.deep_alpha(image))
     image.load()  # which turns a TIFF, and finds a PNG's last tags
     orientation = Orientation(image)
-    pixels = np.empty((*orientation.size, 3), np.uint8) if deep is None else deep
+    pixels = np.empty((*orientation.size, 3), np.uint8)
     stored = orientation.as_stored(pixels)
     for rows in strips(image.height, image.width):
         strip = image.crop((0, rows.start, image.width, rows.stop))
         if image.has_transparency_data:
-            strip = _on_white(strip, None if deep is None else stored[rows])
+            strip = _strip_on_white(strip)
         elif strip.mode != "RGB":
             strip = strip.convert("RGB")
         four = np.frombuffer(
@@ -192,14 +203,20 @@ def _from_pil(
     return pixels
 
 
-def _on_white(image: Image.Image, deep: Pixels | None) -> Image.Image:
+def _strip_on_white(image: Image.Image) -> Image.Image:
     """What is under transparent pixels is often black, as is the ink beside them."""
-    layer = image.convert("RGBA")
-    if deep is not None:
-        alpha = layer.getchannel("A")
-        layer = Image.fromarray(deep[..., ::-1]).convert("RGBA")
-        layer.putalpha(alpha)
-    return Image.alpha_composite(Image.new("RGBA", layer.size, "white"), layer)
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+
+
+def _on_white(colours: Pixels, alpha: Pixels) -> Pixels:
+    # A screen's or a camera's fourth channel is often padding, and all zero.
+    if alpha.min() == 255 or not alpha.any():
+        return colours
+    pixels = np.empty_like(colours)
+    for rows in strips(*alpha.shape):
+        layer = Image.fromarray(np.dstack([colours[rows], alpha[rows]]))
+        pixels[rows] = np.asarray(_strip_on_white(layer))[..., :3]
+    return pixels
 
 
 def _from_array(array: np.ndarray, most_pixels: int, bits: int | None) -> Pixels:
@@ -219,7 +236,13 @@ def _from_array(array: np.ndarray, most_pixels: int, bits: int | None) -> Pixels
     pixels = depth.narrowed(colours, bits) if array.dtype == np.uint16 else array
     pixels = np.ascontiguousarray(pixels)
     conversion = _TO_BGR.get(pixels.shape[2] if pixels.ndim == 3 else 1)
-    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+    pixels = pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+    if channels < 4:
+        return pixels
+    alpha = array[..., 3]
+    if array.dtype == np.uint16:
+        alpha = depth.stretched((alpha >> 8).astype(np.uint8))
+    return _on_white(pixels, alpha)
 
 
 def save(path: PathLike, pixels: Pixels) -> None:

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from PIL import Image
 
 from deploy.errors import InputError
-from deploy.media import urls
+from deploy.media import url_names, urls
 from deploy.media.suffixes import (
     COMPANION_SUFFIXES,
     MEDIA_SUFFIXES,
@@ -57,11 +58,16 @@ class Unreadable:
 
 def frames(source: Source) -> Generator[Frame, None, None]:
     """Read lazily. Closing the generator releases the file or the camera."""
-    with closing(frames_and_failures(source)) as items:
+    with closing(frames_and_failures(source, every_page=True)) as items:
         for item in items:
             if isinstance(item, Unreadable):
                 raise item.error
             yield item
+
+
+def one_frame_each(paths: Iterable[Path]) -> Iterator[Frame]:
+    """A source that reads files as `predict` does, for whoever pairs the results with them."""
+    return (Frame(str(path), path, read_again=path.absolute) for path in paths)
 
 
 def frames_and_failures(
@@ -71,21 +77,34 @@ def frames_and_failures(
     for position, single in enumerate(expand(source)):
         if isinstance(single, Frame | Unreadable):
             yield single
-        elif not isinstance(single, int | str | Path):
-            yield Frame(f"picture {position}", single)
-        else:
-            try:
-                with closing(_read(single)) as read:
-                    for frame in read:
-                        yield from _pages(frame) if every_page and frame.index is None else [frame]
-            except InputError as error:
-                yield Unreadable(name_of(single), error)
+            continue
+        is_named = isinstance(single, int | str | Path)
+        name = name_of(single) if is_named else f"picture {position}"
+        is_one_page = isinstance(single, np.ndarray) or (
+            isinstance(single, Image.Image) and not _is_whole(single, source)
+        )
+        try:
+            with closing(_read(single, name)) as read:
+                for frame in read:
+                    may_have_pages = every_page and frame.index is None and not is_one_page
+                    yield from _pages(frame) if may_have_pages else [frame]
+        except InputError as error:
+            yield Unreadable(name, error)
+
+
+def _is_whole(image: Image.Image, source: Source) -> bool:
+    """Rather than one of its pages: an iterator may be turning them itself."""
+    return isinstance(source, Image.Image | list | tuple) and image.tell() == 0
 
 
 def expand(source: Source) -> Iterator[Source]:
     """Open up iterables, folders and patterns. What names a file comes out as a `Path`."""
     if _is_camera(source) or urls.is_url(source):
         yield source
+    elif urls.is_mistyped(source):
+        name = name_of(source)
+        remedy = "A URL is a string that begins with its scheme and ://, as in rtsp://camera/stream"
+        yield Unreadable(name, InputError(f"{name} is neither a file nor a URL. {remedy}"))
     elif isinstance(source, str | os.PathLike):
         path = Path(source)
         if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises where access is denied)
@@ -131,13 +150,16 @@ def is_picture_file(single: Source) -> bool:
 
 def name_of(single: int | str | Path) -> str:
     if urls.is_url(single):
-        return urls.without_secrets(str(single))
+        return url_names.name_of(str(single))
+    if urls.is_mistyped(single):
+        return url_names.all_hidden(str(single))
     return f"camera {single}" if _is_camera_number(single) else str(single)
 
 
-def _read(single: int | str | Path) -> Generator[Frame, None, None]:
-    name = name_of(single)
-    if isinstance(single, Path) and is_picture_file(single):
+def _read(single: Source, name: str) -> Generator[Frame, None, None]:
+    if not isinstance(single, int | str | Path):
+        yield Frame(name, single)
+    elif isinstance(single, Path) and is_picture_file(single):
         yield Frame(name, single, read_again=single.absolute)
     elif is_live(single):
         from deploy.media.live import LiveReader
@@ -146,7 +168,7 @@ def _read(single: int | str | Path) -> Generator[Frame, None, None]:
             for index, picture, received in reader:
                 yield Frame(name, picture, index, reader.fps, received=received)
     elif isinstance(single, str) and urls.suffix(single) in PICTURE_SUFFIXES:
-        yield Frame(name, urls.download(single))
+        yield Frame(name, urls.download(single, name))
     else:
         from deploy.media.video import VideoReader, frame_at
 
@@ -159,19 +181,26 @@ def _read(single: int | str | Path) -> Generator[Frame, None, None]:
 def _pages(frame: Frame) -> Iterator[Frame]:
     """Each page must be decoded before the next is taken."""
     from deploy.media.pages import has_pages, turn_pages
-    from deploy.media.pictures import explained, opened
+    from deploy.media.pictures import explained, opened, page_at
 
-    # A pipe can be read only once.
-    if not isinstance(frame.picture, Path) or os.path.isfile(frame.picture):  # noqa: PTH113
-        with ExitStack() as stack:
-            is_paged = False
-            with suppress(InputError), explained(frame.source):  # the decoder will report it
-                is_paged = has_pages(image := stack.enter_context(opened(frame.picture)))
-            if is_paged:
-                with explained(frame.source):
+    picture, is_paged = frame.picture, False
+    with ExitStack() as stack:
+        with suppress(InputError), explained(frame.source):  # the decoder will report it
+            if isinstance(picture, Path) and picture.is_fifo():  # which can be read only once
+                frame = Frame(frame.source, picture := picture.read_bytes())
+            is_open = isinstance(picture, Image.Image)
+            image: Any = picture if is_open else stack.enter_context(opened(picture))
+            is_paged = has_pages(image)
+        if is_paged:
+            path = picture.absolute() if isinstance(picture, Path) else None
+            with explained(frame.source):
+                try:
                     for index, page in enumerate(turn_pages(image)):
-                        yield Frame(frame.source, page, index, is_page=True)
-                return
+                        again = partial(page_at, path, index) if path else None
+                        yield Frame(frame.source, page, index, is_page=True, read_again=again)
+                finally:
+                    image.seek(0)  # as its owner gave it
+            return
     yield frame
 
 

@@ -1,5 +1,6 @@
 """URLs of cameras and files, which often hold a password."""
 
+import os
 import re
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
@@ -13,14 +14,21 @@ TIMEOUT_SECONDS = 10
 MOST_BYTES = 4 * limits.PICTURE_PIXELS
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-# Some cameras take `password=…` in the path as well as in the query.
-_SECRET_FIELD = re.compile(
-    r"((?:pass|pwd|pw|token|key|secret|auth|sig|credential)[a-z]*=)[^&]*", re.IGNORECASE
+# A broken scheme, a login with none, or a query.
+_MISTYPED = re.compile(
+    r"^\W*(?:https?|rt[sm]ps?)(?::/|:\\|;?//)|^[^/\\]*:[^/\\]*@|^[^*]*\?\w+=[^*]*$", re.IGNORECASE
 )
 
 
 def is_url(source: object) -> bool:
     return isinstance(source, str) and _SCHEME.match(source) is not None
+
+
+def is_mistyped(source: object) -> bool:
+    """Whether it was meant as a URL, and is neither that nor a file."""
+    if is_url(source) or not isinstance(source, str | os.PathLike):
+        return False
+    return _MISTYPED.search(str(source)) is not None and not os.path.lexists(source)
 
 
 def is_http(url: str) -> bool:
@@ -31,24 +39,16 @@ def suffix(url: str) -> str:
     """Of the path. An @ may end a login or lie in the path or the query, so both are tried."""
     rest = url.partition("://")[2]
     after_login, as_written = (
-        _suffix(x.partition("/")[2]) for x in (rest[_login_end(rest) :], rest)
+        _suffix(x.partition("/")[2]) for x in (rest[login_end(rest) :], rest)
     )
     return as_written if as_written in MEDIA_SUFFIXES else after_login
-
-
-def without_secrets(url: str) -> str:
-    # A field's @ is kept, because it may be the end of a login.
-    hidden = _SECRET_FIELD.sub(lambda field: field[1] + ("***@" if "@" in field[0] else "***"), url)
-    scheme, mark, rest = hidden.partition("://")
-    end = _login_end(rest)
-    return f"{scheme}{mark}***@{rest[end:]}" if end else hidden
 
 
 def _suffix(path: str) -> str:
     return PurePosixPath(re.split(r"[?#]", path)[0]).suffix.lower()
 
 
-def _login_end(rest: str) -> int:
+def login_end(rest: str) -> int:
     """After the last @ that may end one: people paste passwords with @, / and # unescaped."""
     end = len(rest)
     while (end := rest.rfind("@", 0, end)) >= 0:
@@ -60,12 +60,11 @@ def _login_end(rest: str) -> int:
     return end + 1
 
 
-def download(url: str) -> bytes:
+def download(url: str, name: str) -> bytes:
     """Fetch one picture, such as a camera's snapshot."""
     from http.client import HTTPException
     from urllib import request
 
-    name = without_secrets(url)
     try:
         parts = urlsplit(url)
         bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
@@ -79,7 +78,7 @@ def download(url: str) -> bytes:
         with opener.open(bare, timeout=TIMEOUT_SECONDS) as response:
             content: bytes = response.read(MOST_BYTES + 1)
     except OSError as error:
-        raise InputError(f"cannot fetch {name}: {getattr(error, 'reason', error)}") from None
+        raise InputError(f"cannot fetch {name}. {_cause(error)}") from None
     except (HTTPException, ValueError):
         # These errors quote the URL, so they are neither shown nor chained.
         raise InputError(
@@ -88,3 +87,18 @@ def download(url: str) -> bytes:
     if len(content) > MOST_BYTES:
         raise TooLargeError(f"{name} is larger than the limit of {MOST_BYTES:,} bytes")
     return content
+
+
+def _cause(error: OSError) -> str:
+    from http.client import responses
+    from ssl import SSLCertVerificationError
+    from urllib.error import HTTPError
+
+    from deploy.media.certificates import explain
+
+    if isinstance(error, HTTPError):  # whose own words may quote the URL
+        return f"The server answered {error.code} ({responses.get(error.code, 'an error')})."
+    reason = getattr(error, "reason", error)
+    if isinstance(reason, SSLCertVerificationError):
+        return explain(reason)
+    return f"The connection failed: {reason}"

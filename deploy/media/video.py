@@ -13,7 +13,8 @@ import numpy as np
 
 from deploy import limits
 from deploy.errors import InputError, TooLargeError
-from deploy.media import urls
+from deploy.media import certificates, url_names, urls
+from deploy.media.containers import is_cut_short
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class VideoReader:
     """One opening of a file (a `Path`), a URL, or a camera (a number or a device's path)."""
 
     def __init__(self, source: int | str | Path, name: str, live: bool = False) -> None:
-        self.name = name
+        self.name, self._source = name, source
         self._capture = _open(source, name, live)
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # off by default in OpenCV 4.11
         self.seconds = 0.0  # when the latest frame of the iteration is shown
@@ -91,11 +92,17 @@ class VideoReader:
             yield picture
         if not count:
             raise InputError(f"{self.name} holds no frame that can be decoded")
+        is_cut = is_cut_short(self._source) if isinstance(self._source, Path) else None
+        if is_cut:
+            raise InputError(
+                f"{self.name} is cut short after frame {count - 1}. If it is a copy, copy it again."
+            )
         if damaged:
             raise InputError(f"{self.name} is damaged: {damaged} of its frames cannot be decoded")
-        # Only a warning, because a trimmed file or a longer sound track looks the same.
+        # By its frames alone, a trimmed file or a longer sound track looks the same.
         stated_seconds = self.stated_frames / (self.fps or USUAL_FPS)
-        if count < 0.9 * self.stated_frames and self.seconds < 0.9 * stated_seconds:
+        is_early = count < 0.9 * self.stated_frames and self.seconds < 0.9 * stated_seconds
+        if is_early and is_cut is None:
             log.warning(
                 "%s ends after %d of the %d frames that it states. It may be cut short.",
                 self.name,
@@ -117,9 +124,10 @@ def frame_at(path: Path, index: int) -> np.ndarray:
 
 def _open(source: int | str | Path, name: str, live: bool) -> cv2.VideoCapture:
     if urls.is_url(source):
-        if urls.without_secrets(str(source)) != source:
+        if url_names.name_of(str(source)) != source:
             # FFmpeg's messages can quote the URL. OpenCV reads this whenever it opens a video.
             os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        certificates.trust_the_systems(str(source))
         settings = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, TIMEOUT_MS]
         settings += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, TIMEOUT_MS]
         if live:
@@ -127,6 +135,8 @@ def _open(source: int | str | Path, name: str, live: bool) -> cv2.VideoCapture:
             settings += [cv2.CAP_PROP_N_THREADS, 2]
         capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, settings)
         remedy = "Check the address and the login, and that the camera or server is on."
+        if not capture.isOpened():
+            remedy = certificates.fault_of(str(source)) or remedy
     elif live:
         capture = cv2.VideoCapture(int(str(source)) if str(source).isdecimal() else str(source))
         remedy = (

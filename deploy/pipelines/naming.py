@@ -1,16 +1,21 @@
 """Names for output files that harm no input and no other output."""
 
+import hashlib
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timezone
 from pathlib import Path, PurePath
 
-from deploy.media import urls
+from deploy.media import url_names, urls
 
 # File systems allow 255 bytes, and a number, a time and a suffix are still to come.
 _LONGEST_STEM_BYTES = 190
+# What some file system refuses in a name or drops from it, and what hides a folder.
+_UNFIT = re.compile(r'[\x00-\x1f\x7f\ud800-\udfff\s/\\:*?"<>|]+|^\.+|\.+$')
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
 class Names:
@@ -43,8 +48,7 @@ def unused(folder: Path, stem: str, suffix: str) -> Path:
 def file_name(source: str) -> PurePath:
     """Of a source's outputs."""
     if urls.is_url(source):
-        last_part = source.replace("***@", "").partition("?")[0].rstrip("/").rpartition("/")[2]
-        return PurePath(plain(last_part, "stream"))
+        return PurePath(plain(url_names.file_name(source), "stream"))
     name = PurePath(source)
     return PurePath(_cut(name.stem) + name.suffix)
 
@@ -52,6 +56,27 @@ def file_name(source: str) -> PurePath:
 def plain(text: str, if_nothing: str) -> str:
     """A user's words as one part of a path."""
     return _cut(re.sub(r"[^\w.-]+", "-", text).strip(".-")) or if_nothing
+
+
+def class_folders(labels: Iterable[str]) -> dict[str, str]:
+    """A folder's name for each of a model's labels. No file system takes two for one."""
+    wanted = {label: _cut(_UNFIT.sub("-", label.strip())) for label in labels}
+    # Only these may go without a tag: nothing but their spaces has changed.
+    whole = {x for x, name in wanted.items() if name and name == "-".join(x.split())}
+    claims = Counter(_caseless(wanted[label]) for label in whole)
+
+    def folder(label: str, name: str) -> str:
+        is_own = claims[_caseless(name)] == 1 or label == _caseless(name)
+        if label in whole and is_own and not _WINDOWS_DEVICE.match(name):
+            return name
+        tag = hashlib.sha256(label.encode(errors="backslashreplace")).hexdigest()[:8]
+        return f"{name.replace('.', '-').strip('-')}-{tag}".lstrip("-")
+
+    return {label: folder(label, name) for label, name in wanted.items()}
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 def utc_stamp(unix_time: float) -> str:
@@ -66,8 +91,8 @@ def _cut(stem: str) -> str:
 
 
 def _folded(path: Path) -> str:
-    """Memory cards and Macs take A.jpg and a.jpg for one file."""
-    return str(path).casefold()
+    """Memory cards and Macs take A.jpg and a.jpg for one file, and a folder has many spellings."""
+    return str(Path(os.path.realpath(path.parent), path.name)).casefold()
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from deploy.media import pictures
 from deploy.media.pictures import Pixels
 from deploy.media.recording import Recording
 from deploy.media.sources import Frame
-from deploy.pipelines.naming import Names, file_name, plain, unused, utc_stamp
+from deploy.pipelines.naming import Names, class_folders, file_name, unused, utc_stamp
 
 if TYPE_CHECKING:
     import deploy
@@ -28,7 +29,7 @@ class Saver:
     def __init__(self, folder: Path, names: Names, segment_seconds: float | None = None) -> None:
         self._folder, self._names, self._segment_seconds = folder, names, segment_seconds
         self._recording: Recording | None = None
-        self._started = 0.0
+        self._started, self._is_live = 0.0, False
 
     def save(self, frame: Frame, result: Result) -> Path:
         """Return where the drawing goes. A video appears there once it has ended."""
@@ -46,13 +47,15 @@ class Saver:
         else:
             self.close()
             path, self._started = self._video_path(name.stem, frame, seconds), seconds
-            self._recording = Recording(path, frame, drawing)
+            self._recording, self._is_live = Recording(path, frame, drawing), bool(frame.received)
         return self._recording.path
 
     def close(self) -> None:
         recording, self._recording = self._recording, None
         if recording:
-            recording.close()
+            with closing(recording):
+                if self._is_live and recording.path.exists():  # another run's, made meanwhile
+                    _move_aside(recording.path)
 
     def _video_path(self, stem: str, frame: Frame, seconds: float) -> Path:
         if self._segment_seconds and frame.received:
@@ -90,6 +93,7 @@ class CropSaver:
 
     def __init__(self, folder: Path, names: Names) -> None:
         self._folder, self._names = folder, names
+        self._classes: dict[str, str] = {}
 
     def save(self, frame: Frame, found: deploy.Detections) -> list[Path | None]:
         """None for a box that holds no pixel."""
@@ -99,10 +103,17 @@ class CropSaver:
         for row, crop in enumerate(found.crops(frame.picture) if len(found) else []):
             paths.append(None)
             if crop.size:
-                folder = self._folder / plain(found.names[row], str(found.class_id[row]))
+                folder = self._folder_of(found.names[row], found)
                 place = folder, f"{stem}-{row}", ".jpg"
                 path = paths[row] = (
                     unused(*place) if frame.received else self._names.claim(*place)[0]
                 )
                 pictures.save(path, crop)
         return paths
+
+    def _folder_of(self, label: str, found: deploy.Detections) -> Path:
+        if label not in self._classes:
+            # By all of the model's labels, so that it does not depend on what was found first.
+            labels = found.vocabulary.labels if found.vocabulary else ()
+            self._classes = class_folders([*labels, *self._classes, label]) | self._classes
+        return self._folder / self._classes[label]

@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -76,16 +77,20 @@ class Camera:
 class HttpCamera(Camera):
     """An MJPEG stream at /stream, and any `files` behind a password."""
 
-    def __init__(self, picture):
+    def __init__(self, picture, certificate=None):
         self.picture, self.files, self.viewers = picture, {}, 0
-        self.port = free_port()
-        self.root = f"http://admin:{PASSWORD}@127.0.0.1:{self.port}"
+        self.port, self._certificate = free_port(), certificate
+        self.root = f"{'https' if certificate else 'http'}://admin:{PASSWORD}@127.0.0.1:{self.port}"
         self.url = f"{self.root}/stream"
 
     def start(self):
         self.stopped = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), _CameraHandler)
         self._server.camera = self
+        if self._certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(self._certificate)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def stop(self):
@@ -131,7 +136,7 @@ class _CameraHandler(BaseHTTPRequestHandler):
 class RtspServer:
     """mediamtx with one path, behind a password."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, certificate=None):
         self.port = free_port()
         self.url = f"rtsp://admin:{PASSWORD}@127.0.0.1:{self.port}/camera"
         self._config, self._log = folder / f"{self.port}.yml", folder / f"{self.port}.log"
@@ -142,6 +147,12 @@ class RtspServer:
             "authInternalUsers": [{"user": "admin", "pass": PASSWORD, "permissions": rights}],
             "paths": {"camera": {}},
         }
+        self.plain_url = self.url
+        if certificate:
+            address = f"127.0.0.1:{free_port()}"
+            self.url = f"rtsps://admin:{PASSWORD}@{address}/camera"
+            config |= {"rtspEncryption": "optional", "rtspsAddress": address}
+            config |= dict.fromkeys(("rtspServerKey", "rtspServerCert"), str(certificate))
         self._config.write_text(json.dumps(config))
 
     def start(self):
@@ -164,8 +175,8 @@ class RtspServer:
 class RtspCamera(Camera, RtspServer):
     """H.264 from ffmpeg."""
 
-    def __init__(self, picture, folder):
-        super().__init__(folder)
+    def __init__(self, picture, folder, certificate=None):
+        super().__init__(folder, certificate)
         self.picture = picture
 
     def start(self):
@@ -173,7 +184,7 @@ class RtspCamera(Camera, RtspServer):
         self._encoder = subprocess.Popen(
             f"ffmpeg -v quiet -f rawvideo -pix_fmt bgr24 -s {WIDTH}x{HEIGHT} -r {FPS} -i - "
             f"-c:v libx264 -preset ultrafast -tune zerolatency -g {FPS} -pix_fmt yuv420p "
-            f"-f rtsp -rtsp_transport tcp {self.url}".split(),
+            f"-f rtsp -rtsp_transport tcp {self.plain_url}".split(),
             stdin=subprocess.PIPE,
             bufsize=0,
         )

@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 
 import deploy
 from deploy.media.pictures import decode, upright_size
+from deploy.tasks.segmentation.annotations import read_mask
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -38,7 +40,7 @@ def tiff(samples, **changed):
         "width": (256, samples.shape[1]), "height": (257, len(samples)),
         "bits": (258, 8 * samples.itemsize), "photometric": (262, 1 + (channels > 1)),
         "offset": (273, 8), "orientation": (274, 1), "channels": (277, channels),
-        "bytes": (279, len(data)), "planar": (284, 1),
+        "bytes": (279, len(data)), "largest": (281, 65535), "planar": (284, 1),
         "format": (339, " uif".index(samples.dtype.kind)),
     }  # fmt: skip
     entries = [struct.pack("<HHII", tag, 3, 1, changed.get(x, n)) for x, (tag, n) in tags.items()]
@@ -57,8 +59,66 @@ def test_sixteen_bit_files_of_any_depth(suffix, pixels, bits, tmp_path):
     if bits == 16:
         assert np.array_equal(decode(path), as_bgr(pixels))
     else:
-        with pytest.warns(UserWarning, match=f"--bits {bits} "):
-            decode(path)
+        with Image.open(path) as image:
+            for picture in (path, path.read_bytes(), deep(pixels, bits), image):
+                with pytest.raises(deploy.InputError, match=f"--bits {bits} .*--bits 16"):
+                    decode(picture)
+        assert np.array_equal(decode(path, bits=16), as_bgr(deep(pixels, bits) >> 8))
+
+
+def png(samples, significant):
+    content = cv2.imencode(".png", samples)[1].tobytes()
+    chunk = b"sBIT" + bytes([significant] * np.atleast_3d(samples).shape[2])
+    framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    return content[:33] + framed + content[33:]
+
+
+FINE = deep(GREY, 12) + (BGR[..., 1] & 15)
+OPAQUE = np.dstack([deep(BGR, 12), np.full(GREY.shape, 4095, np.uint16)])
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        pytest.param(png(FINE, 12), GREY, id="sBIT"),
+        pytest.param(png(deep(BGR, 10), 10), BGR, id="sBIT in colour"),
+        pytest.param(png(OPAQUE, 12), BGR, id="sBIT with alpha"),
+        pytest.param(png(FINE << 4, 12), GREY, id="widened"),
+        pytest.param(png(FINE >> 3 << 4, 12), GREY >> 3, id="widened and dark"),
+        pytest.param(png(FINE, 10), None, id="a false sBIT"),
+        pytest.param(tiff(FINE, largest=4095), GREY, id="MaxSampleValue"),
+        pytest.param(tiff(deep(BGR[..., ::-1], 14), largest=16383), BGR, id="the same in colour"),
+        pytest.param(tiff(FINE, largest=1023), None, id="a false MaxSampleValue"),
+        pytest.param(tiff(FINE * 0), GREY * 0, id="black"),
+    ],
+)
+def test_a_noted_depth_is_obeyed_if_the_samples_bear_it_out(content, expected):
+    image = Image.open(io.BytesIO(content))
+    for picture in (content, image, image):  # drawing reads an image a second time
+        if expected is None:
+            with pytest.raises(deploy.InputError, match="--bits 12"):
+                decode(picture)
+        else:
+            assert np.array_equal(decode(picture), as_bgr(expected))
+
+
+def test_deep_colour_in_jpeg_2000():
+    pixels = np.tile(BGR, (2, 1, 1))
+    lossless = [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000]
+    content = cv2.imencode(".jp2", deep(pixels, 12), lossless)[1].tobytes()
+    assert np.array_equal(decode(content, bits=12), pixels)
+    with pytest.raises(deploy.InputError, match="--bits 12"):
+        decode(content)
+    assert np.array_equal(decode(saved(Image.fromarray(BGR), "JPEG2000")), BGR[..., ::-1])
+
+
+def test_bits_win_over_a_note():
+    assert np.array_equal(decode(png(FINE, 12), bits=16), as_bgr(GREY >> 4))
+
+
+def test_a_sixteen_bit_mask_keeps_its_small_class_ids(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), GREY.astype(np.uint16))
+    assert np.array_equal(read_mask(tmp_path / "a.png"), GREY)
 
 
 def test_too_few_bits_are_refused(demo_onnx):
@@ -141,8 +201,11 @@ def test_transparent_files_lie_on_white(content):
         assert decode(picture).tolist() == [[[0] * 3, [127] * 3, [255] * 3]]
 
 
-def test_arrays_are_not_laid_on_white():
-    assert not decode(INK).any()
+def test_an_array_lies_on_white_as_its_file_does_unless_its_alpha_is_padding():
+    for array in (INK, INK.astype(np.uint16) * 257):
+        assert decode(array).tolist() == [[[0] * 3, [127] * 3, [255] * 3]]
+    assert np.array_equal(decode(np.dstack([BGR, GREY * 0])), BGR)
+    assert np.array_equal(decode(OPAQUE, bits=12), BGR)
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
@@ -153,11 +216,3 @@ def test_a_jpeg_may_lack_its_end_marker_and_nothing_else(options):
     for end in range(whole.rindex(b"\xff\xda") + 14, len(whole) - 12):
         with pytest.raises(deploy.InputError, match="truncated"):
             decode(whole[:end])
-
-
-@pytest.mark.parametrize("kind", ["MPO", "TIFF"])
-def test_previews_are_no_pages(kind):
-    preview = Image.new("RGB", (4, 4))
-    preview.encoderinfo = {"tiffinfo": {254: 1}}
-    content = saved(Image.fromarray(BGR), kind, save_all=True, append_images=[preview])
-    assert decode(content).shape == BGR.shape

@@ -64,7 +64,7 @@ def test_every_exif_orientation_comes_out_upright(shared):
 def test_arrays_in_any_layout():
     frozen = BGR.copy()
     frozen.flags.writeable = False
-    with_alpha = np.dstack([BGR, GREY])
+    with_alpha = np.dstack([BGR, GREY | 255])
     for array in (BGR, frozen, np.asfortranarray(BGR), with_alpha, BGR.astype(np.uint16) * 257):
         assert np.array_equal(decode(array), BGR)
     for array in (GREY, GREY[..., None]):

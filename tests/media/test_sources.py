@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from deploy.errors import InputError
-from deploy.media.sources import Frame, Unreadable, frames, frames_and_failures, is_live, name_of
+from deploy.media.sources import Frame, Unreadable, frames, frames_and_failures, is_live
 from tests.media.cameras import write_video
 
 GREY = np.full((8, 8, 3), 128, np.uint8)
@@ -112,28 +112,6 @@ def test_live_sources(source):
 )  # fmt: skip
 def test_sources_that_wait_for_the_reader(source):
     assert not is_live(source)
-
-
-@pytest.mark.parametrize(
-    ("url", "shown"),
-    [
-        ("rtsp://cam:554/1?channel=2", "rtsp://cam:554/1?channel=2"),
-        ("rtsp://admin:secret@cam/1", "rtsp://***@cam/1"),
-        ("rtsp://admin:s@e/c#r?et@cam/1", "rtsp://***@cam/1"),
-        ("http://host:8000/logo@2x.png?v=1", "http://host:8000/logo@2x.png?v=1"),
-        ("http://host/@user/logo.png", "http://host/@user/logo.png"),
-        ("http://admin:se/cret@host/logo@2x.png", "http://***@host/logo@2x.png"),
-        ("http://admin:12/34@cam/a.png", "http://***@cam/a.png"),
-        ("https://secret@host/a.png", "https://***@host/a.png"),
-        ("rtsp://admin:pw=secret@cam/1", "rtsp://***@"),
-        ("http://cam/a?user=b&Pwd=secret&c=1", "http://cam/a?user=b&Pwd=***&c=1"),
-        ("http://cam/a?password=sec@ret", "http://***@"),
-        ("rtsp://cam/user=a_password=secret_channel=1", "rtsp://cam/user=a_password=***"),
-        ("https://store/a.mp4?X-Amz-Signature=secret", "https://store/a.mp4?X-Amz-Signature=***"),
-    ],
-)
-def test_names_hold_no_secrets(url, shown):
-    assert name_of(url) == shown
 
 
 def test_a_folder_skips_no_recording_in_silence():

@@ -39,6 +39,15 @@ def client_of(predictor, cameras=(), **settings):
     return TestClient(create_app(service_of(predictor, cameras, **settings)), "http://localhost")
 
 
+def test_an_upload_that_is_not_one_clear_picture_is_refused(detector):
+    page, client = Image.new("L", (8, 8)), client_of(detector)
+    page.save(pages := BytesIO(), "TIFF", save_all=True, append_images=[page])
+    Image.fromarray(np.full((8, 8), 4000, np.uint16)).save(dark := BytesIO(), "PNG")
+    for body, remedy in ((pages, "`deploy predict`"), (dark, "--bits 12")):
+        answer = client.post("/predict", content=body.getvalue())
+        assert answer.status_code == 400 and remedy in answer.json()["error"]
+
+
 def test_a_body_and_a_form_give_the_predictor_s_results(detector, jpeg):
     client, expected = client_of(detector), detector.predict(jpeg).to_list()
     assert expected
