@@ -1,5 +1,7 @@
 """The errors that a user's mistake raises. Each message names the cause and the remedy."""
 
+EXPORT_AGAIN = "Export it again from the Paddle folder or the ONNX file that it was made from."
+
 
 class DeployError(Exception):
     """Base of every error that this package raises on purpose."""

@@ -17,13 +17,7 @@ from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.selection import Threshold
 
 log = logging.getLogger(__name__)
-
-
-class _Usual(int):
-    """A command's default, told apart from the same number typed: other tasks pass over it."""
-
-
-USUAL_TOP_K = _Usual(5)
+_LISTED_CLASSES = 5
 
 
 def load(
@@ -45,9 +39,17 @@ def load(
     return predictor_for(file, device, threshold, precision, tile=tile, top_k=top_k, **options)
 
 
+def load_to_print(model: PathLike, **options: Any) -> Predictor[Any]:
+    """For the commands, where a classifier lists its best few unless `top_k` says otherwise."""
+    file = ModelFile(exported(model))
+    if "top_k" in _options_of(predictor_of(str(file.usable_card().task))):
+        options["top_k"] = options.get("top_k") or _LISTED_CLASSES
+    return predictor_for(file, **options)
+
+
 def predictor_for(
     file: ModelFile,
-    device: str,
+    device: str = "AUTO",
     threshold: Threshold | None = None,
     precision: str | None = None,
     *,
@@ -59,8 +61,7 @@ def predictor_for(
     taken = _options_of(kind)
     if tile:
         options["tile"] = tile
-    is_usual = isinstance(top_k, _Usual) or top_k == 5  # TEMPORARY: until callers pass USUAL_TOP_K
-    if top_k is not None and ("top_k" in taken or not is_usual):
+    if top_k is not None:
         options["top_k"] = top_k
     for name in [*options, *["threshold"] * (threshold is not None)]:
         if name not in taken:

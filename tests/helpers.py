@@ -46,6 +46,13 @@ def export_reference(folder, output, **options):
     return deploy.export(folder, output, size, config=PRESETS.get(folder.name), **options)
 
 
+def drop_checksum(model):
+    """Of an ONNX model whose weights are changed on purpose."""
+    (entry,) = (x for x in model.metadata_props if x.key == "deploy.weights_sha256")
+    model.metadata_props.remove(entry)
+    return model
+
+
 def keep_host_apart(monkeypatch):
     """Have a CPU in f32 run the stages that an accelerator would."""
     from deploy.backend import networks

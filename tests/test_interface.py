@@ -116,7 +116,8 @@ def test_defaults_and_attributes(demo_onnx):
 @pytest.mark.parametrize("name", FIELDS)
 def test_results(name):
     kind = getattr(deploy, name)
-    assert [field.name for field in dataclasses.fields(kind)][: len(FIELDS[name])] == FIELDS[name]
+    fields = [field.name for field in dataclasses.fields(kind) if not field.kw_only]
+    assert fields[: len(FIELDS[name])] == FIELDS[name]
     assert {"to_list", "to_json", "draw"} <= set(dir(kind))
     assert hasattr(kind, "only") or name not in ("Detections", "Classes")
 

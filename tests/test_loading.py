@@ -1,12 +1,10 @@
 """`deploy.load`: its options, and its cache of exported folders."""
 
-import pickle
-
 import pytest
 from paddle import nn
 
 import deploy
-from deploy.loading import USUAL_TOP_K, exported
+from deploy.loading import exported, load_to_print
 from tests.paddle_programs import card_of, save_network
 from tests.tiny_models import colour_classifier, flat
 
@@ -39,7 +37,7 @@ def test_a_label_file_that_comes_changes_or_goes_is_seen(name, tmp_path):
 @pytest.mark.parametrize(
     ("task", "options", "words"),
     [
-        ("detection", {"top_k": 1}, "top_k is an option for classification"),
+        ("detection", {"top_k": 5}, "top_k is an option for classification"),
         ("detection", {"dark": False}, "dark is an option for pose"),
         ("detection", {"treshold": 0.1}, "no option named treshold.* threshold"),
         ("classification", {"tile": True}, "tile is an option for detection"),
@@ -53,7 +51,6 @@ def test_an_option_that_the_task_lacks_is_an_error(task, options, words, demo_on
 
 
 def test_a_commands_default_suits_every_task(tmp_path):
-    usual = pickle.loads(pickle.dumps(USUAL_TOP_K))  # as a worker gets it
-    assert deploy.load(colour_classifier(tmp_path), top_k=usual, tile=False).top_k == 5
-    embedder = deploy.load(colour_classifier(tmp_path, task="embedding"), top_k=usual)
+    assert load_to_print(colour_classifier(tmp_path), top_k=None, tile=False).top_k == 5
+    embedder = load_to_print(colour_classifier(tmp_path, task="embedding"), top_k=None)
     assert len(embedder.predict(flat(1, 2, 3)).vector) == 3

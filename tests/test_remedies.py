@@ -290,3 +290,15 @@ def test_each_advised_extra_holds_the_missing_package(monkeypatch):
             name.replace("_", "-") in listed.replace("_", "-")
             for name in owners[module.split(".")[0]]
         )
+
+
+def test_weights_that_were_changed_on_purpose():
+    model = onnx.load("classifier.onnx")
+    model.graph.initializer[0].raw_data = bytes(len(model.graph.initializer[0].raw_data))
+    onnx.save(model, "changed.onnx")
+    with pytest.raises(deploy.ModelError, match="on purpose") as refusal:
+        loaded("changed")
+    key = re.search(r"remove (\S+) from its metadata", str(refusal.value))[1]
+    model.metadata_props.remove(next(x for x in model.metadata_props if x.key == key))
+    onnx.save(model, "changed.onnx")
+    assert loaded("changed").predict("flat/a.png").confidence == pytest.approx([1 / 3] * 3)

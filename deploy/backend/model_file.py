@@ -11,7 +11,7 @@ from deploy.backend import cache
 from deploy.backend.openvino_api import cause_of, core, ov
 from deploy.backend.restore import restore_operators
 from deploy.card import checksum
-from deploy.errors import ModelError
+from deploy.errors import EXPORT_AGAIN, ModelError
 from deploy.files import PathLike, check_model_file, digest, hashed, refuse_other_frameworks
 
 SUFFIXES = (".onnx", ".xml")
@@ -60,9 +60,10 @@ class ModelFile:
             if stated != hashed(hashlib.sha256(), self.parts[1:]):
                 raise checksum.damaged(self.parts[-1])
         if not graph.has_rt_info(CARD_PLACE):
+            remedy = "Export the ONNX file that it was made from" if self.is_ir else "Give it one"
             raise ModelError(
-                f"{self.path} has no card, so its task and pre-processing are unknown. Give it "
-                "one: deploy export MODEL.onnx --config FILE_OR_PRESET -o OUT.onnx"
+                f"{self.path} has no card, so its task and pre-processing are unknown. {remedy}: "
+                "deploy export MODEL.onnx --config FILE_OR_PRESET -o OUT.onnx"
             )
         card = cards.parse(graph.get_rt_info(CARD_PLACE).astype(str), self.path)
         cache.store(self.key, card.dump().encode())
@@ -74,7 +75,7 @@ class ModelFile:
         if card.cannot_predict:
             raise ModelError(f"cannot predict with {self.path}: {card.cannot_predict}")
         if not (card.task and card.preprocess and card.readout and card.stages):
-            raise ModelError(f"{self.path} has an incomplete card. Export it again.")
+            raise ModelError(f"{self.path} has an incomplete card. {EXPORT_AGAIN}")
         return card
 
     def for_raw_outputs(self, task: str) -> "ModelFile":
@@ -112,7 +113,7 @@ class ModelFile:
     def disagreement(self, error: Exception) -> ModelError:
         return ModelError(
             f"{self.path} no longer fits its card ({cause_of(error)}). Another tool may have "
-            "rewritten it; export it again."
+            f"rewritten it. {EXPORT_AGAIN}"
         )
 
     def read(self) -> ov.Model:

@@ -4,6 +4,7 @@ import sys
 from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,8 +22,8 @@ with hidden(_CONVERTER) if _is_first_import else nullcontext():
 
 __all__ = ["Config", "NodeFactory", "Operand", "Value", "cause_of", "core", "ops", "ov", "passes"]
 
-Value = ov.Node | ov.Output  # a tensor of a graph: a node with one output stands for that
-Operand = Value | np.ndarray  # operators make a constant of an array
+Value: TypeAlias = ov.Node | ov.Output  # a tensor: a node with one output stands for that
+Operand: TypeAlias = Value | np.ndarray  # operators make a constant of an array
 Config = dict[str, object]  # a plugin's properties
 
 

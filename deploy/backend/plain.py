@@ -49,6 +49,14 @@ def run_onnx(model: bytes, runs: Iterable[Tensors]) -> list[Tensors]:
         raise ModelError(f"OpenVINO cannot run it: {cause_of(error)}") from error
 
 
+def why_unreadable(model: bytes) -> str | None:
+    try:
+        core().read_model(model)
+    except RuntimeError as error:
+        return cause_of(error)
+    return None
+
+
 def static_tensors(graph: ov.Model) -> dict[str, str]:
     """Those that come before any choice of boxes, each with its operator, in order."""
     operators: dict[str, str] = {}

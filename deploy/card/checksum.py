@@ -16,8 +16,8 @@ KEY = "deploy.weights_sha256"
 
 # By the numbers of onnx.proto: a graph's initializers, and the tensors and the graphs among its
 # nodes' attributes.
-_WEIGHTS = {7: {5: {}, 1: {5: {5: {}, 6: {}}}}}
-_METADATA = {14: {1: {}, 2: {}}}  # keys and values, in turn
+_WEIGHTS: dict[int, Any] = {7: {5: {}, 1: {5: {5: {}, 6: {}}}}}
+_METADATA: dict[int, Any] = {14: {1: {}, 2: {}}}  # keys and values, in turn
 _VARINT, _SIZED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 
 
@@ -49,7 +49,8 @@ def check_onnx(path: Path) -> None:
 def damaged(path: Path) -> ModelError:
     return ModelError(
         f"{path} is damaged: its weights are not those that it was written with. Copy it again, "
-        f"or export it again. If you changed them on purpose, remove {KEY} from its metadata."
+        "or make it again from its source. If you changed them on purpose, "
+        f"remove {KEY} from its metadata."
     )
 
 

@@ -19,7 +19,7 @@ from deploy.card.part import Part, first_problem
 from deploy.card.preprocess import Preprocess, Role
 from deploy.card.readouts import Readout, readout_of
 from deploy.card.stages import Restorable, Stage
-from deploy.errors import ModelError
+from deploy.errors import EXPORT_AGAIN, ModelError
 from deploy.task_table import TASKS
 
 KEY = "deploy.card"
@@ -86,4 +86,4 @@ def parse(text: str, origin: object) -> Card:
         return Card.model_validate(migrated(fields))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         cause = first_problem(error) if isinstance(error, ValidationError) else error
-        raise ModelError(f"{origin} has a damaged card ({cause}). Export it again.") from error
+        raise ModelError(f"{origin} has a damaged card ({cause}). {EXPORT_AGAIN}") from error

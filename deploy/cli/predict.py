@@ -9,7 +9,7 @@ from enum import Enum
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
@@ -29,6 +29,9 @@ from deploy.cli.options import (
 from deploy.cli.signals import unwinding_on_signals
 from deploy.errors import ConfigError
 
+if TYPE_CHECKING:
+    from deploy.pipelines.job import Job
+
 log = logging.getLogger(__name__)
 
 Sources = Annotated[
@@ -41,7 +44,9 @@ Sources = Annotated[
 Tile = Annotated[
     bool, typer.Option("--tile", help="Detect in overlapping tiles, for very large pictures.")
 ]
-TopK = Annotated[int, typer.Option(min=1, help="How many classes a classifier gives.")]
+TopK = Annotated[
+    int | None, typer.Option(min=1, help="How many classes a classifier gives. Default: 5.")
+]
 Save = Annotated[
     Path | None,
     typer.Option(metavar="DIR", file_okay=False, help="Write annotated pictures and videos here."),
@@ -93,7 +98,7 @@ def predict(
     threads: Threads = None,
     tune: Tune = True,
     tile: Tile = False,
-    top_k: TopK = 5,
+    top_k: TopK = None,
     form: Form = Format.jsonl,
     track: Track = False,
     then: Then = None,
@@ -151,18 +156,7 @@ def predict(
         # Ray prints its warnings, which must not land among the JSON lines.
         stack.enter_context(redirect_stdout(sys.stderr))
         if shards:
-            from deploy.pipelines.shards import Progress, Shards
-
-            files = Shards(shards, resumes=resume)
-            stack.callback(files.flush)
-            write = files.add
-            if resume and not is_live(sources):
-                before = Progress(shards)
-                rest, job.after, job.saved_before = (
-                    before.rest_of(sources),
-                    before.bookmark,
-                    before.saved,
-                )
+            write, rest = _to_shards(shards, resume, job, sources, stack)
         if ray:
             from deploy.pipelines.distribute import outcomes_on_ray
 
@@ -179,6 +173,27 @@ def predict(
         where = 'the lines with "error"' if form == Format.jsonl else "the messages above"
         log.error("%d could not be read: see %s", failures, where)
         raise typer.Exit(1)
+
+
+def _to_shards(
+    folder: Path, resumes: bool, job: "Job", sources: list[str], stack: ExitStack
+) -> tuple[Callable[[str], None], list[Any]]:
+    """What writes a line, and the sources that are left to do."""
+    from deploy.media.sources import is_live
+    from deploy.pipelines.resuming import Manifest, Progress
+    from deploy.pipelines.shards import Shards
+
+    shards, manifest = Shards(folder, resumes=resumes), Manifest.of(job, folder)
+    shards.before_first_line = partial(manifest.write, folder)
+    stack.callback(shards.flush)
+    if not resumes:
+        return shards.add, sources
+    before = Progress(folder, manifest)
+    job.last_track = before.last_track
+    if is_live(sources):
+        return shards.add, sources
+    (rest, job.after), job.saved_before = before.rest_of(sources), before.saved
+    return shards.add, rest
 
 
 def _formatted(

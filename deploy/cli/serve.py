@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import deploy
 from deploy import memory
 from deploy.cli.listening import WATCH_SECONDS, Host, NoToken, Token, open_service, start_server
 from deploy.cli.options import (
@@ -44,7 +43,6 @@ Queue = Annotated[int, typer.Option(min=0, help="Requests that may wait before t
 Megabytes = Annotated[int, typer.Option(min=1, help="The largest request body.")]
 Megapixels = Annotated[int, typer.Option(min=1, help="The largest picture.")]
 
-TOP_CLASSES = 5
 MEGA = 1_000_000
 
 
@@ -84,7 +82,9 @@ def serve(
         raise ConfigError("--watch needs an exported .onnx or .xml file")
 
     def load() -> "Served":
-        predictor = deploy.load(
+        from deploy.loading import load_to_print
+
+        predictor = load_to_print(
             model,
             device=device,
             threshold=thresholds_from(threshold or []),
@@ -92,7 +92,6 @@ def serve(
             hint=hint or ("latency" if sources else "throughput"),
             threads=threads,
             tune=tune,
-            top_k=TOP_CLASSES,
             bits=bits,
             reduced_decode=reduced_decode,
         )

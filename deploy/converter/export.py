@@ -12,7 +12,7 @@ import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from deploy import recipes
-from deploy.card import Card, Restorable, Size, Subgraph
+from deploy.card import Card, Restorable, Size, Subgraph, checksum
 from deploy.converter import again, model_api, onnx_import, overrides, serialise
 from deploy.converter.context import Context
 from deploy.converter.describe import make_card
@@ -88,6 +88,7 @@ def export(
     with replacing(path) as draft:
         draft.write_bytes(proto.SerializeToString())
         del proto
+        serialise.add_checksum(draft)
         serialise.check(draft)
     return path
 
@@ -95,6 +96,7 @@ def export(
 def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _Source:
     if Path(model).suffix.lower() == ".onnx":
         proto = onnx_import.load(Path(model))
+        checksum.check_onnx(Path(model))  # or a new checksum would vouch for the damage
         card = again.card_in(proto, model)
         if not (keep_opset or card):
             with _naming_steps(named, None):

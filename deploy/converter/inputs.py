@@ -75,7 +75,8 @@ class Inputs:
                 if size is None:
                     raise ConfigError(
                         f"the input '{name}' is {describe(declared.shape)}, and no config gives "
-                        "its size. Choose one with --size HEIGHTxWIDTH, such as --size 512x512."
+                        "its size. Choose one with --size HEIGHTxWIDTH, such as --size 512x512 "
+                        "(size=(512, 512) in Python)."
                     )
                 channels = shape[1] or (1 if self.recipe and self.recipe.colour == "GREY" else 3)
                 is_planar = layout_of(shape) == "NCHW"

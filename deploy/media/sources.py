@@ -58,7 +58,7 @@ class Unreadable:
 
 def frames(source: Source) -> Generator[Frame, None, None]:
     """Read lazily. Closing the generator releases the file or the camera."""
-    with closing(frames_and_failures(source, every_page=True)) as items:
+    with closing(frames_and_failures(source)) as items:
         for item in items:
             if isinstance(item, Unreadable):
                 raise item.error
@@ -70,9 +70,7 @@ def one_frame_each(paths: Iterable[Path]) -> Iterator[Frame]:
     return (Frame(str(path), path, read_again=path.absolute) for path in paths)
 
 
-def frames_and_failures(
-    source: Source, every_page: bool = False
-) -> Generator[Frame | Unreadable, None, None]:
+def frames_and_failures(source: Source) -> Generator[Frame | Unreadable, None, None]:
     """Like `frames`, but the sources after an unreadable one are still read."""
     for position, single in enumerate(expand(source)):
         if isinstance(single, Frame | Unreadable):
@@ -86,7 +84,7 @@ def frames_and_failures(
         try:
             with closing(_read(single, name)) as read:
                 for frame in read:
-                    may_have_pages = every_page and frame.index is None and not is_one_page
+                    may_have_pages = frame.index is None and not is_one_page
                     yield from _pages(frame) if may_have_pages else [frame]
         except InputError as error:
             yield Unreadable(name, error)

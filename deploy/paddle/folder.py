@@ -72,6 +72,8 @@ def locate(model: PathLike) -> ModelFiles:
         return found[0]
     if not path.exists():
         raise ModelError(f"{path} does not exist")
+    if path.suffix.lower() == ".xml":
+        raise ModelError(f"{path} is an OpenVINO IR. Give the model that it was made from.")
     if path.is_file():
         raise ModelError(f"{path} is not a Paddle model. Give the inference folder, unpacked.")
     if any(path.glob("*.pdparams")) or any(path.glob("*/*.pdparams")):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deploy.errors import ConfigError
-from deploy.media.pictures import Picture
+from deploy.media.pictures import Picture, Pixels
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.selection import Threshold
 
@@ -21,9 +21,16 @@ def need_boxes(predictor: Predictor[Any], purpose: str) -> None:
 
 
 class Chain:
-    """Each box's result goes into the column `then`, with None for a box that holds no pixel."""
+    """Each box's result goes into the column `then`, with None for a box that holds no pixel.
 
-    def __init__(self, detector: Predictor[Any], second: Predictor[Any]) -> None:
+    Boxes and joints are in the whole picture's pixels. `second` may itself be a chain.
+    """
+
+    def __init__(self, detector: Predictor[Any], second: "Predictor[Any] | Chain") -> None:
+        if isinstance(detector, Chain):
+            raise ConfigError(
+                "a chain starts with a detector. For three steps: Chain(a, Chain(b, c))"
+            )
         need_boxes(detector, "a second step")
         self.detector, self.second = detector, second
 
@@ -37,6 +44,11 @@ class Chain:
         for found in self.detector.stream(source, threshold):
             # Through a copy, since a frame keeps the pixels that it is asked for.
             yield self.complete(found, copy(found.frame).image)
+
+    def on_boxes(self, picture: Pixels, found: "deploy.Detections") -> list[Any]:
+        """As the second step of another chain."""
+        inner = self.detector.on_boxes(picture, found)
+        return [None if each is None else self.complete(each, picture) for each in inner]
 
     def complete(self, found: "deploy.Detections", img: Picture) -> "deploy.Detections":
         """The second step alone."""

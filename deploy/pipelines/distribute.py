@@ -56,6 +56,9 @@ def outcomes_on_ray(address: str, job: Job, source: Source) -> Generator[Outcome
 
 def _connect(address: str) -> Any:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == "local":
+        # Ray reads this as "one machine" on any system, and then listens on loopback alone.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     require("ray.data", "ray")
     ray = require("ray", "ray")
     try:

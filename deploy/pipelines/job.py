@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import deploy
+from deploy.loading import load_to_print
 from deploy.media.sources import Source, expand
 from deploy.pipelines.outcomes import Bookmark, Outcome, Steps, outcomes
 from deploy.tasks.base.predictor import Predictor
@@ -28,9 +28,11 @@ class Job:
     # From an earlier run that this one goes on with.
     after: Bookmark | None = None
     saved_before: list[Path] = field(default_factory=list)
+    last_track: int = 0
 
     def load(self) -> Predictor[Any]:
-        self._predictor = predictor = deploy.load(self.model, **self.settings)
+        own = self.settings | {"top_k": None} if self.then else self.settings  # it is the second's
+        self._predictor = predictor = load_to_print(self.model, **own)
         if self.classes:
             predictor.classes = classes_from(self.classes, predictor.labels)
         self._steps = Steps()
@@ -46,9 +48,10 @@ class Job:
         need_boxes(self._predictor, flag)
         if self.track:
             self._steps.tracker = Tracker(self._predictor.selection())
+            self._steps.tracker.number_after(self.last_track)
         if self.then:
             shared = {name: self.settings[name] for name in _SHARED_WITH_SECOND}
-            self._steps.chain = Chain(self._predictor, deploy.load(self.then, **shared))
+            self._steps.chain = Chain(self._predictor, load_to_print(self.then, **shared))
 
     def outcomes(self, source: Source) -> Generator[Outcome, None, None]:
         with ExitStack() as stack:

@@ -73,7 +73,7 @@ def outcomes(
     after: Bookmark | None = None,
 ) -> Generator[Outcome, None, None]:
     """One outcome for each picture, frame and unreadable source, in order."""
-    with closing(frames_and_failures(source, every_page=True)) as items:
+    with closing(frames_and_failures(source)) as items:
         for kind, run in groupby(dropwhile(after.covers, items) if after else items, key=type):
             if kind is Unreadable:
                 for broken in cast(Iterator[Unreadable], run):

@@ -1,24 +1,19 @@
 """JSON lines written as numbered files, each of which is always whole."""
 
-import json
 import re
 import threading
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from deploy.errors import ConfigError, DeployError
-from deploy.files import read_text, replacing
-from deploy.media.sources import Source, Unreadable, expand, name_of
-from deploy.pipelines.outcomes import Bookmark
+from deploy.files import replacing
 
 LINES_PER_SHARD = 1000
 MOST_UNSAVED_SECONDS = 2
 
 
-def _numbered(folder: Path) -> dict[int, Path]:
+def numbered(folder: Path) -> dict[int, Path]:
     matches = (re.fullmatch(r"part-(\d+)\.jsonl", x.name) for x in folder.glob("part-*.jsonl"))
     return dict(sorted((int(match[1]), folder / match[0]) for match in matches if match))
 
@@ -29,7 +24,7 @@ class Shards:
     def __init__(
         self, folder: Path, lines_per_shard: int = LINES_PER_SHARD, resumes: bool = False
     ) -> None:
-        if (earlier := _numbered(folder)) and not resumes:
+        if (earlier := numbered(folder)) and not resumes:
             raise ConfigError(
                 f"{folder} holds another run's shards. Go on with --resume, or name a new folder."
             )
@@ -37,9 +32,14 @@ class Shards:
         self._lines: list[str] = []
         self._number = max(earlier, default=-1) + 1
         self._lock, self._timer = threading.RLock(), threading.Timer(0, list)
+        # Not at the start, or a run that fails to load its model would leave its mark.
+        self.before_first_line: Callable[[], None] | None = None
 
     def add(self, line: str) -> None:
         with self._lock:
+            if self.before_first_line:
+                self.before_first_line()
+                self.before_first_line = None
             self._lines.append(line)
             if len(self._lines) == self._lines_per_shard:
                 self.flush()
@@ -58,46 +58,3 @@ class Shards:
     def _flush_meanwhile(self) -> None:
         with suppress(DeployError):  # the lines are kept, and the next full flush reports it
             self.flush()
-
-
-class Progress:
-    """How far the run that wrote a folder's shards came."""
-
-    def __init__(self, folder: Path) -> None:
-        self.bookmark: Bookmark | None = None  # in a video that may have more frames
-        self.saved: list[Path] = []
-        self._done = Counter[str]()  # since a source may be named twice
-        for path in _numbered(folder).values():
-            try:
-                for line in read_text(path).split("\n")[:-1]:
-                    self._note(json.loads(line))
-            except (ValueError, LookupError, TypeError) as error:
-                raise ConfigError(f"{path} is not a shard as this command writes them") from error
-        if self.bookmark:
-            self._done[self.bookmark.source] -= 1
-
-    def _note(self, record: dict[str, Any]) -> None:
-        source, frame, before = record["source"], record.get("frame"), self.bookmark
-        goes_on = before and before.source == source and (frame is None or frame > before.frame)
-        self._done[source] += not goes_on
-        self.bookmark = None if frame is None else Bookmark(source, frame)
-        if "saved" in record and not (goes_on and self.saved[-1:] == [Path(record["saved"])]):
-            self.saved.append(Path(record["saved"]))
-        self.saved += [Path(x["crop"]) for x in record.get("results", ()) if x.get("crop")]
-
-    def rest_of(self, source: Source) -> list[Source]:
-        """The video that was cut short comes first."""
-        rest = list(self._undone(source))
-        cut = self.bookmark and self.bookmark.source
-        return sorted(rest, key=lambda single: _name(single) != cut) if cut else rest
-
-    def _undone(self, source: Source) -> Iterator[Source]:
-        done = self._done.copy()
-        for single in expand(source):
-            done[name := _name(single)] -= 1
-            if done[name] < 0:
-                yield single
-
-
-def _name(single: Source) -> str:
-    return single.source if isinstance(single, Unreadable) else name_of(single)

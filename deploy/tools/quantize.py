@@ -17,7 +17,7 @@ from deploy.backend.surgery import is_quantised
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.files import replacing
 from deploy.loading import exported, load, predictor_for
-from deploy.media.sources import pictures_in
+from deploy.media.sources import one_frame_each, pictures_in
 from deploy.tasks import quality_of
 from deploy.tasks.base.predictor import Predictor
 from deploy.tools.benchmark import interleaved_seconds
@@ -157,7 +157,7 @@ def _judge(
         return name, held_out, lambda other: metric.score(metric.answers(other)).headline[1]
 
     def answers(predictor: Predictor[Any]) -> list[Any]:
-        return list(predictor.stream(held_out, predictor.threshold_for_all))
+        return list(predictor.stream(one_frame_each(held_out), predictor.threshold_for_all))
 
     agreement, expected = quality_of(original.task).mean_agreement, answers(original)
     return "agreement with the float model", held_out, lambda x: agreement(answers(x), expected)

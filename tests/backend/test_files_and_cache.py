@@ -10,6 +10,8 @@ import pytest
 import deploy
 from deploy import loading
 from deploy.backend import cache, compiler
+from deploy.backend.model_file import ModelFile, save_ir
+from tests.helpers import drop_checksum
 from tests.tiny_models import colour_classifier, flat, node, tiny_model
 
 
@@ -62,6 +64,44 @@ def test_broken_files_are_explained(content, message, demo_onnx, tmp_path):
         deploy.Detector(tmp_path / "broken.onnx")
 
 
+def zero_some(path, start=0.5, count=4096):
+    data = bytearray(path.read_bytes())
+    at = int(len(data) * start)
+    data[at : at + count] = bytes(count)
+    path.write_bytes(data)
+    return path
+
+
+@pytest.mark.parametrize(("start", "count"), [(0.3, 8), (0.5, 65536), (0.8, 4096)])
+def test_damaged_weights_are_refused_and_not_exported_again(start, count, demo_onnx, tmp_path):
+    path = zero_some(shutil.copy(demo_onnx, tmp_path / "m.onnx"), start, count)
+    for attempt in (deploy.load, lambda path: deploy.export(path, tmp_path / "again.onnx")):
+        with pytest.raises(deploy.ModelError, match=r"m\.onnx is .*damaged"):
+            attempt(path)
+
+
+def test_damaged_weights_of_an_ir_are_refused(demo_onnx, scene, tmp_path):
+    save_ir(ModelFile(demo_onnx).read(), path := tmp_path / "m.xml")
+    assert len(deploy.load(path, tune=False).predict(scene)) >= 3
+    zero_some(tmp_path / "m.bin")
+    with pytest.raises(deploy.ModelError, match=r"m\.bin is damaged"):
+        deploy.load(path)
+
+
+def test_weights_may_be_changed_on_purpose_and_all_else_freely(tmp_path):
+    model, picture = onnx.load(path := colour_classifier(tmp_path)), flat(200, 100, 0)
+    model.metadata_props.add(key="author", value="someone")
+    onnx.save(onnx.shape_inference.infer_shapes(model), path)
+    assert deploy.load(path).predict(picture).names[0] == "red"
+    (gain,) = (x for x in model.graph.initializer if x.data_type == onnx.TensorProto.FLOAT)
+    gain.CopyFrom(onnx.numpy_helper.from_array(-onnx.numpy_helper.to_array(gain), gain.name))
+    onnx.save(model, path)
+    with pytest.raises(deploy.ModelError, match=r"remove deploy\.weights_sha256"):
+        deploy.load(path)
+    onnx.save(drop_checksum(model), path)
+    assert deploy.load(path).predict(picture).names[0] == "blue"
+
+
 def test_a_model_without_a_config_says_how_to_give_one(demo_folder, tmp_path):
     shutil.copytree(demo_folder, tmp_path / "bare", ignore=shutil.ignore_patterns("*.yml"))
     with pytest.raises(deploy.ModelError, match="--config"):
@@ -72,6 +112,7 @@ def test_weights_outside_the_files_folder_are_not_read(demo_onnx, tmp_path):
     (tmp_path / "inner").mkdir()
     onnx.save(onnx.load(demo_onnx), tmp_path / "m.onnx", save_as_external_data=True, location="w")
     model = onnx.load(tmp_path / "m.onnx", load_external_data=False)
+    drop_checksum(model)
     for entry in (e for weight in model.graph.initializer for e in weight.external_data):
         entry.value = "../w" if entry.key == "location" else entry.value
     (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())

@@ -126,9 +126,9 @@ def test_a_long_compilation_keeps_saying_so(box, demo_onnx, monkeypatch):
 
 def test_what_a_driver_prints_stays_out_of_the_data(demo_onnx, scene):
     code = """
-import os, deploy, deploy.cli
-real = deploy.load
-deploy.load = lambda *given, **options: os.write(1, b"a dump\\n") and real(*given, **options)
+import os, deploy.cli, deploy.loading as loading
+real = loading.load_to_print
+loading.load_to_print = lambda *given, **more: os.write(1, b"a dump\\n") and real(*given, **more)
 deploy.cli.main()
 """
     run = run_python("-c", code, "predict", demo_onnx, scene, "--no-tune")

@@ -1,4 +1,4 @@
-"""Ray listens on every address, so it runs in a network namespace that has only loopback."""
+"""Ray runs in a network namespace of its own, with an address that leads nowhere."""
 
 import json
 import os
@@ -7,8 +7,10 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from ipaddress import ip_address
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -17,10 +19,14 @@ from deploy.pipelines.job import Job
 from tests.media.cameras import wait_until
 
 PREDICT = [sys.executable, "-m", "deploy", "predict"]
+NETWORK = (
+    "ip link set lo up && ip link add v0 type veth peer name v1 && ip link set v0 up && "
+    "ip link set v1 up && ip address add 192.0.2.1/24 dev v0 && ip route add default dev v0"
+)
 # The namespace of processes ends all of Ray with the command.
 ISOLATED = [
     *["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"],
-    *["bash", "-c", 'ip link set lo up && "$@"; exit', "_"],
+    *["bash", "-c", f'{NETWORK} && "$@"; exit', "_"],
 ]
 
 
@@ -54,8 +60,17 @@ def reader_of(pipe, process):
     return None
 
 
+def listening_addresses(process):
+    """All in its namespace. Linux writes each address as little-endian words."""
+    tables = (Path(f"/proc/{process.pid}/net", name).read_text() for name in ("tcp", "tcp6"))
+    rows = [line.split() for table in tables for line in table.splitlines()[1:]]
+    words = [bytes.fromhex(row[1].partition(":")[0]) for row in rows if row[3] == "0A"]
+    addresses = [ip_address(np.frombuffer(x, "<u4").astype(">u4").tobytes()) for x in words]
+    return [getattr(each, "ipv4_mapped", None) or each for each in addresses]
+
+
 @pytest.mark.usefixtures("needs_ray_and_namespaces")
-def test_a_killed_worker_loses_no_picture(shared, exported, tmp_path):
+def test_it_listens_on_loopback_and_a_killed_worker_loses_no_picture(shared, exported, tmp_path):
     model, pictures = exported("trained_yolov3_coco"), shared / "coco" / "val"
     # A worker that reads this pipe waits in the middle of its task, to be killed there.
     trap = tmp_path / "trap.jpg"
@@ -66,6 +81,7 @@ def test_a_killed_worker_loses_no_picture(shared, exported, tmp_path):
 
     with on_ray(tmp_path, *arguments, "--shards", tmp_path / "shards") as process:
         worker = wait_until(lambda: time.sleep(0.3) or reader_of(trap, process), 180)
+        addresses = listening_addresses(worker)
         trap.unlink()
         trap.symlink_to(min(pictures.iterdir()))
         worker.kill()
@@ -75,6 +91,7 @@ def test_a_killed_worker_loses_no_picture(shared, exported, tmp_path):
     alone = subprocess.run([*PREDICT, *arguments], capture_output=True, text=True)
     lines = (tmp_path / "shards" / "part-000000.jsonl").read_text().splitlines()
     assert (process.returncode, printed) == (1, ""), log
+    assert len(addresses) >= 3 and all(each.is_loopback for each in addresses), addresses
     assert lines == alone.stdout.splitlines()
     assert sum("results" in json.loads(line) for line in lines) == 129
 

@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import shutil
 import signal
 import subprocess
 import time
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from deploy.cli.app import app
 from deploy.media import shots
 from deploy.media.pictures import decode, save
 from deploy.media.sources import frames
+from deploy.tasks.base.selection import Vocabulary
 from tests.media.cameras import HttpCamera, stamp_of, wait_until, write_video
 from tests.server.serving import DEPLOY
 from tests.site.shop import BLUE, GREEN, RED, clip, passing, picture
@@ -140,6 +143,50 @@ def test_a_second_model_sees_each_box(detector, blocks_onnx, tmp_path):
         predict(colours, "a.png", "--then", colours)
 
 
+def test_a_second_detectors_boxes_are_in_the_pictures_pixels(detector, tmp_path):
+    wide = deploy.Detections(np.float32([[140, 20, 300, 110]]), np.ones(1), np.zeros(1, int), ["a"])
+    (inner,) = deploy.Chain(detector, detector).complete(wide, THREE).then
+    np.testing.assert_allclose(inner.only("cart").xyxy, [[236, 30, 264, 100]], atol=2)
+
+    colours = deploy.load(colour_classifier(tmp_path), top_k=1)
+    found = deploy.Chain(detector, deploy.Chain(detector, colours)).predict(THREE)
+    assert [x.then[0].names for x in found.then] == [["red"], ["green"], ["blue"]]
+    np.testing.assert_allclose([x.xyxy[0] for x in found.then], found.xyxy, atol=2)
+    assert found.to_list()[2]["then"][0]["then"][0]["label"] == "blue"
+    assert (
+        deploy.Chain(detector, detector).complete(wide, THREE).draw(THREE) != wide.draw(THREE)
+    ).any()
+    with pytest.raises(deploy.ConfigError, match=r"Chain\(a, Chain"):
+        deploy.Chain(deploy.Chain(detector, detector), colours)
+
+
+def test_a_refused_change_changes_nothing(blocks_onnx):
+    detector = deploy.Detector(blocks_onnx, threshold=0.55, classes=["cart"])
+    for name, wrong in [("classes", ["persn"]), ("classes", []), ("threshold", {"*": 1, "x": 0})]:
+        with pytest.raises(deploy.ConfigError):
+            setattr(detector, name, wrong)
+        assert detector.predict(THREE).names == ["cart"]
+    detector.classes = None
+    assert len(detector.predict(THREE)) == 3
+
+
+def test_a_result_that_is_made_of_others_knows_their_classes_and_frame(detector):
+    (found,) = detector.stream("a.png")
+    for made in (replace(found, xyxy=found.xyxy + 1), deploy.Detections.joined([found[:1], found])):
+        assert made.frame.source == "a.png" and made.only("cart").names == ["cart"]
+        with pytest.raises(deploy.ConfigError, match="nearest is 'person'"):
+            made.only("persn")
+    other = replace(found[:1], names=["van"], vocabulary=Vocabulary(["van", "bus"]))
+    both = deploy.Detections.joined([found, other])
+    assert [len(both.only(name)) for name in ("person", "van", "bus")] == [2, 1, 0]
+
+
+def test_a_tracker_takes_an_empty_table_of_thresholds(detector):
+    tracker = deploy.Tracker({})
+    found = tracker.update(detector.predict(THREE, tracker.faintest))
+    assert found.tracker_id.tolist() == [1, 2, 3]
+
+
 def test_tracks_last_through_a_meeting_and_end_with_their_video(blocks_onnx):
     clip("b.avi", passing(30))
     lines = predict(blocks_onnx, "b.avi", "b.avi", "--track")
@@ -189,7 +236,7 @@ def test_resuming_gives_the_lines_of_a_run_that_was_not_stopped(done, blocks_onn
     shard.write_text("".join(whole[:done]))
     CliRunner().invoke(app, command)
     assert len(whole) == 7
-    assert "".join(path.read_text() for path in sorted(Path("lines").iterdir())) == "".join(whole)
+    assert "".join(path.read_text() for path in sorted(Path().glob("lines/p*"))) == "".join(whole)
 
 
 def test_resuming_replaces_no_drawing_of_the_earlier_run(blocks_onnx):
@@ -197,3 +244,59 @@ def test_resuming_replaces_no_drawing_of_the_earlier_run(blocks_onnx):
     predict(blocks_onnx, "a.png", "--shards", "lines", "--save", "out")
     predict(blocks_onnx, "a.png", "d", "--shards", "lines", "--save", "out", "--resume")
     assert sorted(path.name for path in Path("out").iterdir()) == ["a-2.png", "a.png"]
+
+
+def sources_in(folder):
+    lines = (
+        x for path in sorted(Path(folder).glob("part*")) for x in path.read_text().splitlines()
+    )
+    return [(Path(x["source"]).name, x.get("frame")) for x in map(json.loads, lines)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--classes", "cart"], r"--classes was not given, and is now \[1\]"),
+        (["--threshold", "cart=0.1", "--tile"], "--threshold was not .*; --tile was not given"),
+        (["--then", "model.onnx"], "--then was not given"),
+        ([], "the model was another file"),
+    ],
+)
+def test_resuming_with_other_settings_is_refused(flags, message, blocks_onnx):
+    shutil.copy(blocks_onnx, "model.onnx")
+    predict("model.onnx", "a.png", "--shards", "lines")
+    if not flags:
+        deploy.export(blocks_onnx, "model.onnx", labels=["cart", "person"])
+    with pytest.raises(deploy.ConfigError, match=message):
+        predict("model.onnx", "a.png", "a.png", "--shards", "lines", "--resume", *flags)
+    assert sources_in("lines") == [("a.png", None)]
+    predict(blocks_onnx, "a.png", "a.png", "--shards", "lines", "--resume", "--no-tune")
+    assert len(sources_in("lines")) == 2
+
+
+@pytest.mark.parametrize("has_manifest", [True, False], ids=["today's", "the first release's"])
+@pytest.mark.parametrize("spelling", ["{}/d", "./d/../d/", "link"])
+def test_resuming_knows_a_file_by_any_path(spelling, has_manifest, blocks_onnx, tmp_path):
+    save(Path("d/a.png"), THREE)
+    write_video("d/b.mp4", THREE, 3)
+    Path("link").symlink_to("d")
+    predict(blocks_onnx, "d", "--shards", "lines", "--track")
+    whole = sources_in("lines")
+    shard = Path("lines/part-000000.jsonl")
+    shard.write_text("".join(shard.read_text().splitlines(True)[:2]))
+    if not has_manifest:
+        Path("lines/.run.json").unlink()
+    for each in (spelling.format(tmp_path), "d"):
+        predict(blocks_onnx, each, "--shards", "lines", "--track", "--resume")
+        assert sources_in("lines") == whole
+    line = json.loads(Path("lines/part-000001.jsonl").read_text().splitlines()[0])
+    assert min(entry["track"] for entry in line["results"]) > 3
+
+
+def test_resuming_from_elsewhere_tells_files_of_one_name_apart(blocks_onnx, monkeypatch):
+    predict(blocks_onnx, "a.png", "--shards", "lines")
+    save(Path("d/a.png"), THREE)
+    monkeypatch.chdir("d")
+    for source, count in [("../a.png", 1), ("a.png", 2), ("a.png", 2)]:
+        predict(blocks_onnx, source, "--shards", "../lines", "--resume")
+        assert len(sources_in("../lines")) == count

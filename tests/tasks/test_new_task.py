@@ -99,6 +99,8 @@ def test_nothing_else_asks_which_task_it_has(task):
         f"tasks/{task}/",
         f"converter/readouts/{task}",
     )
+    if task == "embedding":  # which is also the name of one of Paddle's operators
+        homes += ("converter/ops/indexing.py", "converter/attributes.py", "paddle/legacy_ops.py")
     files = (path for path in SOURCE.rglob("*") if path.suffix in (".py", ".html"))
     naming = [p for p in files if re.search(f"[\"']{task}[\"']", p.read_text("utf-8"))]
     assert naming

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,16 @@ def test_optional_columns_follow_their_rows():
     assert (both.tracker_id.tolist(), both.names) == ([7, 9, 8], ["person", "person", "car"])
     np.testing.assert_array_equal(both.mask, mask[[0, 2, 1]])
     np.testing.assert_array_equal(both.corners, corners[[0, 2, 1]])
+    with pytest.raises(deploy.InputError, match="all need corners"):
+        deploy.Detections.joined([found, with_columns(mask=mask)])
+
+    scaled = replace(both, confidence=both.confidence / 2)
+    assert [x | {"score": 0} for x in scaled.to_list()] == [
+        x | {"score": 0} for x in both.to_list()
+    ]
+    assert {"mask", "corners", "track"} <= scaled.to_list()[0].keys()
+    with pytest.raises(deploy.InputError, match="mask has the shape"):
+        replace(both, mask=mask[:2])
 
 
 @pytest.mark.parametrize(

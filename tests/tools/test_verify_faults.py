@@ -14,7 +14,7 @@ import deploy
 from deploy.backend.stages import graph
 from deploy.loading import predictor_for
 from deploy.tools.verify import verdict as verdicts, verify
-from tests.helpers import run_deploy
+from tests.helpers import drop_checksum, run_deploy
 from tests.paddle_programs import quantised_detector_folder
 
 
@@ -36,7 +36,7 @@ def corrupted(source, path, which):
     values = numpy_helper.to_array(weight).copy()
     values[0] = np.abs(values).max()
     weight.CopyFrom(numpy_helper.from_array(values, weight.name))
-    onnx.save(model, path)
+    onnx.save(drop_checksum(model), path)
     return path, conv.output[0]
 
 

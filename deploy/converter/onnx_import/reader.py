@@ -110,7 +110,7 @@ def check_operators(model: onnx.ModelProto) -> None:
 
 def _advice(model: onnx.ModelProto, shapes: dict[str, Shape]) -> str:
     """Whether keeping the nodes would give a file that opens, found by trying it."""
-    from deploy.backend.openvino_api import cause_of, core
+    from deploy.backend.plain import why_unreadable
 
     kept = onnx.ModelProto()
     kept.CopyFrom(model)
@@ -120,10 +120,8 @@ def _advice(model: onnx.ModelProto, shapes: dict[str, Shape]) -> str:
         onnx.checker.check_model(data, full_check=True)
     except (*_INVALID, *MALFORMED) as error:
         return f". ONNX's checker also refuses the graph as it is: {_first_line(error)}"
-    try:
-        core().read_model(data)
-    except RuntimeError as error:
-        return f". OpenVINO cannot read the graph as it is either: {cause_of(error)}"
+    if cause := why_unreadable(data):
+        return f". OpenVINO cannot read the graph as it is either: {cause}"
     return ". --keep-opset passes the graph through as it is."
 
 

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import deploy
+from deploy.loading import load_to_print
 from deploy.media.sources import is_live
 from deploy.pipelines.cameras import Camera, Cameras
 from deploy.pipelines.chain import Chain, need_boxes
@@ -13,8 +14,6 @@ from deploy.pipelines.site.reading import blaming
 from deploy.pipelines.site.schema import Site
 from deploy.pipelines.site.watching import SiteWatcher
 from deploy.tasks.base.predictor import Predictor
-
-_TOP_CLASSES = 5
 
 
 def load_models(site: Site, **settings: Any) -> tuple[Predictor[Any], Chain | None]:
@@ -29,7 +28,7 @@ def load_models(site: Site, **settings: Any) -> tuple[Predictor[Any], Chain | No
             detector.selection(own.threshold)
     detector.classes, detector.threshold = site.classes, site.threshold or {}
     with blaming("then"):
-        second = site.then and deploy.load(site.then, top_k=_TOP_CLASSES, **settings)
+        second = site.then and load_to_print(site.then, **settings)
     return detector, Chain(detector, second) if second else None
 
 

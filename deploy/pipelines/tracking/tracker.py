@@ -38,7 +38,7 @@ class Tracker:
         """The threshold at which the detector should run."""
         least = self._threshold
         if isinstance(least, Mapping):
-            return min(_FAINTEST, *least.values())
+            return min([_FAINTEST, *least.values()])
         return min(_FAINTEST, least.floor if isinstance(least, Selection) else least)
 
     @property
@@ -53,6 +53,10 @@ class Tracker:
 
     def has(self, number: int) -> bool:
         return any(track.number == number for track in self._tracks)
+
+    def number_after(self, last: int) -> None:
+        """For a run that goes on with another's tracks in its output."""
+        self._numbers = count(last + 1)
 
     def reset(self) -> None:
         """End all tracks. Their numbers are not used again."""

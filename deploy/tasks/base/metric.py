@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deploy.errors import ConfigError, InputError
+from deploy.media.sources import one_frame_each
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Metric:
 
     def answers(self, predictor: Any) -> Iterable[Any]:
         """A predictor's results for the pictures, with even their faintest parts."""
-        return predictor.stream(self.pictures, predictor.threshold_for_all)
+        return predictor.stream(one_frame_each(self.pictures), predictor.threshold_for_all)
 
     def score(self, results: Iterable[Any]) -> Accuracy:
         raise NotImplementedError

@@ -47,7 +47,6 @@ class Predictor(Generic[R]):
     """A compiled model with its pre- and post-processing. Any number of threads may share one."""
 
     task: ClassVar[str]
-    own_options: ClassVar[tuple[str, ...]] = ()  # the arguments of `deploy.load` that it takes
     has_scores: ClassVar[bool] = False  # its results are a list that the threshold cuts
     gives_objects: ClassVar[bool] = False  # with their places, as COCO's annotations have them
     has_boxes: ClassVar[bool] = False  # they can be tracked and cropped
@@ -107,8 +106,8 @@ class Predictor(Generic[R]):
 
     @classes.setter
     def classes(self, classes: Iterable[ClassName] | None) -> None:
-        self._selection = replace(self._selection, classes=None)
-        self._selection = self.selection(classes=classes)
+        chosen = None if classes is None else self.selection(classes=classes).classes
+        self._selection = replace(self._selection, classes=chosen)
 
     def selection(
         self, threshold: Threshold | None = None, classes: Iterable[ClassName] | None = None

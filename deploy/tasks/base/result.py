@@ -6,6 +6,7 @@ A result imports its drawing code when it is asked to draw: fonts take time to l
 import json
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -34,10 +35,12 @@ def rounded(values: np.ndarray, digits: int) -> list[Any]:
     return list(values.astype(np.float64).round(digits).tolist())
 
 
+@dataclass(eq=False, kw_only=True)
 class Result:
-    bits: int | None = None  # the predictor's, so that `draw` reads a picture as it did
-    vocabulary: Vocabulary | None = None  # the predictor's
-    frame: "Shot | None" = None  # in a stream
+    # The predictor's: `draw` reads a picture as it did, and `only` knows its classes.
+    bits: int | None = field(default=None, repr=False)
+    vocabulary: Vocabulary | None = field(default=None, repr=False)
+    frame: "Shot | None" = field(default=None, repr=False)  # in a stream
 
     def to_list(self) -> list[Record]:
         """Plain data: the entries of "results" on the command line."""
@@ -109,7 +112,9 @@ class Listed(Result):
         """The rows of these classes, each given by its name or its id."""
         if odd := [each for each in classes if not isinstance(each, str | Integral)]:
             raise BadIndexError(f'give classes one by one, as in only("a", "b"), not {odd[0]!r}')
-        if self.vocabulary:
-            classes = tuple(i for name in classes for i in self.vocabulary.ids_of(name))
+        if known := self.vocabulary:
+            # Names stay names: joined models may use one id for two classes.
+            named = {*self.names, *known.labels}
+            classes = tuple(y for x in classes for y in ([x] if x in named else known.ids_of(x)))
         rows = zip(self.names, self.class_id.tolist(), strict=True)
         return self[np.array([name in classes or i in classes for name, i in rows], bool)]

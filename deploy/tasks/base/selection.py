@@ -23,6 +23,18 @@ class Vocabulary:
     labels: Sequence[str]
     count: int | None = None  # where there are no labels to tell
 
+    @staticmethod
+    def joined(parts: Iterable["Vocabulary | None"]) -> "Vocabulary | None":
+        """For the results of several models together. The ids are the first one's."""
+        first, *others = parts
+        if first is None or all(other == first for other in others):
+            return first
+        known = [each for each in (first, *others) if each]
+        labels = [x for each in known[1:] for x in each.labels if x not in first.labels]
+        count = max(len(each.labels) or each.count or 0 for each in known)
+        own = first.labels or list(map(str, range(count)))
+        return Vocabulary([*own, *dict.fromkeys(labels)])
+
     def ids_of(self, name: ClassName) -> list[int]:
         """Several classes may share a name. A number is an id, unless a label is spelled so."""
         if ids := [i for i, label in enumerate(self.labels) if label == name]:

@@ -25,7 +25,6 @@ class Classifier(Predictor[Classes]):
     """
 
     task = "classification"
-    own_options = ("top_k",)
     has_scores = True
     _readout: ClassificationReadout
     _usual_threshold = 0.0

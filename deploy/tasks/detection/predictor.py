@@ -8,7 +8,7 @@ from deploy.card.readouts import DetectionReadout
 from deploy.errors import ConfigError
 from deploy.files import PathLike
 from deploy.geometry.placement import Placement
-from deploy.media.pictures import Decoded, decode
+from deploy.media.pictures import Decoded, Pixels, decode
 from deploy.tasks.base.predictor import USUAL_THRESHOLD, Predictor
 from deploy.tasks.base.selection import Threshold
 from deploy.tasks.detection import tiling
@@ -23,7 +23,6 @@ class Detector(Predictor[Detections]):
     """
 
     task = "detection"
-    own_options = ("tile",)
     has_scores = gives_objects = has_boxes = True
     _readout: DetectionReadout
 
@@ -41,6 +40,12 @@ class Detector(Predictor[Detections]):
             raise ConfigError("tiles need every pixel, which a reduced decode drops. Choose one.")
         super().__init__(path, device, threshold, precision, **options)
         self.tile = tile
+
+    def on_boxes(self, picture: Pixels, found: Any) -> list[Detections | None]:
+        """In the whole picture's pixels."""
+        size = picture.shape[0], picture.shape[1]
+        pairs = zip(super().on_boxes(picture, found), found.windows(size), strict=True)
+        return [None if x is None else x.moved(size, (top, left)) for x, (left, top, *_) in pairs]
 
     def _predict(self, pictures: list[Decoded], threshold: float) -> list[Detections]:
         whole = super()._predict

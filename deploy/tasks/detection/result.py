@@ -1,15 +1,19 @@
 """What a detector gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deploy.card import Size
 from deploy.errors import InputError
+from deploy.geometry.placement import Placement
 from deploy.media.pictures import Picture, Pixels
 from deploy.tasks.base.result import Listed, Record, rounded
+from deploy.tasks.base.selection import Vocabulary
 from deploy.tasks.detection.masks.patch import Flags, Patch
 
 # What each column holds for one object.
@@ -22,7 +26,30 @@ _ROW_SHAPES: dict[str, tuple[int, ...]] = {
 }
 
 
-@dataclass(eq=False, init=False)
+class _MaskColumn:
+    """n × height × width. Until it is read, the masks are kept in far less memory."""
+
+    def __get__(self, found: "Detections", kind: type) -> Any:
+        if found is None:
+            return self
+        if found._masks is not None and found._masks.dtype == object:
+            whole = np.zeros((len(found), *found._picture), np.bool_)
+            for flags, patch in zip(whole, found._masks, strict=True):
+                flags[patch.window] = patch.flags
+            found._masks = whole
+        return found._masks
+
+    def __set__(self, found: "Detections", masks: Any) -> None:
+        is_given = masks is not None and masks is not self  # it is its own field's default
+        if is_given:
+            found._check("mask", np.shape(masks), ("any", "any"))
+        found._masks = np.asarray(masks, bool) if is_given else None
+
+
+_MASK_COLUMN: Any = _MaskColumn()
+
+
+@dataclass(eq=False)
 class Detections(Listed):
     """Parallel arrays, best first. Index it as you would one of them.
 
@@ -33,27 +60,17 @@ class Detections(Listed):
     confidence: NDArray[np.float32]
     class_id: NDArray[np.int64]
     names: list[str]
+    mask: Flags | None = field(default=_MASK_COLUMN, repr=False)
+    corners: NDArray[np.float32] | None = field(default=None, repr=False)
+    tracker_id: NDArray[np.int64] | None = field(default=None, repr=False)
+    then: np.ndarray | None = field(default=None, repr=False)  # a second model's results
 
-    def __init__(
-        self,
-        xyxy: NDArray[np.float32],
-        confidence: NDArray[np.float32],
-        class_id: NDArray[np.int64],
-        names: list[str],
-        mask: Flags | None = None,
-        corners: NDArray[np.float32] | None = None,
-        tracker_id: NDArray[np.int64] | None = None,
-        then: np.ndarray | None = None,
-    ) -> None:
-        self.xyxy, self.confidence, self.class_id, self.names = xyxy, confidence, class_id, names
-        self.corners, self.tracker_id = corners, tracker_id
-        self.then = then  # for each, a second model's result or None
+    def __post_init__(self) -> None:
+        self._masks: np.ndarray | None  # the array, or a patch for each row
+        self._picture: Size = (0, 0)
         for name, row in _ROW_SHAPES.items():
             if (column := getattr(self, name)) is not None or name not in _OPTIONAL:
                 self._check(name, np.shape(column), row)
-        self._masks: np.ndarray | None = None  # the array, or a patch for each row
-        self._picture: Size = (0, 0)
-        self.mask = mask
 
     def _check(self, name: str, shape: tuple[int, ...], row: tuple[int | str, ...]) -> None:
         wanted = (len(self.names), *row)
@@ -63,23 +80,6 @@ class Detections(Listed):
         if not (fits or shape == (0,) == wanted[:1]):
             sides = ", ".join(map(str, wanted))
             raise InputError(f"{name} has the shape {shape}, but {wanted[0]} names need ({sides})")
-
-    @property
-    def mask(self) -> Flags | None:
-        """n × height × width. Until it is read, the masks are kept in far less memory."""
-        if self._masks is not None and self._masks.dtype == object:
-            whole = np.zeros((len(self), *self._picture), np.bool_)
-            for flags, patch in zip(whole, self._masks, strict=True):
-                flags[patch.window] = patch.flags
-            self._masks = whole
-        return self._masks
-
-    @mask.setter
-    def mask(self, masks: Flags | None) -> None:
-        self._masks = None
-        if masks is not None:
-            self._check("mask", np.shape(masks), ("any", "any"))
-            self._masks = np.asarray(masks, bool)
 
     @property
     def patches(self) -> list[Patch] | None:
@@ -99,11 +99,19 @@ class Detections(Listed):
     @classmethod
     def joined(cls, parts: Sequence["Detections"]) -> "Detections":
         """One after the other. A column that any part has, all must have."""
-        columns = {name: [getattr(part, name) for part in parts] for name in _ROW_SHAPES}
-        whole = cls(
-            names=[name for part in parts for name in part.names],
-            **{k: np.concatenate(v) for k, v in columns.items() if any(x is not None for x in v)},
-        )
+        if not parts:
+            raise InputError("there is nothing to join")
+        columns: dict[str, Any] = {"names": [name for part in parts for name in part.names]}
+        for name, row in _ROW_SHAPES.items():
+            given = [x for part in parts if (x := getattr(part, name)) is not None]
+            if given and sum(map(len, given)) != len(columns["names"]):
+                raise InputError(f"to be joined, all need {name}, or none")
+            if given:
+                columns[name] = np.concatenate([np.reshape(x, (-1, *row)) for x in given])
+        for name in ("bits", "frame"):
+            if all(getattr(part, name) == getattr(parts[0], name) for part in parts):
+                columns[name] = getattr(parts[0], name)
+        whole = cls(**columns, vocabulary=Vocabulary.joined(part.vocabulary for part in parts))
         if masked := [part for part in parts if part._masks is not None]:
             patches = [patch for part in masked for patch in part.patches or []]
             if len(patches) != len(whole) or len({patch.picture for patch in patches}) > 1:
@@ -117,10 +125,25 @@ class Detections(Listed):
     def crops(self, img: Picture) -> list[Pixels]:
         """Every pixel that each box touches, as BGR copies. One off the picture has size 0."""
         pixels = self._pixels(img)
-        boxes = np.nan_to_num(self.xyxy.reshape(-1, 4)).clip(0, pixels.shape[1::-1] * 2)
+        windows = self.windows((pixels.shape[0], pixels.shape[1]))
+        return [pixels[y1:y2, x1:x2].copy() for x1, y1, x2, y2 in windows]
+
+    def windows(self, picture: Size) -> list[list[int]]:
+        """The corners of the crops."""
+        boxes = np.nan_to_num(self.xyxy.reshape(-1, 4)).clip(0, picture[::-1] * 2)
         near, far = np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])
-        windows = np.hstack([near, np.where(boxes[:, 2:] > boxes[:, :2], far, near)]).astype(int)
-        return [pixels[y1:y2, x1:x2].copy() for x1, y1, x2, y2 in windows.tolist()]
+        far = np.where(boxes[:, 2:] > boxes[:, :2], far, near)
+        return list(np.hstack([near, far]).astype(int).tolist())
+
+    def moved(self, picture: Size, corner: Size) -> "Detections":
+        """From a tile or a crop that starts at `corner`, to the whole picture."""
+        found, window = copy(self), Placement.unscaled(picture, picture, corner)
+        found.xyxy = window.to_picture(self.xyxy)
+        if self.corners is not None:
+            found.corners = window.to_picture(self.corners)
+        if (patches := self.patches) is not None:
+            found.set_patches([patch.moved(picture, corner) for patch in patches], picture)
+        return found
 
     def to_list(self) -> list[Record]:
         columns = {
@@ -150,6 +173,9 @@ class Detections(Listed):
         from deploy.media.drawing import css_colours
 
         return css_colours(self.class_id.tolist())
+
+    def overlay(self, pixels: Pixels) -> None:
+        pixels[:] = self.draw(pixels)
 
     def draw(self, img: Picture) -> Pixels:
         from deploy.tasks.detection.drawing import draw_objects

@@ -11,7 +11,6 @@ import numpy as np
 from deploy.card import Size
 from deploy.geometry import polygons
 from deploy.geometry.overlap import area, shared_sides, sides, touch
-from deploy.geometry.placement import Placement
 from deploy.media.pictures import Pixels
 from deploy.tasks.detection.masks.patch import Patch
 from deploy.tasks.detection.result import Detections
@@ -37,7 +36,7 @@ def detect(picture: Pixels, tile: Size, predict: Callable[[Pixels], Detections])
     for top, left in product(_starts(height, rows), _starts(width, columns)):
         found = predict(picture[top : top + rows, left : left + columns])
         start, end = np.array([left, top]), np.array([left + columns, top + rows])
-        _move(found, (height, width), (top, left))
+        found = found.moved((height, width), (top, left))
         at_start = (found.xyxy[:, :2] < start + margin) & (start > 0)
         at_end = (found.xyxy[:, 2:] > end - margin) & (end < (width, height))
         parts.append(found)
@@ -45,15 +44,6 @@ def detect(picture: Pixels, tile: Size, predict: Callable[[Pixels], Detections])
 
     origin = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     return merge(Detections.joined(parts), origin, np.concatenate(is_cut))
-
-
-def _move(found: Detections, picture: Size, corner: Size) -> None:
-    window = Placement.unscaled(picture, picture, corner)
-    found.xyxy = window.to_picture(found.xyxy)
-    if found.corners is not None:
-        found.corners = window.to_picture(found.corners)
-    if (patches := found.patches) is not None:
-        found.set_patches([patch.moved(picture, corner) for patch in patches], picture)
 
 
 def merge(found: Detections, origin: np.ndarray, is_cut: np.ndarray) -> Detections:

@@ -24,5 +24,8 @@ class Network(Predictor[Outputs]):
         if batch == 1:
             return Outputs({name: x.copy() for name, x in outputs.items()})
         if mixed := [name for name, x in outputs.items() if x.shape[:1] != (batch,)]:
-            raise ModelError(f"the output {mixed[0]} has no row for each picture. Use --batch 1.")
+            raise ModelError(
+                f"the output {mixed[0]} has no row for each picture. Export the model from its "
+                "source with --batch 1."
+            )
         return Outputs({name: x[index : index + 1].copy() for name, x in outputs.items()})

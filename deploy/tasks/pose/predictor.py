@@ -66,9 +66,10 @@ class PoseEstimator(Predictor[Keypoints]):
         for row, found in zip(rows, super().predict(crops, threshold), strict=True):
             xy[row], confidence[row] = found.xy[0] + windows[row, :2], found.confidence[0]
         whole = self._keypoints(xy, confidence, self.selection(threshold, classes).floor)
+        whole.bits, whole.vocabulary = self.bits, self.vocabulary
         if hasattr(boxes, "names"):
             whole.class_id, whole.names = boxes.class_id.copy(), list(boxes.names)
-        whole.bits = self.bits
+            whole.vocabulary = boxes.vocabulary
         return whole
 
     def on_boxes(self, picture: Pixels, found: Any) -> list[Keypoints | None]:
