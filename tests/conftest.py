@@ -25,6 +25,7 @@ DEMO = ROOT / "deploy" / "demo" / "model"
 def private_cache():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DEPLOY_CACHE"] = folder
+        os.environ["XDG_STATE_HOME"] = f"{folder}/state"
         yield Path(folder)
 
 

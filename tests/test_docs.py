@@ -20,7 +20,7 @@ from tests.site.shop import clip, passing
 from tests.tiny_models import colour_classifier, colour_segmenter, node, tiny_model
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):

@@ -61,7 +61,7 @@ def test_the_command_sets_its_own_process_up(demo_onnx, scene):
     [
         ("rtsp://{}/a", []),
         (f"rtsp://admin:{PASSWORD}@{{}}/a", ["OPENCV_FFMPEG_LOGLEVEL"]),
-        (f"http://{{}}/a?password={PASSWORD}", ["OPENCV_FFMPEG_LOGLEVEL"]),
+        (f"rtsp://{{}}/a?password={PASSWORD}", ["OPENCV_FFMPEG_LOGLEVEL"]),
     ],
 )
 def test_ffmpeg_is_silenced_only_for_a_password(url, expected):

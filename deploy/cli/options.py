@@ -46,10 +46,10 @@ Classes = Annotated[
     list[str] | None, Option(metavar="A,B", help="Give only these classes, by name or number.")
 ]
 Precision = Annotated[
-    str | None, Option(metavar="P", help="f32, f16 or bf16. Default: the device's own.")
+    str | None, Option(metavar="P", help="f32, f16 or bf16. Default: f32 on a CPU, else f16.")
 ]
 Hint = Annotated[str | None, Option(metavar="H", help="latency or throughput.")]
-Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: all cores.")]
+Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: all usable cores.")]
 Tune = Annotated[bool, Option(help="Time faster forms of the convolutions at the first load.")]
 Bits = Annotated[
     int | None,

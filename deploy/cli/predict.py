@@ -183,7 +183,7 @@ def _to_shards(
     from deploy.pipelines.resuming import Manifest, Progress
     from deploy.pipelines.shards import Shards
 
-    shards, manifest = Shards(folder, resumes=resumes), Manifest.of(job, folder)
+    shards, manifest = Shards(folder, resumes=resumes), Manifest.of(job, sources, folder)
     shards.before_first_line = partial(manifest.write, folder)
     stack.callback(shards.flush)
     if not resumes:

@@ -14,10 +14,10 @@ from pydantic import BaseModel, ValidationError
 from deploy.backend.model_file import ModelFile
 from deploy.backend.settings import Settings
 from deploy.errors import ConfigError
-from deploy.files import hashed, read_text, replacing
+from deploy.files import hashed, read_text, replacing, state_folder
 from deploy.loading import exported
-from deploy.media import urls
-from deploy.media.sources import Source, Unreadable, expand, name_of
+from deploy.media import url_names, urls
+from deploy.media.sources import Source, Unreadable, expand, is_live, name_of
 from deploy.pipelines.job import Job
 from deploy.pipelines.outcomes import Bookmark
 from deploy.pipelines.shards import numbered
@@ -32,14 +32,17 @@ class Manifest(BaseModel):
     """What a folder's shards were made with."""
 
     settings: dict[str, Any]  # all that changes a result, by flag
+    url_key: str | None = None  # a tag by which the key behind the names of URLs is known
     # Where each run was started, seen from the folder, by the number of its first shard.
     working_folders: dict[int, str] = {}
 
     @classmethod
-    def of(cls, job: Job, folder: Path) -> "Manifest":
+    def of(cls, job: Job, sources: list[str], folder: Path) -> "Manifest":
         """For a run that is about to write there. One that would mix results is refused."""
         ours, shards = cls(settings=_settings_of(job)), numbered(folder)
-        # Shards of the first release have none.
+        if any(urls.is_url(x) and "#" in name_of(x) and not is_live(x) for x in sources):
+            ours.url_key = url_names.all_hidden("")
+        # Shards from before there were manifests are taken on trust.
         if shards and (path := folder / MANIFEST).exists():
             try:
                 earlier = cls.model_validate_json(read_text(path))
@@ -53,6 +56,12 @@ class Manifest(BaseModel):
                     f"the shards in {folder} are another run's: {'; '.join(differences)}. "
                     "Resume with the same as before, or name a new folder."
                 )
+            if None not in (keys := {earlier.url_key, ours.url_key}) and len(keys) > 1:
+                raise ConfigError(
+                    f"the shards in {folder} name their URLs by another key, so it cannot be told "
+                    f"which are done. Copy the earlier run's url-key to {state_folder()}."
+                )
+            ours.url_key = ours.url_key or earlier.url_key
             ours.working_folders = earlier.working_folders
         here = os.path.relpath(Path.cwd(), folder.resolve())
         ours.working_folders[max(shards, default=-1) + 1] = here
@@ -139,7 +148,11 @@ class Progress:
         done, identify, bookmark = self._done.copy(), _identifier(Path.cwd()), None
         for single in expand(source):
             name = single.source if isinstance(single, Unreadable) else name_of(single)
-            done[known_as := identify(name)] -= 1
+            known_as = identify(name)
+            if urls.is_url(single) and (old := url_names.name_in_old_shards(single)) in done:
+                is_cut = self._cut is not None and self._cut.source == old
+                known_as = old if done[old] > 0 or is_cut else known_as
+            done[known_as] -= 1
             if done[known_as] >= 0:
                 continue
             if self._cut and known_as == self._cut.source and not bookmark:

@@ -193,7 +193,7 @@ def test_a_ten_bit_picture_needs_bits_and_says_so(demo_onnx, scene):
     (expected,) = predict(demo_onnx, scene)
     assert predict(demo_onnx, "deep.png", "--bits", 10)[0]["results"] == expected["results"] != []
     run = run_deploy("predict", demo_onnx, "deep.png", "deep.png", "--no-tune")
-    assert run.stderr.count("--bits 10") == 1 and "UserWarning" not in run.stderr
+    assert run.returncode == 1 and run.stdout.count("--bits 10") == 2
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 import deploy
 from deploy.cli.app import app
-from deploy.media import shots
+from deploy.media import shots, url_names, urls
 from deploy.media.pictures import decode, save
 from deploy.media.sources import frames
 from deploy.tasks.base.selection import Vocabulary
@@ -274,7 +274,7 @@ def test_resuming_with_other_settings_is_refused(flags, message, blocks_onnx):
     assert len(sources_in("lines")) == 2
 
 
-@pytest.mark.parametrize("has_manifest", [True, False], ids=["today's", "the first release's"])
+@pytest.mark.parametrize("has_manifest", [True, False], ids=["today's", "with no manifest"])
 @pytest.mark.parametrize("spelling", ["{}/d", "./d/../d/", "link"])
 def test_resuming_knows_a_file_by_any_path(spelling, has_manifest, blocks_onnx, tmp_path):
     save(Path("d/a.png"), THREE)
@@ -300,3 +300,17 @@ def test_resuming_from_elsewhere_tells_files_of_one_name_apart(blocks_onnx, monk
     for source, count in [("../a.png", 1), ("a.png", 2), ("a.png", 2)]:
         predict(blocks_onnx, source, "--shards", "../lines", "--resume")
         assert len(sources_in("../lines")) == count
+
+
+def test_resuming_knows_urls_by_their_old_names_and_by_their_key(blocks_onnx, monkeypatch):
+    monkeypatch.setattr(urls, "download", lambda *_: Path("a.png").read_bytes())
+    both = [f"http://127.0.0.1/{name}.png?token=abc" for name in "ab"]
+    Path("lines").mkdir()
+    line = {"source": "http://127.0.0.1/a.png?token=***", "results": []}
+    Path("lines/part-000000.jsonl").write_text(json.dumps(line) + "\n")
+    for _ in range(2):
+        predict(blocks_onnx, *both, "--shards", "lines", "--resume")
+        assert len(sources_in("lines")) == 2
+    monkeypatch.setattr(url_names, "_key", lambda: bytes(32))
+    with pytest.raises(deploy.ConfigError, match="by another key"):
+        predict(blocks_onnx, *both, "--shards", "lines", "--resume")

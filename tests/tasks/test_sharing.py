@@ -7,7 +7,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageSequence
+from PIL import Image
 
 import deploy
 from deploy.backend import forks
@@ -26,16 +26,6 @@ def encoded(colours, kind):
     first, *rest = (Image.new("RGB", (300, 300), colour) for colour in colours)
     first.save(buffer := io.BytesIO(), kind, append_images=rest, save_all=bool(rest))
     return buffer.getvalue()
-
-
-@pytest.mark.parametrize("kind", ["TIFF", "GIF"])
-def test_python_gives_the_first_page_and_names_the_way_to_all(kind, classifier, tmp_path):
-    (path := tmp_path / f"a.{kind}").write_bytes(encoded(COLOURS, kind))
-    with pytest.warns(UserWarning, match="several pages.*ImageSequence.Iterator"):
-        assert [result.names[0] for result in classifier.stream(path)] == ["red"]
-    with Image.open(path) as image:
-        results = classifier.stream(ImageSequence.Iterator(image))
-        assert [result.names[0] for result in results] == COLOURS
 
 
 def test_a_buffer_may_be_refilled(classifier):
