@@ -37,6 +37,14 @@ def _amount(units: dict[str, Any], example: str, text: object) -> float:
     return float(match[1]) * units.get(match[2], 0)
 
 
+def _not_months(text: object) -> object:
+    if re.fullmatch(r"[\d.]+\s*m", str(text).strip().lower()):
+        raise ValueError(
+            "`m` could mean months or minutes. Write days, such as 30d, or minutes, such as 30min"
+        )
+    return text
+
+
 def _beside_site(path: Path, info: ValidationInfo) -> Path:
     assert info.context
     return info.context["folder"] / os.path.expanduser(path)  # noqa: PTH111 (Path's can raise)
@@ -125,7 +133,7 @@ class CameraSection(Choosing):
 
 class SnapshotsSection(Section):
     folder: Place
-    keep: Annotated[Seconds, Field(gt=0)] | None = None
+    keep: Annotated[Seconds, BeforeValidator(_not_months), Field(gt=0)] | None = None
     max_size: Bytes = 1e9
     events: Annotated[list[SeenEvent], BeforeValidator(_listed)] = [
         "appeared",
@@ -140,6 +148,7 @@ class MqttSection(Section):
         "deploy"
     )
     ca_file: Place | None = None
+    discovery: bool = False
 
 
 class WebhookSection(Section):
@@ -153,6 +162,11 @@ class WebhookSection(Section):
 class SpoolSection(Section):
     file: Place | None = None
     max_events: PositiveInt = 100_000
+
+
+class RecordSection(Section):
+    file: Place | None = None
+    max_size: Bytes = 1e9
 
 
 def _as_section(camera: object) -> object:
@@ -173,3 +187,4 @@ class Site(Choosing):
     mqtt: MqttSection | None = None
     webhook: WebhookSection | None = None
     spool: SpoolSection = SpoolSection()
+    record: RecordSection = RecordSection()
