@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 8.0
+_USUAL_OPENING_SECONDS = 3.0  # at most; it waits for a key frame, and studies the stream
 _SOONER = 0.9  # than its quickest of late, a caller may be back
 
 
@@ -25,19 +26,29 @@ class Arrival(NamedTuple):
     number: int  # among all that were received
     picture: np.ndarray
     time: float  # Unix time
+    steady: float  # by time.monotonic
 
 
 class LiveReader:
     """Gives the newest frame, and reconnects until it is closed.
 
     The first opening can fail, so that a wrong address is reported. With `is_patient`, a source
-    that is away at the start is waited for too.
+    that is away at the start is waited for too. For `hurry_seconds` after a loss, the pause between
+    tries does not grow.
     """
 
-    def __init__(self, source: int | str | Path, name: str, is_patient: bool = False) -> None:
-        self.name = name
+    def __init__(
+        self,
+        source: int | str | Path,
+        name: str,
+        is_patient: bool = False,
+        hurry_seconds: float = 0,
+    ) -> None:
+        self.name, self._hurry_seconds = name, hurry_seconds
         self.received = self.dropped = self.reconnections = self.losses = 0
         self.connected = not is_patient
+        self._heard = time.monotonic()  # when the latest frame came, wanted or not
+        self._opening: float | None = None  # since when
         self._source = source
         self._newest: Arrival | None = None
         self._wanted_from = 0.0  # by time.monotonic: the caller should not be back before this
@@ -67,16 +78,25 @@ class LiveReader:
             self._wanted_from = time.monotonic() + _SOONER * away_seconds if newest else 0
             return newest
 
-    def wait(self, received: int, losses: int) -> bool:
-        """For a frame or a loss past these counts. False once it is closed."""
+    def wait(self, received: int, losses: int, seconds: float) -> bool:
+        """For a frame or a loss past these counts, or to be closed. False if the time ran out."""
 
         def has_news() -> bool:
             is_skipping = self._wanted_from and self.received > received
             return bool(self._newest or is_skipping or self.losses > losses)
 
         with self._changed:
-            self._changed.wait_for(lambda: has_news() or self._closed.is_set())
-        return not self._closed.is_set()
+            return self._changed.wait_for(lambda: has_news() or self.is_closed, seconds)
+
+    @property
+    def away(self) -> float:
+        """Seconds without a frame, less those of an opening, since the camera may be back."""
+        now, opening = time.monotonic(), self._opening
+        return now - self._heard - (min(now - opening, _USUAL_OPENING_SECONDS) if opening else 0)
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed.is_set()
 
     def close(self) -> None:
         """Safe from any thread: it also ends an iteration that is waiting for a frame."""
@@ -90,11 +110,13 @@ class LiveReader:
             self._changed.notify_all()
 
     def _run(self, video: VideoReader | None) -> None:
-        delay = FIRST_RETRY_SECONDS
+        delay, hurry_until = FIRST_RETRY_SECONDS, 0.0
         try:
             video = video or self._opened()
             while True:
                 if video and self._drain(video):
+                    delay, hurry_until = FIRST_RETRY_SECONDS, time.monotonic() + self._hurry_seconds
+                elif time.monotonic() < hurry_until:
                     delay = FIRST_RETRY_SECONDS
                 self._note_loss()
                 if self._closed.wait(delay):
@@ -105,6 +127,7 @@ class LiveReader:
             log.info("%s: %d frames received, %d dropped", self.name, self.received, self.dropped)
 
     def _opened(self) -> VideoReader | None:
+        self._opening = time.monotonic()
         try:
             video = VideoReader(self._source, self.name, live=True)
         except InputError as error:
@@ -115,6 +138,7 @@ class LiveReader:
         return video
 
     def _note_loss(self) -> None:
+        self._opening = None
         if (self.connected or not self.losses) and not self._closed.is_set():
             if self.connected:
                 log.warning("%s stopped; reconnecting", self.name)
@@ -140,6 +164,7 @@ class LiveReader:
                 return video.grabbed()
             with self._changed:
                 self.received, self.dropped = self.received + 1, self.dropped + 1
+                self._heard = time.monotonic()
                 self._changed.notify_all()
         return None
 
@@ -148,8 +173,8 @@ class LiveReader:
             log.info("%s is back", self.name)
             self.reconnections += 1
         with self._changed:
-            self.connected = True
+            self.connected, self._heard, self._opening = True, time.monotonic(), None
             self.dropped += self._newest is not None
-            self._newest = Arrival(self.received, picture, time.time())
+            self._newest = Arrival(self.received, picture, time.time(), self._heard)
             self.received += 1
             self._changed.notify_all()

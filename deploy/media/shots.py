@@ -12,10 +12,13 @@ MOST_BYTES_KEPT = 256_000_000
 
 
 class Shot:
-    """`time` is Unix time for a live source, seconds from the start of a video, or else None."""
+    """`time` is Unix time for a live source, seconds from the start of a video, or else None.
+
+    `clock` is for durations: a live source's is steady, and starts anywhere.
+    """
 
     def __init__(self, frame: Frame, position: int, bits: int | None) -> None:
-        self.source, self.time = frame.source, frame.time
+        self.source, self.time, self.clock = frame.source, frame.time, frame.clock
         self.index = position if frame.index is None else frame.index
         self._picture: Picture | None = frame.picture
         self._image: Pixels | None = None

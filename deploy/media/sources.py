@@ -42,10 +42,16 @@ class Frame:
     is_page: bool = False  # of a TIFF or a GIF, and `index` counts those
     received: float | None = None  # Unix time, if the source is live
     read_again: Callable[[], Picture] | None = field(default=None, compare=False)
+    steady: float | None = None  # when it was received, by time.monotonic
 
     @property
     def time(self) -> float | None:
         return self.received or self.seconds
+
+    @property
+    def clock(self) -> float | None:
+        """Seconds for durations, which setting the computer's clock does not move."""
+        return self.time if self.steady is None else self.steady
 
 
 @dataclass
@@ -163,8 +169,8 @@ def _read(single: Source, name: str) -> Generator[Frame, None, None]:
         from deploy.media.live import LiveReader
 
         with closing(LiveReader(single, name)) as reader:
-            for index, picture, received in reader:
-                yield Frame(name, picture, index, reader.fps, received=received)
+            for index, picture, received, steady in reader:
+                yield Frame(name, picture, index, reader.fps, received=received, steady=steady)
     elif isinstance(single, str) and urls.suffix(single) in PICTURE_SUFFIXES:
         yield Frame(name, urls.download(single, name))
     else:

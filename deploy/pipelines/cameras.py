@@ -13,12 +13,13 @@ from deploy.media.live import LiveReader
 from deploy.media.pictures import Pixels
 from deploy.media.sources import Frame, Source, frames, is_live
 from deploy.pipelines.tracking.places import Line, Zone
-from deploy.tasks.base.result import Result
+from deploy.tasks.base.result import Record, Result
 
 log = logging.getLogger(__name__)
 
 State = Literal["connecting", "live", "lost", "ended"]
 _REST_SECONDS = 0.2  # between looks at a still scene
+_WAIT_SECONDS = 0.1  # between words to a watcher that no frame has come
 
 
 class Sight(NamedTuple):
@@ -37,6 +38,7 @@ class Watcher:
     """What is done with one camera's frames. Only `look` has the model's turn."""
 
     places: Sequence[Line | Zone] = ()
+    patience = 0.0  # seconds for which a lost camera's return is urgent
 
     def __init__(self, predict: Callable[[Any], Result]) -> None:
         self._predict = predict
@@ -49,6 +51,16 @@ class Watcher:
 
     def note(self, state: State) -> None:
         """The camera's state has changed."""
+
+    def wait(self, seconds: float) -> None:
+        """Again and again while no frame comes, with how long the camera has been away."""
+
+    def finish(self) -> None:
+        """A video file has been played to its end."""
+
+    def about(self) -> Record:
+        """Plain data, for any thread."""
+        return {"places": []}
 
     def draw(self, sight: Sight) -> Pixels:
         return sight.result.draw(sight.frame.picture)
@@ -80,17 +92,25 @@ class Camera:
         self, name: str, source: Source, watcher: Watcher, is_patient: bool = True
     ) -> None:
         self.name, self.watcher, self._source = name, watcher, source
-        self.reader = LiveReader(source, name, is_patient) if is_live(source) else None
+        self.reader = (
+            LiveReader(source, name, is_patient, watcher.patience) if is_live(source) else None
+        )
         self.state: State = "connecting"
         self.newest: Sight | None = None
         self.looked = self.inferred = 0
         self.lag = 0.0  # seconds from the latest frame's arrival to its result
         self.is_damaged = False
+        self._arrived: float | None = None
         self._stopped = threading.Event()
 
     @property
     def counts(self) -> "LiveReader | _FileCounts":
         return self.reader or _FileCounts(self.looked)
+
+    @property
+    def age(self) -> float | None:
+        """Seconds since the frame of its newest result arrived."""
+        return None if self._arrived is None else time.monotonic() - self._arrived
 
     def run(self, turns: _Turns) -> None:
         try:
@@ -116,12 +136,19 @@ class Camera:
         except InputError as error:
             log.error("%s: %s", self.name, error)
             self.is_damaged = True
+        if self.looked:
+            self.watcher.finish()
 
     def _follow(self, reader: LiveReader, turns: _Turns) -> None:
         received = losses = 0
         busy: deque[float] = deque(maxlen=4)  # from one frame to the next, less the wait for it
         taken, idle_since, is_resting = 0.0, time.monotonic(), False
-        while reader.wait(received, losses):
+        while not reader.is_closed:
+            if not reader.wait(received, losses, _WAIT_SECONDS):
+                self.watcher.wait(reader.away)
+                continue
+            if reader.is_closed:
+                return
             idle = time.monotonic() - idle_since
             received, was_lost, losses = reader.received, reader.losses > losses, reader.losses
             # The frame is taken last, since newer ones come while other cameras have their turn.
@@ -132,9 +159,9 @@ class Camera:
                 taken, sight = time.monotonic() if arrival else 0.0, None
                 if arrival and not was_lost:
                     self._become("live")
-                    number, picture, when = arrival
+                    number, picture, when, steady = arrival
                     sight = self.watcher.look(
-                        Frame(self.name, picture, number, reader.fps, received=when)
+                        Frame(self.name, picture, number, reader.fps, received=when, steady=steady)
                     )
             if was_lost:
                 self._become("lost")
@@ -145,10 +172,11 @@ class Camera:
 
     def _finish(self, sight: Sight) -> None:
         self.watcher.report(sight)
+        self._arrived = sight.frame.steady or time.monotonic()
         self.newest, self.looked = sight, self.looked + 1
         self.inferred += not sight.is_still
-        if sight.frame.received:
-            self.lag = time.time() - sight.frame.received
+        if sight.frame.steady:
+            self.lag = time.monotonic() - sight.frame.steady
 
     def _become(self, state: State) -> None:
         if state != self.state:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from deploy.errors import InputError
 from deploy.media.sources import Frame, Source, Unreadable, frames_and_failures, is_live
-from deploy.pipelines.records import error_record, json_line, result_record
+from deploy.pipelines.records import error_record, json_line, result_record, size_of
 
 if TYPE_CHECKING:
     from deploy.pipelines.chain import Chain
@@ -54,7 +54,8 @@ class Steps:
         if self.tracker:
             if frame.index == 0 and not frame.received:  # another video begins
                 self.tracker.reset()
-            result = self.tracker.update(result, frame.time)
+            self.tracker.fit(size_of(frame))
+            result = self.tracker.update(result, frame.clock)
         if self.chain:
             result = self.chain.complete(result, frame.picture)
         saved = {"saved": str(self.saver.save(frame, result))} if self.saver else {}

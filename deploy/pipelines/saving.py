@@ -38,7 +38,7 @@ class Saver:
             self.close()
             stem = f"{name.stem}-page{frame.index}" if frame.is_page else name.stem
             return self._save_picture(stem, name.suffix, drawing, result)
-        seconds = frame.time or frame.index / (frame.fps or math.inf)
+        seconds = frame.clock or frame.index / (frame.fps or math.inf)
         is_full = abs(seconds - self._started) + _CLOCK_SLACK_SECONDS >= (
             self._segment_seconds or math.inf
         )
@@ -59,7 +59,7 @@ class Saver:
 
     def _video_path(self, stem: str, frame: Frame, seconds: float) -> Path:
         if self._segment_seconds and frame.received:
-            return unused(self._folder, f"{stem}-{utc_stamp(seconds)}", ".mp4")
+            return unused(self._folder, f"{stem}-{utc_stamp(frame.received)}", ".mp4")
         if self._segment_seconds:
             minutes, rest = divmod(int(seconds + _CLOCK_SLACK_SECONDS), 60)
             stem += f"-{minutes // 60:02}h{minutes % 60:02}m{rest:02}s"

@@ -1,6 +1,7 @@
 import logging
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -81,7 +82,10 @@ def test_a_stream_outlives_its_server_and_keeps_its_password(kind, request, capl
     assert PASSWORD not in after.source + caplog.text + "".join(capfd.readouterr())
 
 
-def test_retries_back_off(monkeypatch):
+@pytest.mark.parametrize(
+    ("hurry", "expected"), [(0, [0.25, 0.5, 1, 2, 4, 8, 8]), (600, [0.25] * 7)]
+)
+def test_retries_back_off_unless_tracks_are_waiting(hurry, expected, monkeypatch):
     delays = []
 
     class Dying:
@@ -92,7 +96,10 @@ def test_retries_back_off(monkeypatch):
                 raise InputError("down")
 
         def catch_up(self):
-            return None
+            return GREY if hurry else None
+
+        def grab(self):
+            return False
 
         def close(self):
             pass
@@ -106,8 +113,25 @@ def test_retries_back_off(monkeypatch):
 
     monkeypatch.setattr(live, "VideoReader", Dying)
     monkeypatch.setattr(threading, "Event", Impatient)
-    assert list(LiveReader(0, "camera")) == []
-    assert delays == [0.25, 0.5, 1, 2, 4, 8, 8]
+    assert len(list(LiveReader(0, "camera", hurry_seconds=hurry))) == bool(hurry)
+    assert delays == expected
+
+
+def test_the_time_that_an_opening_takes_is_not_time_away(monkeypatch):
+    now, opening, failing = [100.0], threading.Event(), threading.Event()
+
+    def slow(*_, **__):
+        opening.set()
+        failing.wait()
+        raise InputError("down")
+
+    monkeypatch.setattr(live, "VideoReader", slow)
+    monkeypatch.setattr(live, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    with closing(LiveReader(0, "camera", is_patient=True)) as reader:
+        opening.wait()
+        away = [reader.away for now[0] in (102, 110)]
+        failing.set()
+    assert away == [0, 7]
 
 
 def test_frames_that_piled_up_are_passed_over(tmp_path):

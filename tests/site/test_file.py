@@ -7,6 +7,7 @@ from deploy.pipelines.site.outputs.dispatch import receivers_of
 from deploy.pipelines.site.reading import read_site
 from deploy.pipelines.site.running import load_models
 
+GATE = "[[320, 0], [320, 360]]"
 CLEAN = """\
 model: m.onnx  # ${NOT_SET}
 threshold: {person: 0.4}
@@ -70,6 +71,16 @@ def test_as_windows_and_web_pages_give_it(read):
         ("${CLIP}", "${NOT_SET}", "cameras.no.source: .*no variable NOT_SET"),
         ("rtsp://", "", "cameras.门.source: it is no stream's URL"),
         ("010", "no", "repeats the key no"),
+        ("7d", "6m", "snapshots.keep: .*months or minutes"),
+        ("7d", "1M", "snapshots.keep: .*months or minutes"),
+        (GATE, "[[0.5, 0], [0.5, 1]]", "lines.gate: .*fractions.*pixels"),
+        (GATE, "{points: [[0.5, -0.1], [0.5, 1.1]]}", "lines.gate.points: .*fractions"),
+        ("zones:", "zones: {a: [[0, 0], [1, 0], [1, 1]]}", "zones.a: .*fractions"),
+        (GATE, f"{{points: {GATE}, left: right}}", "lines.gate: .*two different names"),
+        (GATE, f"{{points: {GATE}, rigth: out}}", "lines.gate.rigth: .*nearest is `right`"),
+        (GATE, "{left: in}", "lines.gate.points: it is missing"),
+        ("zones:", "size: 640x360", "门.size: .*height and width"),
+        ("zones:", "size: [0, 640]", "门.size.0: .*greater than 0"),
         ("7d", "7", "snapshots.keep: .*unit"),
         ("snapshots:", "mqtt: {url: 'mqtt://a:${WORD}@b', topic: a/#}\nsnapshots:", "mqtt.topic"),
         ("snapshots:", "mqtt: {url: 'mqtt://a:p@ss/1@b'}\nsnapshots:", "mqtt.url"),

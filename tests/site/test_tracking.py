@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 import deploy
 from deploy.geometry.assignment import best_pairs
 from tests.site.shop import RED, picture
+from tests.site.walkers import STORIES, is_counted_rightly
 from tests.toolkits.wheels import on_path
 
 
@@ -98,8 +99,8 @@ def test_boxes_that_never_overlap_are_still_one_track():
 
 def test_a_short_absence_is_bridged_and_a_slip_is_no_event():
     here = [(50, 200)] * 5
-    assert len(told([*here, *[None] * 25, *here], [])) == 2
-    assert [x["track"] for x in told([*here, *[None] * 50, *here], [])] == [1, 1, 2, 2]
+    assert len(told([*here, *[None] * 70, *here], [])) == 2
+    assert [x["track"] for x in told([*here, *[None] * 80, *here], [])] == [1, 1, 2, 2]
     assert told([None, (50, 200), None, None, None], []) == []
 
 
@@ -128,6 +129,29 @@ def test_crossings(points, path, expected):
         assert line.counts == {side: expected.count(side) for side in ("left", "right")}
 
 
+@pytest.mark.parametrize("story", STORIES)
+def test_walkers_are_counted_rightly(story):
+    for seed, (fps, anchor) in enumerate([(5, "bottom"), (8, "centre"), (15, "bottom")]):
+        assert is_counted_rightly(story, seed, fps, anchor)
+
+
+@pytest.mark.parametrize(("end", "expected"), [(500, ["left"]), (100, [])])
+def test_one_who_slides_behind_a_pillar_on_the_line_keeps_their_track(end, expected):
+    scene, events = deploy.Scene([deploy.Line("gate", DOWN)]), []
+    path = walk((100, 200), (300, 200), pace=3) + [(300, 200)] * 45
+    for number, feet in enumerate(path + walk((300, 200), (end, 200), pace=3)):
+        found = people([feet])
+        found.xyxy[:, ::2] = found.xyxy[:, ::2].clip(*((0, 275) if feet[0] < 300 else (325, 999)))
+        events += scene.update(found[found.xyxy[:, 2] - found.xyxy[:, 0] > 8], number / 25)
+    assert words(events + scene.end()) == expected
+
+
+def test_sides_may_be_named():
+    line = deploy.Line("gate", DOWN, left="in", right="out")
+    assert words(told(walk((200, 200), (400, 200)), [line])) == ["in"]
+    assert line.counts == {"in": 1, "out": 0}
+
+
 def test_counts_are_supervisions_where_nobody_lingers():
     line = deploy.Line("gate", [[350, -999], [450, 1999]])
     scene, bottom = deploy.Scene([line]), [sv.Position.BOTTOM_CENTER]
@@ -135,6 +159,7 @@ def test_counts_are_supervisions_where_nobody_lingers():
     for number, found in crowd(1):
         scene.update(found, number / 25)
         other.trigger(sv.Detections(scene.found.xyxy, tracker_id=scene.found.tracker_id))
+    scene.end()  # one has only just passed the line
     assert sorted(line.counts.values()) == sorted([other.in_count, other.out_count]) != [0, 0]
 
 

@@ -1,12 +1,19 @@
 """A site's models, outputs and cameras, put together."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import deploy
+from deploy.errors import InputError
+from deploy.files import digest
 from deploy.loading import load_to_print
-from deploy.media.sources import is_live
+from deploy.media.sources import is_live, name_of
+from deploy.media.urls import is_url
+from deploy.media.video import VideoReader
 from deploy.pipelines.cameras import Camera, Cameras
 from deploy.pipelines.chain import Chain, need_boxes
 from deploy.pipelines.site.outputs.dispatch import Dispatch
@@ -38,13 +45,26 @@ def running(
 ) -> Iterator[Cameras]:
     with closing(Cameras(detector.at_once)) as cameras:
         for name, own in site.cameras.items():
-            watcher = SiteWatcher(name, site, detector, chain, dispatch.emit)
+            recording = None if is_live(own.source) else _identity_of(own.source)
+            record = dispatch.record.camera(name, own.series(), recording)
+            watcher = SiteWatcher(name, site, detector, chain, dispatch.emit, record, recording)
             cameras.add(Camera(name, own.source, watcher))
         try:
             yield cameras
         except BaseException:
             dispatch.hurry()
             raise
+
+
+def _identity_of(video: str) -> str:
+    """The same for every copy of a file. One behind a URL is known by its length and its start."""
+    with suppress(OSError, InputError):  # its camera will say why it cannot be read
+        if not is_url(video):
+            return digest([Path(video)])
+        with closing(VideoReader(video, name_of(video))) as reader:
+            start = sha256(next(iter(reader)).tobytes()).hexdigest()
+            return digest([], name_of(video), reader.stated_frames, start)
+    return uuid4().hex
 
 
 def is_of_files(site: Site) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,6 +24,7 @@ from deploy.media import urls
 from deploy.media.sources import is_live
 from deploy.media.suffixes import VIDEO_SUFFIXES
 from deploy.pipelines.tracking.places import Line, Zone
+from deploy.pipelines.tracking.tracker import PATIENCE
 from deploy.tasks.base.selection import OTHERS
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -79,11 +81,21 @@ def _url(schemes: tuple[str, ...], text: str) -> str:
     return text
 
 
-def _drawable(kind: type[Line | Zone], points: Any) -> Any:
+def _drawable(kind: Callable[[str, Any], Line | Zone], points: Any) -> Any:
     try:
         return kind("", points).points.tolist()
     except ConfigError as error:
         raise ValueError(str(error)) from None
+
+
+def _as_line(line: object) -> object:
+    return line if isinstance(line, dict) else {"points": _drawable(Line, line)}
+
+
+def _as_size(size: object) -> object:
+    if not (isinstance(size, list | tuple) and len(size) == 2):
+        raise ValueError("give the picture's height and width in pixels, such as [360, 640]")
+    return size
 
 
 def _listed(value: object) -> object:
@@ -120,15 +132,37 @@ class Choosing(Section):
     threshold: Thresholds | None = None
 
 
+class LineSection(Section):
+    points: Annotated[Points, BeforeValidator(partial(_drawable, Line))]
+    left: Name = "left"
+    right: Name = "right"
+
+    @model_validator(mode="after")
+    def _has_two_sides(self) -> "LineSection":
+        _drawable(partial(Line, left=self.left, right=self.right), self.points)
+        return self
+
+
 class CameraSection(Choosing):
     source: Annotated[str, AfterValidator(_source)]
-    lines: dict[Name, Annotated[Points, BeforeValidator(partial(_drawable, Line))]] = {}
+    size: Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_as_size)] | None = None
+    lines: dict[Name, Annotated[LineSection, BeforeValidator(_as_line)]] = {}
     zones: dict[Name, Annotated[Points, BeforeValidator(partial(_drawable, Zone))]] = {}
     anchor: Literal["bottom", "centre"] = "bottom"
 
     def places(self) -> list[Line | Zone]:
-        lines = (Line(*each) for each in self.lines.items())
+        lines = (Line(name, x.points, x.left, x.right) for name, x in self.lines.items())
         return [*lines, *(Zone(*each) for each in self.zones.items())]
+
+    def series(self) -> list[tuple[str, str]]:
+        """What is counted: each place's name, with each of its directions."""
+        return [(place.name, each) for place in self.places() for each in place.directions]
+
+    @model_validator(mode="after")
+    def _counts_apart(self) -> "CameraSection":
+        if len(series := self.series()) != len(set(series)):
+            raise ValueError("a line with a side named `entered` needs another name than a zone's")
+        return self
 
 
 class SnapshotsSection(Section):
@@ -179,7 +213,7 @@ class Site(Choosing):
     device: str = "AUTO"
     precision: str | None = None
     look_again: Seconds = 2.0
-    patience: Seconds = 1.5
+    patience: Seconds = PATIENCE
     cameras: Annotated[
         dict[Name, Annotated[CameraSection, BeforeValidator(_as_section)]], Field(min_length=1)
     ]

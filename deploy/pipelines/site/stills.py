@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from deploy.errors import InputError
@@ -11,8 +12,9 @@ from deploy.media.sources import is_live
 from deploy.media.urls import is_url
 from deploy.media.video import VideoReader
 from deploy.pipelines.naming import Names, plain
-from deploy.pipelines.site.schema import CameraSection, Site
-from deploy.pipelines.site.watching import warn_of_stray_points
+from deploy.pipelines.site.layout import Layout
+from deploy.pipelines.site.record.reader import recorded_size
+from deploy.pipelines.site.schema import Site
 from deploy.pipelines.tracking.scene import Scene
 from deploy.tasks.base.result import Record
 
@@ -22,10 +24,11 @@ def save_stills(site: Site, folder: Path) -> Iterator[Record]:
     names = Names([])
     paths = [names.claim(folder, plain(name, "camera"), ".jpg")[0] for name in site.cameras]
     with ThreadPoolExecutor(len(paths)) as pool:
-        yield from pool.map(_still, site.cameras, site.cameras.values(), paths)
+        yield from pool.map(partial(_still, site), site.cameras, paths)
 
 
-def _still(name: str, camera: CameraSection, path: Path) -> Record:
+def _still(site: Site, name: str, path: Path) -> Record:
+    camera = site.cameras[name]
     is_stream = is_live(camera.source)
     source = camera.source if is_stream or is_url(camera.source) else Path(camera.source)
     try:
@@ -34,6 +37,7 @@ def _still(name: str, camera: CameraSection, path: Path) -> Record:
     except InputError as error:
         return {"camera": name, "error": str(error)}
     height, width = pixels.shape[:2]
-    warn_of_stray_points(name, scene := Scene(camera.places()), (height, width))
-    save(path, scene.draw(pixels))
+    layout = Layout(name, camera, lambda place, points, _: recorded_size(site, name, place, points))
+    layout.fit((height, width))
+    save(path, Scene(layout.places).draw(pixels))
     return {"camera": name, "width": width, "height": height, "saved": str(path)}

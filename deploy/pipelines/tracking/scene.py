@@ -1,12 +1,11 @@
 """From one camera's boxes to its events."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from deploy.errors import ConfigError
-from deploy.geometry.overlap import area
 from deploy.media.drawing import Sheet
 from deploy.media.pictures import Picture, Pixels, decode
 from deploy.pipelines.tracking.places import Happening, Line, Step, Zone
@@ -44,14 +43,16 @@ class Scene:
         time: float | None = None,
         size: tuple[int, int] | None = None,
     ) -> list[Happening]:
-        """`time` is as for a tracker. With the picture's `size`, no anchor lies outside it."""
+        """`time` is as for a tracker. With the picture's `size`, tracks follow it as it changes."""
+        if size and (factors := self.tracker.fit(size)) != (1, 1):
+            self._first = {x: step.scaled(*factors) for x, step in self._first.items()}
         self.found = tracked = self.tracker.update(found, time)
         assert tracked.tracker_id is not None
         confirmed, events = self.tracker.confirmed, []
         self._first = {x: step for x, step in self._first.items() if self.tracker.has(x)}
         for row, step in enumerate(self._steps(tracked.xyxy.reshape(-1, 4), size)):
             if (track := int(tracked.tracker_id[row])) not in confirmed:
-                self._first[track] = step
+                self._first.setdefault(track, step)
                 continue
             self._latest[track] = tracked[row]
             events += self._told(track, self._happenings(track, step))
@@ -75,8 +76,8 @@ class Scene:
             points[:, 1] = boxes[:, 3]
         if size:  # feet below the picture are still in a zone that reaches its edge
             points = points.clip(1, np.subtract(size[::-1], 2))
-        for point, side in zip(points.tolist(), np.sqrt(area(boxes)).tolist(), strict=True):
-            yield Step(complex(*point), side, self.tracker.time)
+        for x, y, width, height in np.hstack([points, boxes[:, 2:] - boxes[:, :2]]).tolist():
+            yield Step(complex(x, y), width, height, self.tracker.time)
 
     def _happenings(self, track: int, step: Step) -> Iterator[Happening]:
         if first := self._first.pop(track, None):
@@ -101,7 +102,11 @@ class Scene:
         return events
 
 
-def draw_places(pixels: Pixels, places: Iterable[Line | Zone]) -> None:
+def draw_places(
+    pixels: Pixels,
+    places: Iterable[Line | Zone],
+    counts: Callable[[Line | Zone], Mapping[str, int]] = lambda place: place.counts,
+) -> None:
     """In place. Each side of a line has its name and its count."""
     sheet = Sheet(pixels)
     for place in places:
@@ -114,9 +119,9 @@ def draw_places(pixels: Pixels, places: Iterable[Line | Zone]) -> None:
         sheet.line(place.points, _LINE_COLOUR)
         sheet.dot(place.points[0], _LINE_COLOUR)
         start, end = (complex(*point) for point in place.points.tolist())
-        for side, turn in (("left", -1j), ("right", 1j)):
+        for side, turn in zip(place.directions, (-1j, 1j), strict=True):
             way = turn * (end - start) / abs(end - start)
             at = (start + end) / 2 + way * sheet.tag_height / 2
             pivot = (1 - way.real) / 2, (1 - way.imag) / 2
-            figure = f"{side} {place.counts[side]}"
-            sheet.tag(at.real, at.imag, _LINE_COLOUR, place.name, figure, pivot)
+            name, figure = f"{place.name} {side}", str(counts(place)[side])
+            sheet.tag(at.real, at.imag, _LINE_COLOUR, name, figure, pivot)

@@ -6,6 +6,7 @@ import numpy as np
 _MEASURING_VARIANCE = 0.05**2
 _FIRST_SPEED_VARIANCE = 4.0**2
 _ACCELERATION_DENSITY = 1.0
+_SIZE_MEMORY_SECONDS = 2.0
 
 
 class Track:
@@ -14,10 +15,17 @@ class Track:
         self.seen, self.sightings, self.misses = time, 1, 0
         self._state = np.stack([_centre_and_sides(box), np.zeros(4)])  # the values, their speeds
         self._covariance = np.diag([_MEASURING_VARIANCE, _FIRST_SPEED_VARIANCE])
+        self.born, self.first, self.last = time, self._state[0].copy(), self._state[0].copy()
+        self.whole = self.first[2:].copy()  # its sides, before anything began to cover it
+        self.is_on_trial = False  # it may be a missing track's object
 
     @property
     def is_confirmed(self) -> bool:
-        return self.sightings > 1
+        return self.sightings > 1 and not self.is_on_trial
+
+    @property
+    def velocity(self) -> np.ndarray:
+        return self._state[1, :2]
 
     @property
     def box(self) -> np.ndarray:
@@ -42,7 +50,15 @@ class Track:
         gain = self._covariance[:, 0] / self.doubt**2
         self._state += np.outer(gain, _centre_and_sides(box) - self._state[0])
         self._covariance -= np.outer(gain, self._covariance[0])
+        self.last = _centre_and_sides(box)
+        fading = np.exp((self.seen - time) / _SIZE_MEMORY_SECONDS)
+        self.whole = np.maximum(self.whole * fading, self._state[0, 2:])
         self.seen, self.sightings, self.misses = time, self.sightings + 1, 0
+
+    def scale(self, x: float, y: float) -> None:
+        for values in (self._state, self.first, self.last):
+            values *= (x, y, x, y)
+        self.whole *= (x, y)
 
 
 def _centre_and_sides(box: np.ndarray) -> np.ndarray:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from deploy.card import Size
 from deploy.geometry.assignment import best_pairs
 from deploy.geometry.overlap import area, iou
+from deploy.pipelines.tracking.returning import TRIAL_SECONDS, could_be, moves_as
 from deploy.pipelines.tracking.track import Track
 from deploy.tasks.base.selection import Selection, Threshold, Vocabulary
 
@@ -17,7 +19,8 @@ if TYPE_CHECKING:
 _FAINTEST = 0.1
 _USUAL_STEP_SECONDS = 0.04
 _LEAST_OVERLAP, _LEAST_FAINT_OVERLAP = 0.2, 0.5
-_LEAST_MISSES = 3  # before a track ends, however slow the frames
+PATIENCE = 3.0
+LEAST_MISSES = 3  # before a track ends, however slow the frames
 _LONGEST_LEAP, _MOST_GROWTH = 2.0, 1.5  # in the box's own size
 
 
@@ -28,10 +31,11 @@ class Tracker:
     `patience` seconds ends.
     """
 
-    def __init__(self, threshold: Threshold | Selection = 0.0, patience: float = 1.5) -> None:
+    def __init__(self, threshold: Threshold | Selection = 0.0, patience: float = PATIENCE) -> None:
         self._threshold, self._patience = threshold, patience
         self._tracks: list[Track] = []
         self._numbers, self.time = count(1), 0.0
+        self._size: Size | None = None
 
     @property
     def faintest(self) -> float:
@@ -62,12 +66,20 @@ class Tracker:
         """End all tracks. Their numbers are not used again."""
         self._tracks = []
 
+    def fit(self, size: Size) -> tuple[float, float]:
+        """Follow the picture to this height and width. Gives the factors for x and y."""
+        (height, width), self._size = self._size or size, size
+        factors = size[1] / width, size[0] / height
+        for track in self._tracks if factors != (1, 1) else ():
+            track.scale(*factors)
+        return factors
+
     def update(self, found: "deploy.Detections", time: float | None = None) -> "deploy.Detections":
         """The boxes that belong to a track, with `tracker_id`.
 
         `time` is in seconds. The default is the result's frame's, or else 25 frames a second.
         """
-        self._advance(found.frame.time if time is None and found.frame else time)
+        self._advance(found.frame.clock if time is None and found.frame else time)
         is_sure, boxes = self._is_sure(found), found.xyxy.reshape(-1, 4)
         numbers = np.zeros(len(found), np.int64)
 
@@ -84,20 +96,46 @@ class Tracker:
                     tracks[i].see(boxes[rows[j]], self.time)
                     numbers[rows[j]] = tracks[i].number
 
-        match(is_sure, lambda x: x.is_confirmed, _overlap(_LEAST_OVERLAP))
-        match(~is_sure, lambda x: x.is_confirmed, _overlap(_LEAST_FAINT_OVERLAP))
-        match(is_sure, lambda x: not x.is_confirmed, _overlap(_LEAST_OVERLAP))
-        match(is_sure, lambda x: x.misses <= _LEAST_MISSES, _nearness)
-        self._tracks = [track for track in self._tracks if self._lives(track)]
+        match(is_sure, lambda x: x.sightings > 1, _overlap(_LEAST_OVERLAP))
+        match(~is_sure, lambda x: x.sightings > 1, _overlap(_LEAST_FAINT_OVERLAP))
+        match(is_sure, lambda x: x.sightings == 1, _overlap(_LEAST_OVERLAP))
+        match(is_sure, lambda x: x.misses <= LEAST_MISSES, _nearness)
+        for new, old in self._end_trials().items():
+            numbers[numbers == new] = old
         for row in np.flatnonzero(is_sure & (numbers == 0)):
             numbers[row] = number = next(self._numbers)
-            self._tracks.append(Track(number, found.class_id[row], boxes[row], self.time))
+            track = Track(number, found.class_id[row], boxes[row], self.time)
+            track.is_on_trial = any(self._could_be(old, track) for old in self._tracks)
+            self._tracks.append(track)
+        self._tracks = [track for track in self._tracks if self._lives(track)]
         tracked = found[numbers > 0]
         tracked.tracker_id = numbers[numbers > 0]
         return tracked
 
+    def _could_be(self, old: Track, new: Track) -> float:
+        is_missing = old.is_confirmed and 0 < new.born - old.seen <= self._patience
+        return could_be(old, new, self._size) if is_missing else 0
+
+    def _end_trials(self) -> dict[int, int]:
+        """A new track that proves to be a missing one takes its place, and its number."""
+        due = [
+            x
+            for x in self._tracks
+            if x.is_on_trial and x.sightings > 1 and (x.misses or x.seen - x.born >= TRIAL_SECONDS)
+        ]
+        if not due:
+            return {}
+        missing, numbers = [x for x in self._tracks if x.is_confirmed and x.misses], {}
+        gains = [[self._could_be(old, new) * moves_as(old, new) for new in due] for old in missing]
+        for i, j in best_pairs(np.reshape(gains, (-1, len(due)))):
+            self._tracks.remove(missing[i])
+            numbers[due[j].number] = missing[i].number
+        for track in due:
+            track.number, track.is_on_trial = numbers.get(track.number, track.number), False
+        return numbers
+
     def _advance(self, time: float | None) -> None:
-        # Some files have no clock, and a box's own may be set back.
+        # Some files have no clock, and a caller's may be set back.
         step = _USUAL_STEP_SECONDS if time is None else time - self.time
         if step <= 0 and self._tracks:
             step = _USUAL_STEP_SECONDS
@@ -114,7 +152,9 @@ class Tracker:
     def _lives(self, track: Track) -> bool:
         if not track.is_confirmed:
             return track.misses <= 1
-        return track.misses <= _LEAST_MISSES or self.time - track.seen <= self._patience
+        if track.misses <= LEAST_MISSES or self.time - track.seen <= self._patience:
+            return True
+        return any(new.is_on_trial and self._could_be(track, new) for new in self._tracks)
 
 
 def _overlap(least: float) -> Callable[[list[Track], np.ndarray], np.ndarray]:

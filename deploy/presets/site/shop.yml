@@ -8,9 +8,11 @@ cameras:
   door:
     # A camera's smaller stream is enough, and costs far less to decode.
     source: rtsp://admin:${DOOR_PASSWORD}@door.local/stream2
-    # Points are [x, y] in that stream's pixels. `deploy run shop.yml --check` draws them.
+    # Points are [x, y] on a picture of this height and width, and follow it to any other size.
+    size: [360, 640]
+    # `deploy run shop.yml --check` draws them, with the name of each side.
     lines:
-      gate: [[320, 0], [320, 360]]
+      gate: {points: [[320, 0], [320, 360]], left: in, right: out}
   till:
     source: rtsp://admin:${DOOR_PASSWORD}@till.local/stream2
     zones:
