@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shlex
+import shutil
 from html import unescape
 from pathlib import Path
 
@@ -86,10 +87,38 @@ def test_a_detectors(blocks_onnx):
     for name in re.findall(r'(?:src|href)="(?!data:)([^"]+)"', page):
         assert Path("report", name).is_file()
     assert decode("report/mistake-01.jpg").shape == (180, 648, 3)
+    blue, green, red = decode("report/mistake-01.jpg").astype(int).transpose(2, 0, 1)
+    is_marked = ((red - np.maximum(green, blue))[102:116] > 100).mean(0) > 0.3  # under the boxes
+    assert is_marked[[50, 150, 280, 328 + 50, 328 + 150]].tolist() == [0, 1, 1, 0, 1]
 
     assert flags() == ["--threshold", "0.5"]  # three pictures are no reason to move it
     report(model, "--annotations", "labels.json", "--threshold", 0.95)
     assert [row[2] for row in table("classes")] == ["0", "0"]
+
+
+def test_the_page_narrows_to_a_class_and_keeps_names_in_sight_on_a_phone(blocks_onnx):
+    """The cart's one mistake is not among the worst pictures."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    for i in range(26):
+        feet = {RED: (50, 100), GREEN: (150, 100)} if i else {BLUE: (150, 100)}
+        save(Path(f"images/{i}.png"), picture(feet))
+        Path(f"images/{i}.txt").write_text("0 .781 .361 .088 .389" * bool(i))
+    report(blocks_onnx, "--annotations", "images")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 360, "height": 740})
+        page.goto(Path("report/index.html").absolute().as_uri())
+        captions = page.locator("figure:visible:has(img) figcaption")
+        assert captions.count() == 24
+        page.select_option("select", label="cart")
+        assert captions.all_inner_texts() == ["images/0.png: 1 false"]
+        name = page.locator("tr[data-of]:visible td:first-child")
+        assert name.all_inner_texts() == ["cart"]
+        assert name.evaluate(
+            "x => { x.closest('div').scrollLeft = 999; return x.closest('div').scrollLeft }"
+        )
+        assert name.bounding_box()["x"] >= 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 @pytest.mark.parametrize("name", [ODD, "*"])

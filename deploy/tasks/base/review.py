@@ -1,6 +1,7 @@
 """Where a model is wrong: what it takes for what, and on which pictures."""
 
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,6 +19,13 @@ class Mistake(NamedTuple):
     weight: float
     words: str
     picture: Path
+    by_class: Mapping[int, float]  # the weight of what concerns each, as label or as prediction
+
+
+class Matching(NamedTuple):
+    pairs: Counter[tuple[int, int]]  # by label, then prediction
+    wrong_labels: dict[int, str]  # the kind of each mistake, by row
+    wrong_predictions: dict[int, str]
 
 
 class Curve(NamedTuple):
@@ -54,6 +62,7 @@ class Review:
 
     unit: ClassVar[str]  # what is counted
     rule: str  # what counts as right, in words
+    marks = ""  # how the drawings show the mistakes
 
     def __init__(self, metric: Any, predictor: Predictor[Any]) -> None:
         self._metric, self.predictor = metric, predictor
@@ -93,7 +102,7 @@ class Review:
         likeness: np.ndarray,
         is_sure: np.ndarray,
         is_excused: np.ndarray,
-    ) -> Counter[tuple[int, int]]:
+    ) -> Matching:
         """As in COCO, the surest takes the likest free label of its class.
 
         What is then left, of the sure ones, may take a label of another class. `likeness` is
@@ -116,15 +125,21 @@ class Review:
         alarms = [row for row in spare if not take(row, labelled != predicted[row])]
         taken_for = np.append(predicted, NOTHING)[owner]
         pairs = Counter(zip(labelled.tolist(), taken_for.tolist(), strict=True))
-        return pairs + Counter((NOTHING, int(predicted[row])) for row in alarms)
+        wrong = np.flatnonzero(taken_for != labelled).tolist()
+        return Matching(
+            pairs + Counter((NOTHING, int(predicted[row])) for row in alarms),
+            {row: "missed" if owner[row] == NOTHING else "wrong class" for row in wrong},
+            {int(row): "false" if row in alarms else "wrong class" for row in spare},
+        )
 
     def _note_pairs(self, picture: Path, pairs: Counter[tuple[int, int]]) -> None:
         self.confusion += pairs
-        kinds = Counter[str]()
+        kinds, by_class = Counter[str](), Counter[int]()
         for (label, prediction), count in pairs.items():
             if label != prediction:
                 kind = {prediction: "missed", label: "false"}.get(NOTHING, "of the wrong class")
                 kinds[kind] += count
+                by_class.update(dict.fromkeys({label, prediction} - {NOTHING}, count))
         if kinds:
             words = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
-            self.mistakes.append(Mistake(kinds.total(), words, picture))
+            self.mistakes.append(Mistake(kinds.total(), words, picture, by_class))

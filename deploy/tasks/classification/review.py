@@ -37,7 +37,8 @@ class ClassReview(Review):
         if top != label:
             lead = result.confidence[0] - result.confidence[result.class_id == label].sum()
             words = f"{self.name(label)} taken for {self.name(top)}, at {result.confidence[0]:.2f}"
-            self.mistakes.append(Mistake(float(lead), words, picture))
+            by_class = dict.fromkeys((label, top), float(lead))
+            self.mistakes.append(Mistake(float(lead), words, picture, by_class))
 
     def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
         pixels, label = self.predictor.decode(picture), self._metric.class_of(picture)

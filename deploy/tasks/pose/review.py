@@ -31,7 +31,7 @@ class KeypointReview(Review):
                 likeness[:, is_labelled],
                 is_sure,
                 ~is_labelled,
-            )
+            ).pairs
         self._names: list[str] = self._metric.joint_names(len(joints))
         self._note_pairs(picture, pairs)
 

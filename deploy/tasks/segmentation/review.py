@@ -18,7 +18,10 @@ class MaskReview(Review):
         for label, prediction in np.argwhere(table).tolist():
             self.confusion[label, prediction] += int(table[label, prediction])
         if wrong := (table.sum() - table.trace()) / max(table.sum(), 1):
-            self.mistakes.append(Mistake(wrong, f"{wrong:.1%} of the pixels are wrong", picture))
+            shares = (table.sum(0) + table.sum(1) - 2 * table.diagonal()) / table.sum()
+            by_class = {i: share for i, share in enumerate(shares.tolist()) if share}
+            words = f"{wrong:.1%} of the pixels are wrong"
+            self.mistakes.append(Mistake(wrong, words, picture, by_class))
 
     def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
         pixels, (labels, is_known) = self.predictor.decode(picture), self._metric.truth(picture)

@@ -15,16 +15,15 @@ from deploy.tasks.base.review import Review
 from deploy.tools.report.page import page
 from deploy.tools.report.tables import Tables
 
-_MOST_PICTURES = 24
 _LONGEST_SIDE, _GAP = 800, 8
-_OWN_PICTURE = re.compile(r"mistake-\d\d\.jpg")
+_OWN_PICTURE = re.compile(r"mistake-\d{2,3}\.jpg")
 
 
 def write_report(folder: Path, model: str, accuracy: Accuracy, review: Review) -> Path:
     tables = Tables(review)
     for name, rows in tables.as_rows(accuracy).items():
         _write(folder / f"{name}.csv", map(csv_line, rows), "utf-8-sig")  # Excel needs the mark
-    shown = {f"mistake-{i:02}.jpg": x for i, x in enumerate(tables.mistakes[:_MOST_PICTURES], 1)}
+    shown = {f"mistake-{i:02}.jpg": x for i, x in enumerate(tables.pictured(), 1)}
     for name, mistake in shown.items():
         save(folder / name, _side_by_side(*review.drawings(mistake.picture)))
     for earlier in folder.iterdir():

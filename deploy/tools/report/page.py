@@ -1,13 +1,19 @@
 """The report's page. It has no script, and loads nothing but the pictures beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 
 from deploy.tasks.base.metric import Accuracy
 from deploy.tasks.base.review import Mistake, Review
-from deploy.tools.report.tables import ClassFigures, Rows, Tables
+from deploy.tools.report.tables import (
+    MOST_PICTURED_CLASSES,
+    MOST_PICTURES,
+    ClassFigures,
+    Rows,
+    Tables,
+)
 
 _MOST_CONFUSED, _MOST_CURVES = 24, 100
 
@@ -25,22 +31,48 @@ def page(
     overall = accuracy.shown(accuracy.overall)
     yield from _table([[*overall], [*overall.values()]], has_names=False)
 
+    yield from _chooser(tables)
     yield _heading("Each class", "classes")
     by_class = " and those by class" * bool(predictor.selection().by_class)
     at = f" at the threshold {predictor.threshold:g}{by_class}" * predictor.gives_objects
     yield f"<p>These are {review.unit}{at}. {review.rule}"
     yield "Precision is the share of predictions that are right, and recall that of labels found."
-    yield from _table(tables.by_class())
+    yield from _table(tables.by_class(), class_ids=[x.class_id for x in tables.classes])
     yield from _curves(review, tables)
     yield from _confusion(tables)
 
     yield _heading("The worst pictures", "mistakes")
-    yield f"<p>{len(tables.mistakes)} have mistakes."
-    yield "The labels are on the left, and the prediction on the right."
-    for name, mistake in shown.items():
+    count = len(tables.mistakes)
+    yield f"<p>{count} {'picture has' if count == 1 else 'pictures have'} mistakes."
+    yield f"The labels are on the left, and the prediction on the right. {review.marks}"
+    pictured = {i for mistake in shown.values() for i in mistake.by_class}
+    for x in (x for x in tables.classes if x.class_id not in pictured):
+        words = (
+            f"is not among the {MOST_PICTURED_CLASSES} classes with the most"
+            if x.wrong
+            else "has no"
+        )
+        yield f"<p{_of([x.class_id])} hidden>{escape(x.name)} {words} mistakes.</p>"
+    for place, (name, mistake) in enumerate(shown.items()):
         caption = escape(f"{mistake.picture}: {mistake.words}")
-        yield f'<figure><figcaption>{caption}</figcaption><a href="{name}">'
+        yield f"<figure{_of(mistake.by_class)}{' hidden' * (place >= MOST_PICTURES)}>"
+        yield f'<figcaption>{caption}</figcaption><a href="{name}">'
         yield f'<img src="{name}" alt="Labels and prediction" loading="lazy"></a></figure>'
+
+
+def _chooser(tables: Tables) -> Iterator[str]:
+    """Styles do the narrowing, so that it works where scripts are barred."""
+    yield '<label class="chooser">Show <select><option>all classes'
+    for x in sorted(tables.classes, key=lambda x: x.name.casefold()):
+        yield f'<option value="{x.class_id}">{escape(x.name)}'
+    yield "</select></label><style>"
+    for i in (x.class_id for x in tables.classes):
+        yield f'body:has([value="{i}"]:checked) [data-of~="{i}"] {{ display: revert !important; }}'
+    yield "</style>"
+
+
+def _of(class_ids: Iterable[int]) -> str:
+    return f' data-of="{" ".join(map(str, class_ids))}"'
 
 
 def _heading(words: str, table: str) -> str:
@@ -51,10 +83,12 @@ def _text(cell: object) -> str:
     return "–" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else escape(str(cell))
 
 
-def _table(rows: Rows, has_names: bool = True) -> Iterator[str]:
+def _table(rows: Rows, has_names: bool = True, class_ids: Sequence[int] = ()) -> Iterator[str]:
     yield f'<div class="wide"><table class="{"named" * has_names}"><tr>'
     yield "".join(f"<th>{_text(cell).replace('_', ' ')}" for cell in rows[0])
-    yield from ("<tr>" + "".join(f"<td>{_text(cell)}" for cell in row) for row in rows[1:])
+    for i, row in enumerate(rows[1:]):
+        yield f"<tr{_of([class_ids[i]]) if class_ids else ''}>"
+        yield "".join(f"<td>{_text(cell)}" for cell in row)
     yield "</table></div>"
 
 
@@ -83,7 +117,7 @@ def _curve(figures: ClassFigures) -> str:
     if precision is not None and recall is not None:
         dot = f'<circle cx="{100 * recall:.1f}" cy="{100 - 100 * precision:.1f}" r="3"/>'
     return (
-        '<figure><svg viewBox="-4 -4 108 108" role="img">'
+        f'<figure{_of([figures.class_id])}><svg viewBox="-4 -4 108 108" role="img">'
         '<path d="M0 0h100v100H0zM50 0v100M0 50h100"/>'
         f'<polyline points="{start} {points}"/>{dot}</svg>'
         f"<figcaption>{escape(figures.name)} ({figures.labelled})</figcaption></figure>"

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from deploy.tasks.base.metric import Accuracy
-from deploy.tasks.base.review import NOTHING, Curve, Review
+from deploy.tasks.base.review import NOTHING, Curve, Mistake, Review
 from deploy.tasks.base.selection import OTHERS, Selection
 from deploy.tools.report.thresholds import outcome, suggested
 
 Rows = list[list[object]]
+MOST_PICTURES, MOST_PICTURED_CLASSES, PICTURES_OF_A_CLASS = 24, 100, 3
 _MOST_POINTS = 200
 _HEADING = ["class", "labelled", "predicted", "right", "false", "missed", "precision", "recall"]
 _THERE = ["suggested_threshold", "precision_there", "recall_there", "f1_there"]
@@ -74,6 +75,15 @@ class Tables:
                 least = self.suggestion.by_class.get(x.class_id, self.suggestion.threshold)
                 x.curve = curve
                 x.there = [least, *_shares(*outcome(own, self.suggestion), x.labelled)]
+
+    def pictured(self) -> list[Mistake]:
+        """The worst of all, and then those that are only the worst of a class."""
+        chosen = {x.picture for x in self.mistakes[:MOST_PICTURES]}
+        for figures in sorted(self.classes, key=lambda x: -x.wrong)[:MOST_PICTURED_CLASSES]:
+            own = [x for x in self.mistakes if figures.class_id in x.by_class]
+            own.sort(key=lambda x: -x.by_class[figures.class_id])
+            chosen |= {x.picture for x in own[:PICTURES_OF_A_CLASS]}
+        return [x for x in self.mistakes if x.picture in chosen]
 
     def by_class(self) -> Rows:
         there = _THERE * any(x.curve for x in self.classes)
