@@ -1,7 +1,7 @@
 # Watch a site's cameras:
 #   SITE=/srv/shop DEPLOY_TOKEN=... docker compose -f docker/compose.site.yaml up -d
 # The folder holds site.yml, the model, and any passwords in site.env. The container's user must
-# be able to write there, for the snapshots and the spool.
+# be able to write there, for the record, the snapshots and the spool.
 name: openvino-deploy-site
 
 services:

@@ -125,7 +125,7 @@ def _interrupt(part: Any, after: float) -> threading.Thread:
     return timer
 
 
-def site(model: str, seconds: float, subject: Path, scratch: Path) -> dict[str, Any]:
+def four_cameras(model: str, seconds: float, subject: Path, scratch: Path) -> dict[str, Any]:
     """Lag, fairness, memory and events of four cameras, while one and the broker go and come."""
     lags: dict[str, list[float]] = {name: [] for name in NAMES}
     with _running(model, _encoded(subject, True), scratch) as running:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from deploy.cli.app import app
 from deploy.media.pictures import decode
 from deploy.pipelines.site.reading import read_site
 from tests.helpers import run_deploy
-from tests.media.cameras import write_video
+from tests.media.cameras import free_port, write_video
 from tests.site.shop import clip, passing
 from tests.tiny_models import colour_classifier, colour_segmenter, node, tiny_model
 
@@ -82,11 +83,15 @@ def test_people_are_counted_as_the_how_to_says(blocks_onnx, tmp_path, monkeypatc
     shutil.copy(blocks_onnx, "people.onnx")
     Path("site.yml").write_text(blocks(page, "yaml")[0])
     door = str(clip(tmp_path / "door.avi", passing()))
-    check, run = (run_deploy(*x, DOOR_CAMERA=door) for x in commands(page)[:2])
+    check = run_deploy("run", "site.yml", "--check", DOOR_CAMERA=door)
     assert Path(json.loads(check.stdout)["saved"]) == Path("site-check/door.jpg")
-    Path("events.jsonl").write_text(run.stdout)
-    exec(blocks(page, "python")[0], variables := {})
-    assert variables["counts"] == {"left": 1, "right": 1} and any(Path("evidence").iterdir())
+    run, of_cameras, of_recordings = commands(page)[:3]
+    assert run_deploy(*run[:-1], free_port(), DOOR_CAMERA=door).returncode == 0
+    counts = Counter()
+    for row in map(json.loads, run_deploy(*of_recordings).stdout.splitlines()):
+        counts[row["direction"]] += row["count"]
+    assert counts == {"in": 1, "out": 1} and any(Path("evidence").iterdir())
+    assert "add --recordings" in run_deploy(*of_cameras).stderr
 
 
 def test_the_commented_site_is_sound(monkeypatch):

@@ -71,10 +71,11 @@ ROUTES = [
 ]
 SITE_KEYS = {
     "Site": "model then device precision classes threshold look_again patience cameras snapshots"
-    " mqtt webhook spool",
+    " mqtt webhook spool record",
     "CameraSection": "source lines zones anchor classes threshold",
     "SnapshotsSection": "folder keep max_size events",
-    "MqttSection": "url topic ca_file",
+    "MqttSection": "url topic ca_file discovery",
+    "RecordSection": "file max_size",
     "WebhookSection": "url headers",
     "SpoolSection": "file max_events",
 }
@@ -92,7 +93,8 @@ FLAGS = {
     "devices": "--json",
     "serve": f"{RUNNING} --threshold --hint --host --port --source --bits --reduced-decode"
     " --classes --watch --token --no-token --queue --max-megabytes --max-megapixels",
-    "run": f"{RUNNING} --check --save --host --port --token --no-token",
+    "run": f"{RUNNING} --check --save --host --port --token --no-token --resend",
+    "counts": "--by --since --format --recordings",
 }
 
 

@@ -10,6 +10,7 @@ import typer
 from deploy import __version__
 from deploy.cli import (
     benchmark,
+    counts,
     demo,
     devices,
     evaluate,
@@ -67,6 +68,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "devices": devices.devices,
     "serve": serve.serve,
     "run": run.run,
+    "counts": counts.counts,
 }
 for _name, _command in COMMANDS.items():
     app.command(_name)(_command)

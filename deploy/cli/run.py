@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 SiteFile = Annotated[Path, typer.Argument(metavar="SITE.yml", help="As in configs/site/shop.yml.")]
 Check = Annotated[
     bool, typer.Option("--check", help="Only check the file, and save a still from each camera.")
+]
+Resend = Annotated[
+    bool, typer.Option("--resend", help="Also send the events that a receiver refused, again.")
 ]
 Stills = Annotated[
     Path | None,
@@ -49,6 +52,7 @@ def run(
     precision: Precision = None,
     threads: Threads = None,
     tune: Tune = True,
+    resend: Resend = False,
 ) -> None:
     """Watch several cameras, and print one JSON line for each event.
 
@@ -66,6 +70,8 @@ def run(
             "--save is for the stills of --check. For pictures of events, see `snapshots`."
         )
     site = read_site(site_file)
+    if resend and (check or not (site.webhook or site.mqtt)):
+        raise ConfigError("--resend needs a site with a receiver, and --check contacts none")
     given = {
         "device": device,
         "precision": precision,
@@ -79,7 +85,8 @@ def run(
     settings = Settings(token, no_token)
     with unwinding_on_signals(0), ExitStack() as stack:
         server = None if port is None else start_server(stack, host, port, settings)
-        dispatch = stack.enter_context(closing(Dispatch(site, _line_writer(), is_of_files(site))))
+        dispatch = Dispatch(site, _line_writer(), is_of_files(site), resend)
+        stack.callback(dispatch.close)
         detector, chain = load_models(site, **loading)
         settle_on(detector)
         memory.keep_little()

@@ -16,6 +16,7 @@ import deploy
 from deploy.cli.app import app
 from deploy.media.pictures import decode
 from deploy.media.sources import frames
+from deploy.pipelines import job
 from tests.helpers import run_deploy
 from tests.media.cameras import PASSWORD, HttpCamera, stamp_of, write_video
 from tests.tiny_models import colour_classifier, flat
@@ -79,7 +80,7 @@ def test_broken_files_get_their_own_lines_in_order(demo_onnx, put):
 )
 def test_the_hint_suits_the_source(arguments, hint, put, monkeypatch):
     put("d/a.jpg", "d/b.jpg")
-    monkeypatch.setattr(deploy, "load", lambda _, **given: sys.exit(given["hint"]), raising=False)
+    monkeypatch.setattr(job, "load_to_print", lambda _, **given: sys.exit(given["hint"]))
     assert invoke("model.onnx", *arguments).output.strip() == hint
 
 

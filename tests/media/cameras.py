@@ -1,6 +1,7 @@
 """Cameras on loopback, for the tests and for scripts/soak."""
 
 import json
+import random
 import shutil
 import socket
 import ssl
@@ -22,8 +23,12 @@ HAS_RTSP_TOOLS = bool(shutil.which("ffmpeg") and shutil.which("mediamtx"))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below those of outgoing connections, one of which could take it before it is used."""
+    for port in random.Random().sample(range(20_000, 32_000), 100):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 def wait_until(condition, seconds=60):

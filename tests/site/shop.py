@@ -19,6 +19,7 @@ from tests.tiny_models import node, tiny_model
 HEIGHT, WIDTH = 180, 320
 RED, GREEN, BLUE = 2, 1, 0  # the first two are people, and the last a cart
 GATE = [[160, 0], [160, 180]]
+TILL = [[0, 0], [100, 0], [100, 180], [0, 180]]
 
 
 def block_detector(folder):
@@ -77,6 +78,11 @@ def passing(count=50):
     ]
 
 
+def event(number, time="2026-03-01T14:00:07.120+01:00", **keys):
+    crossed = {"event": "crossed", "line": "gate", "direction": "left"}
+    return {"time": time, "camera": "a", **crossed, "id": f"{number:032x}"} | keys
+
+
 def is_open(port):
     with socket.socket() as probe:
         return not probe.connect_ex(("127.0.0.1", port))
@@ -89,7 +95,8 @@ class Broker:
         self._program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
         if not self._program:
             pytest.skip("needs mosquitto")
-        self.port, self.messages, self._password = free_port(), [], password
+        self.port, self._password = free_port(), password
+        self.messages, self.states = [], {}  # events, and the latest under every other topic
         self._config, logins = folder / "mosquitto.conf", folder / "logins"
         subprocess.run(["mosquitto_passwd", "-c", "-b", logins, "shop", password], check=True)
         self._config.write_text(
@@ -105,12 +112,38 @@ class Broker:
         subscribed = threading.Event()
         self._client = client = paho.Client(paho.CallbackAPIVersion.VERSION2, "listener", False)
         client.username_pw_set("shop", self._password)
-        client.on_message = lambda _, __, x: self.messages.append((x.topic, json.loads(x.payload)))
+        client.on_message = lambda _, __, message: self._note(message)
         client.on_subscribe = lambda *_: subscribed.set()
         client.connect("127.0.0.1", self.port)
         client.subscribe("#", 1)
         client.loop_start()
         assert subscribed.wait(30)
+
+    def _note(self, message):
+        if message.topic.endswith("/config") or not message.payload.startswith(b"{"):
+            self.states[message.topic] = message.payload.decode()
+        else:
+            self.messages.append((message.topic, json.loads(message.payload)))
+
+    def retained(self):
+        """What a new subscriber is given."""
+        found, done = {}, threading.Event()
+
+        def note(_client, _data, message):
+            done.set() if message.topic == "end" else found.update({message.topic: message.payload})
+
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        client.username_pw_set("shop", self._password)
+        client.on_message, client.on_subscribe = note, lambda *_: client.publish("end")
+        client.connect("127.0.0.1", self.port)
+        client.subscribe("#")
+        client.loop_start()
+        assert done.wait(30)
+        client.disconnect()
+        return {topic: payload.decode() for topic, payload in found.items()}
+
+    def publish(self, topic, text):
+        self._client.publish(topic, text, 1, retain=True).wait_for_publish()
 
     def stop(self):
         self._process.terminate()
@@ -119,10 +152,11 @@ class Broker:
 
 
 class Hook:
-    """A webhook's receiver. `status` is what it answers, and None makes it hang."""
+    """A webhook's receiver. `status` is its answer, or a function of the event. None hangs."""
 
     def __init__(self, status=200):
         self.status, self.events, self.headers = status, [], None
+        self.requests, self.retry_after = 0, None
         self._released = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _HookHandler)
         self._server.hook = self
@@ -141,7 +175,8 @@ class _HookHandler(BaseHTTPRequestHandler):
             self.server.hook,
             json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
         )
-        if (status := hook.status) is None:
+        hook.requests += 1
+        if (status := hook.status(event) if callable(hook.status) else hook.status) is None:
             hook._released.wait()
             return
         if status == 200 and self.path == "/events?a=b":
@@ -149,6 +184,8 @@ class _HookHandler(BaseHTTPRequestHandler):
         hook.headers = self.headers
         with suppress(OSError):
             self.send_response(status)
+            if hook.retry_after:
+                self.send_header("Retry-After", hook.retry_after)
             self.end_headers()
 
     def log_message(self, *_):

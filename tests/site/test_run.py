@@ -9,20 +9,22 @@ import time
 from collections import Counter
 from contextlib import closing, contextmanager
 from datetime import datetime
+from itertools import islice
 
 import httpx
 import pytest
 import yaml
+from typer.testing import CliRunner
 
+from deploy.cli.app import app
 from deploy.media.pictures import decode
 from tests.helpers import run_deploy
 from tests.media.cameras import PASSWORD, HttpCamera, wait_until
-from tests.server.serving import serving
-from tests.site.shop import GATE, RED, Broker, Hook, clip, passing, picture
+from tests.server.serving import DEPLOY, serving
+from tests.site.shop import GATE, RED, TILL, Broker, Hook, clip, passing, picture
 from tests.tiny_models import colour_classifier
 
 ODD_NAME, ODD_PASSWORD = "../a/#+ 门", "p@ss/w#rd: ü"
-TILL = [[0, 0], [100, 0], [100, 180], [0, 180]]
 
 
 @pytest.fixture
@@ -170,7 +172,7 @@ def test_a_camera_that_is_away_affects_no_other_and_is_retried(site, pacers):
             job.terminate()
             assert job.wait(60) == 0 and PASSWORD not in job.stderr.read()
     kinds = [x["event"] for x in events("yard")]
-    assert kinds == ["camera_lost", "camera_back", "appeared", "left", "camera_lost"]
+    assert kinds == ["camera_lost", "camera_back", "appeared", "camera_lost", "left"]
 
 
 def test_a_still_scene_spares_the_network_and_loses_nobody(site, pacers):
@@ -213,6 +215,68 @@ def test_kill_9_loses_no_event_or_snapshot(site, pacers, tmp_path):
     assert hook.events[: len(before)] == before and hook.events[-len(later) :] == later
     assert [event for _, event in broker.messages] == hook.events
     assert all(decode(x["snapshot"]).size for x in before if "snapshot" in x)
+    assert 0 <= sum(counted(path).values()) - len(events("door", "crossed")) <= 1  # not yet printed
+
+
+def counted(path, *flags):
+    run = CliRunner().invoke(app, ["counts", str(path), *flags], catch_exceptions=False)
+    totals = Counter()
+    for row in map(json.loads, run.stdout.splitlines()):
+        totals[row["direction"]] += row["count"] or 0
+    return totals
+
+
+def test_counts_go_on_after_a_kill_which_mqtt_tells(site, pacers, tmp_path):
+    for camera in pacers:
+        camera.start()
+    (broker := Broker(tmp_path)).start()
+    mqtt = {"url": f"mqtt://shop:{PASSWORD}@127.0.0.1:{broker.port}"}
+    path = site(cameras={"door": {"source": pacers[0].url, "lines": {"gate": GATE}}}, mqtt=mqtt)
+    try:
+        with running(path) as (process, events, _):
+            wait_until(lambda: len(events("door", "crossed")) >= 2)
+            assert counted(path)["left"] >= 1 and broker.states["deploy/status"] == "online"
+            process.kill()
+        wait_until(lambda: broker.states["deploy/status"] == "offline")
+        pacers[0].is_walking, before = False, counted(path)
+        with serving(path, command="run", stdout=subprocess.DEVNULL) as (_, url):
+            (gate,) = httpx.get(f"{url}/model").json()["cameras"][0]["places"]
+            metrics = httpx.get(f"{url}/metrics").text
+    finally:
+        broker.stop()
+    assert (gate["left"], gate["right"]) == (before["left"], before["right"])
+    assert 'crossings_total{camera="door",direction="left",line="gate"} 0.0' in metrics
+
+
+def test_a_recording_that_is_played_again_counts_once(site, tmp_path):
+    clip(tmp_path / "long.avi", (passing(20) + passing(20)[::-1]) * 5)
+    path = site(cameras={"door": {"source": "long.avi", "lines": {"gate": GATE}}})
+    with subprocess.Popen([*DEPLOY, "run", path], stdout=subprocess.PIPE) as process:
+        first = list(islice((x for x in map(json.loads, process.stdout) if "line" in x), 7))
+        process.kill()
+    assert sum(counted(path, "--recordings").values()) >= 7
+    again = [x for x in events_of(run_deploy("run", path)) if "line" in x]
+    assert [x["id"] for x in first] == [x["id"] for x in again[:7]] and len(again) == 20
+    assert counted(path, "--recordings") == {"left": 10, "right": 10} and not counted(path)
+
+
+@pytest.mark.parametrize("trouble", ["mount -o remount,ro $0", "cat /dev/zero >$0/all; true"])
+def test_it_runs_and_delivers_where_nothing_can_be_written(trouble, site, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    script = f'mount -t tmpfs -o size=64k disk $0 && {trouble} && exec "$@"'
+    isolated = ["unshare", "--mount", "sh", "-c", script, disk]
+    if subprocess.run(["env", *isolated, "true"], capture_output=True).returncode:
+        pytest.skip("needs unshare, and the right to mount")
+    files = {name: {"file": f"disk/{name}"} for name in ("record", "spool")}
+    with closing(Hook()) as hook:
+        path = site(
+            cameras={"door": {"source": "door.avi", "lines": {"gate": GATE}}},
+            snapshots={"folder": "disk/evidence"},
+            webhook={"url": hook.url},
+            **files,
+        )
+        run = subprocess.run([*isolated, *DEPLOY, "run", path], capture_output=True, text=True)
+    assert hook.events == events_of(run) != [] and "keeps no record" in run.stderr
 
 
 def test_a_closed_stdout_ends_it_quietly(site):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from pydantic import ValidationError
@@ -15,9 +15,11 @@ from pydantic_core import ErrorDetails
 from deploy import limits
 from deploy.errors import ConfigError, DeployError
 from deploy.files import read_text
-from deploy.pipelines.site.schema import CameraSection, Section, Site
+from deploy.pipelines.site.schema import CameraSection, RecordSection, Section, Site
 from deploy.recipes.yaml_file import parse_yaml
 from deploy.tasks.base.selection import OTHERS
+
+S = TypeVar("S", bound=Section)
 
 # Braces mean something to YAML, so a variable passes through it between private characters.
 _TYPED, _MARKED = re.compile(r"\$\{(\w+)\}"), re.compile("\ue000(\\w+)\ue001")
@@ -32,17 +34,44 @@ _WORDS = {
 
 
 def read_site(path: Path) -> Site:
-    text = _TYPED.sub("\ue000\\1\ue001", read_text(path, limits.CONFIG_BYTES))
-    fields = _expanded(parse_yaml(text, path), path, "")
-    try:
-        site = Site.model_validate(fields, context={"folder": path.absolute().parent})
-    except ValidationError as error:
-        problems = (f"{path}: {_problem(x)}" for x in error.errors()[:_MOST_PROBLEMS])
-        raise ConfigError("\n".join(problems)) from None
+    site = _validated(Site, _fields_in(path), path)
     site.spool = site.spool.model_copy(
         update={"file": site.spool.file or path.with_suffix(".spool")}
     )
+    site.record = site.record.model_copy(update={"file": _record_file(site.record, path)})
+    if os.path.realpath(str(site.record.file)) == os.path.realpath(str(site.spool.file)):
+        raise ConfigError(f"{path}: record.file: it is the spool's file. Name another.")
     return site
+
+
+class _OnlyRecord(Section):
+    record: RecordSection = RecordSection()
+
+
+def record_file(path: Path) -> Path:
+    """It needs none of the passwords and files that the rest of the site does."""
+    if not isinstance(fields := _fields_in(path), dict):
+        raise ConfigError(f"{path}: {_WORDS['model_type']}")
+    return _record_file(
+        _validated(_OnlyRecord, {"record": fields.get("record")}, path).record, path
+    )
+
+
+def _record_file(section: RecordSection, site_file: Path) -> Path:
+    return section.file or site_file.with_suffix(".record")
+
+
+def _fields_in(path: Path) -> Any:
+    return parse_yaml(_TYPED.sub("\ue000\\1\ue001", read_text(path, limits.CONFIG_BYTES)), path)
+
+
+def _validated(kind: type[S], fields: Any, path: Path) -> S:
+    try:
+        context = {"folder": path.absolute().parent}
+        return kind.model_validate(_expanded(fields, path, ""), context=context)
+    except ValidationError as error:
+        problems = (f"{path}: {_problem(x)}" for x in error.errors()[:_MOST_PROBLEMS])
+        raise ConfigError("\n".join(problems)) from None
 
 
 @contextmanager

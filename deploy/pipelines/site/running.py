@@ -46,7 +46,7 @@ def running(
     with closing(Cameras(detector.at_once)) as cameras:
         for name, own in site.cameras.items():
             recording = None if is_live(own.source) else _identity_of(own.source)
-            record = dispatch.record.camera(name, own.series(), recording)
+            record = dispatch.record.camera(name, recording)
             watcher = SiteWatcher(name, site, detector, chain, dispatch.emit, record, recording)
             cameras.add(Camera(name, own.source, watcher))
         try:

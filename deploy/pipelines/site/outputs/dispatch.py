@@ -1,8 +1,10 @@
 """Take events from the cameras to every output: first to the disk, and only then to stdout."""
 
+import json
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from deploy.errors import DeployError
 from deploy.media.pictures import Pixels
@@ -15,6 +17,7 @@ from deploy.pipelines.site.outputs.snapshots import Snapshots
 from deploy.pipelines.site.outputs.spool import Spool
 from deploy.pipelines.site.outputs.webhook import Webhook
 from deploy.pipelines.site.reading import blaming
+from deploy.pipelines.site.record.writer import SiteRecord
 from deploy.pipelines.site.schema import Site
 from deploy.tasks.base.result import Record
 
@@ -24,37 +27,41 @@ Drawing = Callable[[], Pixels]
 _MOST_WAITING = 10_000
 _MOST_WAITING_FRAMES = 16  # each holds its pixels
 _PARTING_SECONDS = 3
+_SHOWN_REFUSALS = 5
 
 
-def receivers_of(site: Site) -> list[Receiver]:
-    """They connect at their first event."""
-    mqtt: list[Receiver] = [Mqtt(site.mqtt)] if site.mqtt else []
+def receivers_of(site: Site, record: SiteRecord | None = None) -> list[Receiver]:
+    """None is contacted yet."""
+    mqtt: list[Receiver] = [Mqtt(site.mqtt, record)] if site.mqtt else []
     return [*mqtt, Webhook(site.webhook)] if site.webhook else mqtt
 
 
 class Dispatch:
-    def __init__(self, site: Site, write: Callable[[str], None], is_patient: bool) -> None:
+    def __init__(
+        self, site: Site, write: Callable[[str], None], is_patient: bool, resends: bool = False
+    ) -> None:
         """With `is_patient`, as for files, a slow disk or stdout is waited for."""
         self.losses, self._is_patient = Losses(), is_patient
         self.senders: list[Sender] = []
         with ExitStack() as stack:
+            with blaming("record.file"):
+                self.record = stack.enter_context(closing(SiteRecord(site)))
             with blaming("snapshots.folder"):
-                self._snapshots = site.snapshots and Snapshots(site.snapshots)
-            if receivers := receivers_of(site):
+                self._snapshots = site.snapshots and Snapshots(site.snapshots, self.record.last_run)
+            if receivers := receivers_of(site, self.record):
                 assert site.spool.file
                 with blaming("spool.file"):
                     spool = stack.enter_context(
                         closing(Spool(site.spool.file, site.spool.max_events))
                     )
-                self.senders = [Sender(receiver, spool, self.losses) for receiver in receivers]
-            self._spool = stack.pop_all()
+                    self.senders = [Sender(x, spool, self.losses, resends) for x in receivers]
+            self._files = stack.pop_all()
         self._event_outputs = ["stdout", *(sender.name for sender in self.senders)]
         names = self._event_outputs + (["snapshots"] if site.snapshots else [])
         self.losses.by_output.update(dict.fromkeys(names, 0))
         self._printing = Backlog(write, _MOST_WAITING)
         most = _MOST_WAITING_FRAMES if is_patient else _MOST_WAITING
-        prune = self._snapshots.prune if self._snapshots else lambda: None
-        self._storing = Backlog(self._store, most, prune)
+        self._storing = Backlog(self._store, most, self._keep_house)
 
     def emit(self, events: list[Record], drawing: Drawing | None) -> None:
         if not (self._snapshots and self._snapshots.wanted_by(events)):
@@ -66,6 +73,25 @@ class Dispatch:
             for output in self._event_outputs:
                 self.losses.add(output, len(events), "the disk is too slow")
 
+    def overview(self) -> Record:
+        """For the page. It reads the disk."""
+        with self.record.counting:
+            events = list(reversed(self.record.latest))
+        receivers = [
+            {name: getattr(sender, name) for name in ("name", "is_up", "waiting", "refused")}
+            | {
+                "problem": sender.problem or (sender.refusal if sender.refused else None),
+                "lost": self.losses.by_output[sender.name],
+                "refused_events": list(map(json.loads, sender.set_aside.newest(_SHOWN_REFUSALS))),
+            }
+            for sender in self.senders
+        ]
+        record = {"record_problem": self.record.problem, "hours": self.record.today()}
+        return record | {"events": events, "receivers": receivers}
+
+    def snapshot(self, name: str) -> Path | None:
+        return self._snapshots.find(name) if self._snapshots else None
+
     def check(self) -> None:
         """Raise what stopped a thread, such as a stdout that was closed."""
         if failure := self._storing.failure or self._printing.failure:
@@ -76,7 +102,7 @@ class Dispatch:
         self._is_patient = False
 
     def close(self) -> None:
-        with self._spool:
+        with self._files:
             self._storing.close()
             self._printing.close(None if self._is_patient else _PARTING_SECONDS)
             for sender in self.senders:
@@ -84,6 +110,11 @@ class Dispatch:
         for output, count in self.losses.by_output.items():
             if count:
                 log.warning("%s: %d lost in all.", output, count)
+
+    def _keep_house(self) -> None:
+        self.record.write_if_due()
+        if self._snapshots:
+            self._snapshots.prune()
 
     def _store(self, item: tuple[list[Record], Drawing | None]) -> None:
         events, drawing = item
@@ -97,6 +128,7 @@ class Dispatch:
                 for event in shown:
                     event["snapshot"] = str(path)
         lines = list(map(json_line, events))
+        self.record.add(events, lines)
         for sender in self.senders:
             sender.add(lines)
         for line in lines:
