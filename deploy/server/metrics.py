@@ -115,4 +115,5 @@ def _of_outputs(dispatch: Dispatch) -> Iterator[Metric]:
     losses = (({"output": name}, count) for name, count in dispatch.losses.by_output.items())
     yield _family("output_up", "0 while it is unreachable", ((k, x.is_up) for k, x in senders))
     yield _family("output_waiting", "Events in the spool", ((k, x.waiting) for k, x in senders))
+    yield _family("output_refused", "Events set aside", ((k, x.refused) for k, x in senders))
     yield _family("output_lost_total", "Events or snapshots that were lost", losses)

@@ -15,21 +15,22 @@ from deploy.media.footprint import bytes_for
 from deploy.media.pictures import Picture, explained, opened
 from deploy.media.sources import Frame
 from deploy.pipelines.cameras import Camera, Sight
+from deploy.pipelines.records import local_time
 from deploy.pipelines.site.outputs.dispatch import Dispatch
 from deploy.server.answers import answer
+from deploy.server.bodies import Bodies, Body
 from deploy.server.budget import Budget
 from deploy.server.metrics import Metrics
 from deploy.server.model import Slot
 from deploy.server.options import Options
 from deploy.server.settings import Settings
-from deploy.server.workers import Workers
+from deploy.server.workers import Gone, Workers, check_present
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.result import Record, Result
 from deploy.tasks.base.selection import classes_from
 
 LIVE_WAIT_SECONDS = 2
 LIVE_POLL_SECONDS = 0.01
-_SMALL_BYTES = 1_000_000
 # After these, freed memory goes back to the system.
 _LARGE_BYTES, _LARGE_BODY_BYTES = 150_000_000, 8_000_000
 
@@ -53,10 +54,12 @@ class Service:
         cameras: Sequence[Camera] = (),
         dispatch: Dispatch | None = None,
     ) -> None:
-        self.slot, self.settings, self._is_site = slot, settings, dispatch is not None
+        self.slot, self.settings, self.dispatch = slot, settings, dispatch
+        self._started = local_time(time.time())
         self.cameras = {camera.name: camera for camera in cameras}
-        self._workers = Workers(slot.served.predictor.in_flight, settings.queue)
-        self._bodies = Budget(settings.most_bytes * 3 // 2)
+        predictor = slot.served.predictor
+        self._workers = Workers(predictor.in_flight, predictor.at_once, settings.queue)
+        self._bodies = Bodies(settings)
         self._pictures = Budget(settings.picture_bytes)
         self._reading_header = asyncio.Lock()  # one at a time, since no budget covers that
         self._shown: dict[str, tuple[Sight, Options, asyncio.Future[Record]]] = {}
@@ -64,34 +67,36 @@ class Service:
         self.metrics = Metrics(slot, self._workers, cameras, dispatch)
 
     async def predict(
-        self, receive: Callable[[], Awaitable[Upload]], size: int | None = None
+        self,
+        receive: Callable[[Body], Awaitable[Upload]],
+        size: int | None = None,
+        hang_up: Callable[[], Awaitable[None]] | None = None,
     ) -> Any:
         """`receive` is called only if there is room; otherwise this raises `BusyError`.
 
-        `size` is the most bytes that it will give, if that is known.
+        It reads `size` bytes, if that is known, through the `Body`. The request takes its place
+        in the queue only after that. `hang_up` returns when the client has gone.
         """
-        size = self.settings.most_bytes if size is None else size
-        # A small body does not wait for slow senders of large ones, nor does one to be refused.
-        counted = size if _SMALL_BYTES < size <= self.settings.most_bytes else 0
-        with self._workers.place():
-            async with self._bodies.holding(counted):
-                upload = await receive()
-                async with self._reading_header:
-                    needed = await asyncio.to_thread(self._bytes_for, upload)
-                is_large = needed > _LARGE_BYTES or len(upload.content) > _LARGE_BODY_BYTES
-                async with self._pictures.holding(needed):
-                    try:
-                        return await self._workers.run(self._answer, upload, is_large)
-                    finally:
-                        if is_large:
-                            memory.give_back()
+        self._workers.check_room()
+        with self._bodies.holding(size) as body:
+            upload = await receive(body)
+            gone = asyncio.ensure_future(hang_up()) if hang_up else None
+            try:
+                async with self._workers.turn(gone):
+                    return await self._work_on(upload, gone)
+            finally:
+                if gone:
+                    gone.cancel()
 
-    async def newest(self, camera: Camera, after: int | None, options: Options) -> Record | None:
+    async def newest(
+        self, camera: Camera, after: int | None, options: Options, gone: Gone | None = None
+    ) -> Record | None:
         """The answer for a frame other than `after`, if one comes soon."""
-        if self._is_site and options.selects:
+        if self.dispatch and options.selects:
             raise ConfigError("a site's cameras take their threshold and classes from its file")
         deadline = time.monotonic() + LIVE_WAIT_SECONDS
         while time.monotonic() < deadline:
+            check_present(gone)
             sight = camera.newest
             if sight and sight.frame.index != after and camera.state != "lost":
                 # Drawn once however many watch, and not at all if nobody does.
@@ -113,20 +118,26 @@ class Service:
             "labels": served.predictor.labels,
             "max_bytes": self.settings.most_bytes,
             "live": next(iter(self.cameras), None),
-            "is_site": self._is_site,
-            "cameras": [
-                {
-                    "name": camera.name,
-                    "state": camera.state,
-                    "places": [{"name": x.name, **x.counts} for x in camera.watcher.places],
-                }
-                for camera in self.cameras.values()
-            ],
+            "started": self._started,
+            "is_site": self.dispatch is not None,
+            "cameras": list(map(_about, self.cameras.values())),
         }
+
+    async def _work_on(self, upload: Upload, gone: Gone | None) -> Any:
+        async with self._reading_header:
+            needed = await self._workers.run(self._bytes_for, upload)
+        is_large = needed > _LARGE_BYTES or len(upload.content) > _LARGE_BODY_BYTES
+        async with self._pictures.holding(needed):
+            check_present(gone)
+            try:
+                return await self._workers.run(self._answer, upload, is_large, gone)
+            finally:
+                if is_large:
+                    memory.give_back()
 
     async def _show(self, camera: Camera, sight: Sight, options: Options) -> Record:
         if options.selects:
-            with self._workers.place():
+            async with self._workers.turn():
                 predictor, picture = self.slot.served.predictor, sight.frame.picture
                 result = await self._workers.run(self._result, predictor, picture, options)
             sight = Sight(sight.frame, result)
@@ -147,12 +158,14 @@ class Service:
             )
         return needed
 
-    def _answer(self, upload: Upload, is_large: bool) -> Any:
+    def _answer(self, upload: Upload, is_large: bool, gone: Gone | None) -> Any:
         predictor = self.slot.served.predictor
         picture = predictor.decode_for_network(upload.content, self.settings.most_pixels)
         if is_large:
             memory.give_back()  # what decoding freed, before drawing takes more
+        check_present(gone)
         result = self._result(predictor, picture, upload.options)
+        check_present(gone)
         return upload.express(Frame(upload.name, picture), result, upload.options)
 
     def _result(self, predictor: Predictor[Any], picture: Picture, options: Options) -> Result:
@@ -165,3 +178,11 @@ class Service:
             raise
         self.is_healthy = True
         return result
+
+
+def _about(camera: Camera) -> Record:
+    about = camera.watcher.about()
+    # A place's counts stand beside its name. Its sides may have any names, so the rest is apart.
+    totals = [{**place["counts"], "name": place["name"]} for place in about["places"]]
+    own = {"name": camera.name, "state": camera.state, "age": camera.newest and camera.age}
+    return about | own | {"places": totals, "layout": about["places"]}

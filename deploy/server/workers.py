@@ -1,34 +1,90 @@
 """The threads that run the model, and the bounded queue before them."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+import math
+import time
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 
-from deploy.errors import BusyError
+from deploy.errors import BusyError, DeployError
 
 Answer = TypeVar("Answer")
+Gone = asyncio.Future[Any]  # done once the client has hung up
+
+_IMPATIENCE_SECONDS = 5  # for which a client that gave up is remembered
+
+
+class GoneError(DeployError):
+    """Nobody waits for the answer any more."""
+
+
+def check_present(gone: Gone | None) -> None:
+    if gone and gone.done():
+        raise GoneError("the client hung up")
 
 
 class Workers:
-    """Used only from the event loop, so the count needs no lock."""
+    """Used only from the event loop, so the counts need no lock."""
 
-    def __init__(self, threads: int, queue: int) -> None:
-        self.admitted = 0
-        self._places = threads + queue
+    def __init__(self, threads: int, at_once: int, queue: int) -> None:
+        """The model takes `at_once` pictures. The other threads prepare the next ones."""
+        self._at_once, self._wasted_at = at_once, -math.inf
+        self._threads, self._places, self._running = threads, threads + queue, 0
+        self._waiting: dict[asyncio.Future[None], float] = {}  # since when, oldest first
+        self._gave_up_at, self._patience = -math.inf, 0.0
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="predict")
 
-    @contextmanager
-    def place(self) -> Iterator[None]:
-        """Taken before the body is read, so that a refusal is cheap and memory stays bounded."""
+    @property
+    def admitted(self) -> int:
+        return self._running + len(self._waiting)
+
+    def check_room(self) -> None:
         if self.admitted >= self._places:
             raise BusyError("the queue is full. Try again shortly.")
-        self.admitted += 1
+
+    @asynccontextmanager
+    async def turn(self, gone: Gone | None = None) -> AsyncIterator[None]:
+        """Waits for a thread. A client that hangs up leaves the queue at once."""
+        self.check_room()
+        called, since = asyncio.get_running_loop().create_future(), time.monotonic()
+        self._waiting[called] = since
+        self._call_next()
         try:
+            if not called.done():
+                ends = [called, gone] if gone else [called]
+                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            check_present(gone)
             yield
         finally:
-            self.admitted -= 1
+            if gone and gone.done():
+                self._gave_up_at = time.monotonic()
+                self._patience = self._gave_up_at - since
+                self._wasted_at = self._gave_up_at if called.done() else self._wasted_at
+            if self._waiting.pop(called, None) is None:
+                self._running -= 1
+                self._call_next()
 
     async def run(self, job: Callable[..., Answer], *arguments: object) -> Answer:
+        """Within a turn."""
         return await asyncio.wrap_future(self._pool.submit(job, *arguments))
+
+    def _call_next(self) -> None:
+        now = time.monotonic()
+        # A request that is prepared ahead waits for the model, which a hasty client will not.
+        room = self._at_once if now - self._wasted_at < _IMPATIENCE_SECONDS else self._threads
+        while self._waiting and self._running < room:
+            del self._waiting[called := self._next(now)]
+            self._running += 1
+            called.set_result(None)
+
+    def _next(self, now: float) -> asyncio.Future[None]:
+        """The oldest, unless clients are giving up: it would then leave before its answer.
+
+        One that has far outwaited those is of a more patient kind, and keeps its turn.
+        """
+        oldest, since = next(iter(self._waiting.items()))
+        if now - self._gave_up_at < _IMPATIENCE_SECONDS and now - since < 2 * self._patience:
+            return next(reversed(self._waiting))
+        return oldest

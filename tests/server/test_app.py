@@ -22,7 +22,7 @@ from deploy.pipelines.cameras import Camera, Cameras, Watcher
 from deploy.server.http.app import create_app
 from tests.media.cameras import PASSWORD, HttpCamera, wait_until
 from tests.server.serving import service_of
-from tests.tiny_models import colour_segmenter
+from tests.tiny_models import colour_classifier, colour_segmenter
 
 
 @pytest.fixture(scope="module")
@@ -238,6 +238,15 @@ def test_options_come_in_the_url_or_in_the_form(detector, jpeg):
 def test_an_option_that_would_be_ignored_is_refused(way, name, value, words, detector, jpeg):
     reply = client_of(detector).post("/predict", files={"file": jpeg}, **{way: {name: value}})
     assert reply.status_code == 422 and words in reply.json()["error"]
+
+
+def test_a_classifiers_labels_leave_a_small_picture_in_sight(tmp_path):
+    Image.new("RGB", (48, 32), "grey").save(small := BytesIO(), "PNG")
+    client = client_of(deploy.load(colour_classifier(tmp_path)))
+    answer = client.post("/predict?draw=true", content=small.getvalue()).json()
+    drawing = decode(b64decode(answer["drawing"].split(",")[1]))
+    assert (answer["width"], answer["height"]) == (48, 32)
+    assert 0 < (abs(drawing - 128.0).max(axis=2) > 20).mean() < 0.1
 
 
 def test_a_segmenters_mask_can_be_fetched(jpeg, tmp_path):

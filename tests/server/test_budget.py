@@ -9,6 +9,7 @@ from PIL import Image
 
 import deploy
 from deploy.errors import TooLargeError
+from deploy.server.bodies import SHARED_BYTES, Bodies
 from deploy.server.budget import Budget
 from deploy.server.service import Upload
 from deploy.server.settings import Settings
@@ -43,14 +44,12 @@ def service(demo_onnx, monkeypatch):
     return service_of(deploy.Detector(demo_onnx, "CPU", hint="throughput"))
 
 
-def ask(service, content, count=1, size=0, received=None):
-    async def receive():
-        if received is not None:
-            received.append(None)
+def ask(service, content, count=1):
+    async def receive(_):
         return Upload(content)
 
     async def everyone():
-        return await asyncio.gather(*(service.predict(receive, size=size) for _ in range(count)))
+        return await asyncio.gather(*(service.predict(receive) for _ in range(count)))
 
     return asyncio.run(everyone())
 
@@ -69,12 +68,27 @@ def test_large_pictures_are_decoded_one_at_a_time(service, monkeypatch):
     assert len(ask(service, encoded((1000, 1000), "JPEG"), 8)) == 8
 
 
-@pytest.mark.parametrize("size", [Settings.most_bytes, None])
-def test_large_bodies_wait_to_be_read(size, service, monkeypatch):
-    received, held = [], []
-    monkeypatch.setattr(service, "_answer", lambda *_: held.append(len(received) - len(held)))
-    ask(service, encoded((8, 8), "JPEG"), 8, size, received)
-    assert len(held) == 8 and max(held) == 1
+@pytest.mark.parametrize("size", [30_000_000, None])
+def test_large_bodies_wait_to_be_read(size):
+    bodies, chunk, held, totals = Bodies(Settings()), bytes(100_000), {}, []
+
+    async def chunks():
+        for _ in range(300):
+            yield chunk
+
+    async def upload(number):
+        with bodies.holding(size) as body:
+            async for each in body.read(chunks()):
+                held[number] = held.get(number, 0) + len(each)
+                totals.append(sum(held.values()))
+            return held.pop(number)
+
+    async def everyone():
+        return await asyncio.gather(*map(upload, range(8)))
+
+    assert asyncio.run(everyone()) == [30_000_000] * 8
+    assert max(totals) <= SHARED_BYTES + Settings.most_bytes
+    assert bodies.shared == bodies.reserved == 0
 
 
 def test_a_picture_that_would_never_fit_is_refused(service):

@@ -4,14 +4,13 @@ import socket
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
-import httpx
 import pytest
 
 import deploy
 from deploy.server.http import connections
 from deploy.server.http.app import create_app
 from deploy.server.http.listening import Server, listen
-from tests.media.cameras import wait_until
+from deploy.server.workers import Workers
 from tests.server.serving import service_of
 
 HEAD = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
@@ -44,11 +43,7 @@ def refusal(address, size):
         return client.getresponse().status
 
 
-def test_a_large_upload_that_is_refused_hears_why(address):
+def test_a_large_upload_that_is_refused_hears_why(address, monkeypatch):
     assert refusal(address, 25_000_000) == 413
-    with ExitStack() as stack:
-        for _ in range(2):
-            stack.enter_context(socket.create_connection(address)).sendall(HEAD % 9)
-        metrics = "http://{}:{}/metrics".format(*address)
-        wait_until(lambda: "deploy_requests_admitted 2.0" in httpx.get(metrics).text)
-        assert refusal(address, 15_000_000) == 503
+    monkeypatch.setattr(Workers, "admitted", 99)
+    assert refusal(address, 15_000_000) == 503

@@ -41,8 +41,9 @@ def test_sigterm_finishes_a_request_with_the_command_line_s_answer(demo_onnx, sc
     with serving(demo_onnx, *options) as (process, url):
         assert url.startswith("http://127.0.0.1:")
         connection = HTTPConnection(url.removeprefix("http://"))
-        connection.request("POST", "/predict", jpeg[:100], {"Content-Length": len(jpeg)})
-        wait_until(lambda: "deploy_requests_admitted 1.0" in httpx.get(f"{url}/metrics").text)
+        headers = {"Content-Length": len(jpeg), "Expect": "100-continue"}
+        connection.request("POST", "/predict", jpeg[:100], headers)
+        assert connection.sock.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 100"
         process.terminate()
         with pytest.raises(httpx.TransportError):
             wait_until(lambda: not httpx.get(f"{url}/healthz"))

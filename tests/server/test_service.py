@@ -10,9 +10,8 @@ def test_it_answers_with_data_and_refuses_before_it_receives(demo_onnx, scene):
     detector = deploy.load(demo_onnx, tune=False)
     service, received = service_of(detector, queue=0), []
 
-    async def receive():
+    async def receive(_):
         received.append(True)
-        await asyncio.sleep(0)
         return Upload(scene.read_bytes(), "a.jpg")
 
     async def crowd():

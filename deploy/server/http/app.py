@@ -9,19 +9,29 @@ from starlette.exceptions import HTTPException
 
 import deploy
 from deploy.errors import BusyError, ConfigError, DeployError, InputError, TooLargeError
-from deploy.server.http import deepstack, kserve, own, page
+from deploy.server.bodies import SlowUploadError
+from deploy.server.http import deepstack, kserve, own, page, site
 from deploy.server.http.counting import CountPredictions
 from deploy.server.service import Service
+from deploy.server.workers import GoneError
 
 log = logging.getLogger(__name__)
 
-_STATUSES = {BusyError: 503, TooLargeError: 413, InputError: 400, ConfigError: 422}
+_STATUSES = {
+    BusyError: 503,
+    GoneError: 499,  # nginx's number. It reaches only the metrics.
+    SlowUploadError: 408,
+    TooLargeError: 413,
+    InputError: 400,
+    ConfigError: 422,
+}
+_HEADERS = {503: {"Retry-After": "1"}, 408: {"Connection": "close"}}
 
 
 def create_app(service: Service) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="deploy", version=deploy.__version__, docs_url=None, redoc_url=None)
-    for protocol in (own, kserve, deepstack):
+    for protocol in (own, kserve, deepstack, site):
         app.include_router(protocol.routes(service))
     app.include_router(page.routes())
     app.add_middleware(CountPredictions, metrics=service.metrics)
@@ -33,7 +43,7 @@ def create_app(service: Service) -> FastAPI:
 async def _explain(request: Request, error: Exception) -> Response:
     """Every refusal is {"error": …}, as on the command line."""
     status = next((x for kind, x in _STATUSES.items() if isinstance(error, kind)), 500)
-    message, headers = str(error), {"Retry-After": "1"} if status == 503 else {}
+    message, headers = str(error), _HEADERS.get(status, {})
     if isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, dict(error.headers or {})
     elif isinstance(error, RequestValidationError):

@@ -1,6 +1,8 @@
 """Connections that say nothing, and clients that are refused while they still send."""
 
 import asyncio
+import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 SILENT_SECONDS = 10
+PROMPT_REFUSALS, PAUSE_SECONDS = 10, 1.0
 
 
 class Connection(H11Protocol):
@@ -34,14 +37,19 @@ class Lingering:
     """Closing with an upload unread resets the connection, and the client loses the refusal.
 
     So that goes out at once, but ends only when the upload has been read and thrown away.
+
+    Clients that ask again at once would keep the server busy with refusing them. So only a few
+    in a second hear at once that it is busy, and the others after a pause.
     """
 
     def __init__(self, app: ASGIApp, most_seconds: float) -> None:
         self._app, self._most_seconds = app, most_seconds
+        self._refused_at: deque[float] = deque(maxlen=PROMPT_REFUSALS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # With `Expect`, a client sends nothing until it is asked to.
-        is_coming = scope["method"] == "POST" and b"expect" not in dict(scope["headers"])
+        is_held_back = b"expect" in dict(scope["headers"])
+        is_coming = scope["method"] == "POST" and not is_held_back
 
         async def noting_end() -> Message:
             nonlocal is_coming
@@ -53,8 +61,17 @@ class Lingering:
             while is_coming:
                 await noting_end()
 
+        async def hang_up() -> None:
+            while (await noting_end())["type"] != "http.disconnect":
+                pass
+
         async def sending(message: Message) -> None:
             nonlocal is_coming
+            if message.get("status") == 503 and scope["method"] == "POST" and self._is_flooded():
+                with suppress(asyncio.TimeoutError):
+                    # Listening would ask for a body that is held back.
+                    pause = asyncio.sleep(PAUSE_SECONDS) if is_held_back else hang_up()
+                    await asyncio.wait_for(pause, PAUSE_SECONDS)
             is_coming &= message.get("status") != 408  # it has had its time
             if is_coming and "body" in message and not message.get("more_body"):
                 await send({**message, "more_body": True})
@@ -64,3 +81,10 @@ class Lingering:
             await send(message)
 
         await self._app(scope, noting_end, sending)
+
+    def _is_flooded(self) -> bool:
+        times, now = self._refused_at, time.monotonic()
+        if len(times) == times.maxlen and now - times[0] < PAUSE_SECONDS:
+            return True
+        times.append(now)
+        return False

@@ -1,15 +1,17 @@
 """Our own routes."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from deploy.pipelines.cameras import Camera
 from deploy.pipelines.records import json_line
 from deploy.server.http.access import guards
 from deploy.server.http.schemas import Answer, Problem
-from deploy.server.http.uploads import OPENAPI_BODY, declared_size, picture_in, read_upload
+from deploy.server.http.uploads import OPENAPI_BODY, Sent, answer_upload, hang_up, picture_in
 from deploy.server.options import Options
 from deploy.server.service import Service, Upload
 from deploy.tasks.base.result import Record
@@ -46,27 +48,27 @@ class _Routes:
         """Run the model on one picture: the body itself, or the one file of a form."""
         Options.of(query := request.query_params.multi_items())  # refused before any upload
 
-        async def receive() -> Upload:
-            sent = await read_upload(request, self._service.settings)
+        async def understand(sent: Sent) -> Upload:
             return Upload(picture_in(sent), sent.name, Options.of([*query, *sent.fields]))
 
-        return _as_line(await self._service.predict(receive, declared_size(request)))
+        return as_line(await answer_upload(request, self._service, understand))
 
     async def live(
         self, request: Request, after: After = None, camera: CameraName = None
     ) -> Response:
         """The newest frame's results, or 204 if there is no new frame."""
-        if not (cameras := self._service.cameras):
-            raise HTTPException(404, "there is no live view: start the server with --source")
-        if not (chosen := cameras.get(camera or next(iter(cameras)))):
-            raise HTTPException(404, f"the cameras are {', '.join(cameras)}")
+        chosen = camera_named(self._service, camera)
         options = Options.of(request.query_params.multi_items())
-        answer = await self._service.newest(chosen, after, options)
-        return _as_line(answer) if answer else Response(status_code=204)
+        gone = asyncio.ensure_future(hang_up(request))
+        try:
+            answer = await self._service.newest(chosen, after, options, gone)
+        finally:
+            gone.cancel()
+        return as_line(answer) if answer else Response(status_code=204)
 
     async def model(self) -> Response:
         """What is being served, and the state of each camera."""
-        return _as_line(self._service.model())
+        return as_line(self._service.model())
 
     async def metrics(self) -> Response:
         """Counters and timings, for Prometheus."""
@@ -81,7 +83,15 @@ class _Routes:
         return JSONResponse({"status": "the device failed"}, 503)
 
 
-def _as_line(answer: Record) -> Response:
+def camera_named(service: Service, name: str | None) -> Camera:
+    if not (cameras := service.cameras):
+        raise HTTPException(404, "there is no live view: start the server with --source")
+    if not (chosen := cameras.get(name or next(iter(cameras)))):
+        raise HTTPException(404, f"the cameras are {', '.join(cameras)}")
+    return chosen
+
+
+def as_line(answer: Record) -> Response:
     return Response(json_line(answer) + "\n", media_type="application/json")
 
 

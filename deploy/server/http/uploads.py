@@ -1,9 +1,9 @@
 """Reading the picture out of a request, within bounds of size and time."""
 
-import asyncio
 import io
-from collections.abc import AsyncGenerator, Sequence
-from typing import NamedTuple
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from fastapi import HTTPException, Request
 from python_multipart.exceptions import FormParserError
@@ -11,8 +11,9 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from deploy.server.service import Upload
-from deploy.server.settings import Settings
+from deploy.server.bodies import Body
+from deploy.server.service import Service, Upload
+from deploy.server.workers import GoneError
 
 _BINARY = {"type": "string", "format": "binary"}
 OPENAPI_BODY = {
@@ -37,14 +38,30 @@ class Sent(NamedTuple):
     fields: Sequence[tuple[str, str]] = ()  # of a form
 
 
-async def read_upload(request: Request, settings: Settings) -> Sent:
+async def answer_upload(
+    request: Request, service: Service, understand: Callable[[Sent], Awaitable[Upload]]
+) -> Any:
+    """The service's answer. `understand` finds a protocol's picture and options in the body."""
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
-    read = _read_form if is_form else _read_body
-    try:
-        return await asyncio.wait_for(read(request, settings.most_bytes), settings.upload_seconds)
-    except (asyncio.TimeoutError, ClientDisconnect):
-        message = f"the picture did not arrive within {settings.upload_seconds:g} s"
-        raise HTTPException(408, message, {"Connection": "close"}) from None
+    most_bytes = service.settings.most_bytes
+
+    async def receive(body: Body) -> Upload:
+        chunks = body.read(_chunks(request, most_bytes))
+        try:
+            sent = await (
+                _read_form(request, chunks, most_bytes) if is_form else _read_body(chunks)
+            )
+        except ClientDisconnect:
+            raise GoneError("the client hung up") from None
+        return await understand(sent)
+
+    return await service.predict(receive, declared_size(request), partial(hang_up, request))
+
+
+async def hang_up(request: Request) -> None:
+    """Returns when the client has gone. It throws away any body that is still unread."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 def picture_in(sent: Sent) -> bytes:
@@ -53,15 +70,17 @@ def picture_in(sent: Sent) -> bytes:
     return sent.content
 
 
-async def _read_body(request: Request, most_bytes: int) -> Sent:
+async def _read_body(chunks: AsyncGenerator[bytes, None]) -> Sent:
     body = io.BytesIO()  # whose value is no second copy
-    async for chunk in _chunks(request, most_bytes):
+    async for chunk in chunks:
         body.write(chunk)
     return Sent(body.getvalue())
 
 
-async def _read_form(request: Request, most_bytes: int) -> Sent:
-    parser = MultiPartParser(request.headers, _chunks(request, most_bytes), max_files=1)
+async def _read_form(
+    request: Request, chunks: AsyncGenerator[bytes, None], most_bytes: int
+) -> Sent:
+    parser = MultiPartParser(request.headers, chunks, max_files=1)
     # Kept in memory, because a read-only box may have nowhere to spill it.
     parser.spool_max_size = most_bytes
     try:

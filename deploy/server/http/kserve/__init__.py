@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 import deploy
 from deploy.server.http.access import guards
 from deploy.server.http.kserve import messages
-from deploy.server.http.uploads import declared_size, read_upload
+from deploy.server.http.uploads import Sent, answer_upload
 from deploy.server.model import Served
 from deploy.server.service import Service, Upload
 
@@ -58,14 +58,13 @@ class _Routes:
         if request.headers.get("content-encoding", "identity") != "identity":
             raise HTTPException(415, "send the request uncompressed: its picture already is")
 
-        async def receive() -> Upload:
-            body = (await read_upload(request, self._service.settings)).content
+        async def understand(sent: Sent) -> Upload:
             length = request.headers.get(messages.LENGTH_HEADER)
-            asked, picture = await asyncio.to_thread(messages.parse, body, length)
+            asked, picture = await asyncio.to_thread(messages.parse, sent.content, length)
             express = partial(messages.respond, asked, about)
             return Upload(picture, options=asked.options(), express=express)
 
-        response: Response = await self._service.predict(receive, declared_size(request))
+        response: Response = await answer_upload(request, self._service, understand)
         return response
 
     def _named(self, request: Request) -> Served:

@@ -5,9 +5,10 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src data: blob:; "
+    "connect-src 'self'"
 )
-_SCRIPTS = ("page", "server", "view", "picture", "camera")
+_SCRIPTS = ("page", "server", "view", "picture", "camera", "site", "chart", "editor", "places")
 _FILES = {
     "/": ("index.html", "text/html"),
     "/page/page.css": ("page.css", "text/css"),

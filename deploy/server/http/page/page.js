@@ -3,9 +3,11 @@
 import { Camera } from "./camera.js";
 import { Picture } from "./picture.js";
 import { NeedsToken, ask, pause, useToken } from "./server.js";
+import { showSite } from "./site.js";
 import { $, say } from "./view.js";
 
 const POLL_SECONDS = 1;
+const SITE_POLL_SECONDS = 2;
 const ANSWER_SECONDS = 8;
 
 // The threshold is null, and so the server's own, until the slider is moved.
@@ -27,7 +29,8 @@ function showModel(model) {
   if (model.task !== before?.task) settings.threshold = null;
   if (settings.threshold === null) $("#threshold").value = model.threshold;
   showLevel();
-  if (model.sha256 === before?.sha256) picture.resume();
+  // A server that has started again may have other thresholds or classes.
+  if (model.sha256 === before?.sha256 && model.started === before.started) picture.resume();
   else picture.refresh();
 }
 
@@ -50,7 +53,10 @@ async function poll() {
     model = await ask("model", { seconds: ANSWER_SECONDS });
   } catch (error) {
     const needsToken = error instanceof NeedsToken;
-    if (needsToken) $("#login").hidden = false;
+    if (needsToken && $("#login").hidden) {
+      $("#login").hidden = false;
+      $("#token").focus(); // which also brings it onto the screen
+    }
     say($("#notice"), needsToken ? "" : `The server does not answer. Trying again… ${error.message}`.trim());
     for (const camera of cameras.values()) camera.update(null);
     document.body.classList.add("offline");
@@ -70,7 +76,7 @@ function choose(files) {
 $("#login").onsubmit = async (event) => {
   event.preventDefault();
   useToken($("#token").value);
-  say($("#problem"), (await poll()) instanceof NeedsToken ? "That is not the token." : "");
+  say($("#refusal"), (await poll()) instanceof NeedsToken ? "That is not the token." : "");
 };
 $("#file").onchange = (event) => {
   choose(event.target.files);
@@ -94,6 +100,14 @@ document.ondrop = (event) => {
   choose(event.dataTransfer.files);
 };
 
+async function followSite() {
+  for (;;) {
+    if (!document.body.classList.contains("offline")) await showSite(settings.model?.is_site);
+    await pause($("#site").hidden ? POLL_SECONDS / 4 : SITE_POLL_SECONDS);
+  }
+}
+
+followSite();
 for (;;) {
   await poll();
   await pause(POLL_SECONDS);

@@ -1,6 +1,6 @@
 // The picture that the user chose.
 
-import { NeedsToken, Unreachable, ask } from "./server.js";
+import { Busy, NeedsToken, Unreachable, ask } from "./server.js";
 import { $, View, say } from "./view.js";
 
 const ANSWER_SECONDS = 60;
@@ -11,6 +11,7 @@ export class Picture {
   #file = null;
   #request = null; // the controller of the one under way
   #isOutdated = false;
+  #isNew = false; // it has yet to be brought onto the screen
 
   /** `settings` has the server's `model`, and the slider's `threshold`. */
   constructor(settings) {
@@ -26,6 +27,8 @@ export class Picture {
     }
     // Read at once: a browser refuses to send a file that has changed since it was picked.
     this.#file = { name: file.name, content: file.arrayBuffer() };
+    this.#isNew = true;
+    this.#view.shrink();
     this.refresh();
   }
 
@@ -37,7 +40,7 @@ export class Picture {
     say($("#problem"), "");
   }
 
-  /** Ask again what the server was away for. */
+  /** Ask again what the server was away or too busy for. */
   resume() {
     if (this.#isOutdated) this.refresh();
   }
@@ -58,12 +61,13 @@ export class Picture {
         if (request.signal.aborted) return;
         this.#view.title = name;
         this.#view.show(answer);
+        if (this.#isNew) this.#reveal();
         say($("#problem"), "");
         $("#hint").hidden = this.settings.model.labels.length > 0 || !Object.keys(answer.colours).length;
       }
     } catch (error) {
       if (request.signal.aborted) return;
-      this.#isOutdated = error instanceof Unreachable || error instanceof NeedsToken;
+      this.#isOutdated = error instanceof Unreachable || error instanceof NeedsToken || error instanceof Busy;
       if (!this.#isOutdated) {
         this.#view.title = "";
         say($("#problem"), `${name}: ${error.message}`);
@@ -73,9 +77,18 @@ export class Picture {
     this.#showBusy();
   }
 
+  async #reveal() {
+    this.#isNew = false;
+    const image = $("img", this.#view.section);
+    await image.decode().catch(() => null); // it fails if a newer drawing has come
+    const { top, bottom } = image.getBoundingClientRect();
+    if (top < 0 || bottom > innerHeight) $("#controls").scrollIntoView();
+  }
+
   #showBusy() {
     $("#busy").hidden = !this.#request;
     $("#busy span").textContent = this.#request ? `Working on ${this.#file.name}…` : "";
     this.#view.mark("stale", Boolean(this.#request) || this.#isOutdated);
+    this.#view.badge = this.#isOutdated && !this.#request ? "Out of date: waiting for the server" : "";
   }
 }

@@ -10,6 +10,18 @@ export function say(element, text) {
   element.hidden = !text;
 }
 
+/** Children that are strings become text. */
+export function make(tag, className, ...children) {
+  const element = Object.assign(document.createElement(tag), { className });
+  element.append(...children);
+  return element;
+}
+
+export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** An ISO time as the site's own clock showed it, wherever the browser is. */
+export const moment = (time) => time?.slice(0, 19).replace("T", " ");
+
 function words(entry) {
   const label = entry.label === String(entry.class_id) ? `class ${entry.label}` : entry.label;
   if (entry.vector) return `vector: ${entry.vector.length} numbers`;
@@ -20,14 +32,14 @@ function words(entry) {
 }
 
 function swatch(colour) {
-  const element = document.createElement("span");
-  element.className = "swatch";
+  const element = make("span", "swatch");
   element.style.background = colour ?? "";
   return element;
 }
 
 export class View {
-  constructor(parent) {
+  constructor(parent, mostRows = MOST_ROWS) {
+    this.mostRows = mostRows;
     this.section = $("#view").content.firstElementChild.cloneNode(true);
     parent.append(this.section);
   }
@@ -37,8 +49,14 @@ export class View {
     this.section.hidden = !text;
   }
 
-  set counts(text) {
-    say($(".counts", this.section), text);
+  /** Over the picture, to say that it is out of date. */
+  set badge(text) {
+    say($("figcaption", this.section), text);
+  }
+
+  /** Give back the room that earlier lists took. */
+  shrink() {
+    $("tbody", this.section).style.minHeight = "";
   }
 
   mark(name, isOn) {
@@ -47,10 +65,13 @@ export class View {
 
   show({ drawing, results, colours }) {
     $("img", this.section).src = drawing;
-    $("caption", this.section).textContent = `${results.length} result${results.length === 1 ? "" : "s"}`;
+    const cut = results.length > this.mostRows ? `, of which the first ${this.mostRows} are listed` : "";
+    $("caption", this.section).textContent = plural(results.length, "result") + cut;
     const table = $("tbody", this.section);
+    // The list keeps its room, or the rest of the page would jump as objects come and go.
+    table.style.minHeight = `${table.getBoundingClientRect().height}px`;
     table.replaceChildren();
-    for (const entry of results.slice(0, MOST_ROWS)) {
+    for (const entry of results.slice(0, this.mostRows)) {
       const key = Object.keys(colours).length ? [swatch(colours[entry.class_id])] : [];
       table.insertRow().insertCell().append(...key, words(entry));
     }
