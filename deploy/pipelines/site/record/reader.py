@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timezone
-from itertools import count, groupby
+from itertools import chain, count, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -43,46 +43,44 @@ def rows(
 ) -> Iterator[dict[str, Any]]:
     """From the period that holds `since`. Where nothing was watched, the count is None."""
     table, now = "recording_counts" if of_recordings else "counts", _now(base)
-    series = {
-        i: rest for i, *rest in base.execute("SELECT id, camera, place, direction FROM series")
+    series = base.execute("SELECT * FROM series ORDER BY camera, place, direction").fetchall()
+    # A series has rows from its first period to its last, or until now if the site still has it.
+    marks = {
+        i: [int(moment // QUARTER_SECONDS) for moment in (began, now if is_current else began)]
+        for i, *_, began, is_current in series
+        if began is not None and not of_recordings
     }
-    spans = _spans(base, table, None if of_recordings else now)
-    if not (shown := sorted(spans.keys() & series.keys(), key=series.__getitem__)):
+    ends = base.execute(f"SELECT (SELECT min(quarter) FROM {table}), max(quarter) FROM {table}")
+    if not (known := [x for x in chain(*ends, *marks.values()) if x is not None]):
         return
-    first = max(min(start for start, _ in spans.values()), int(since // QUARTER_SECONDS))
-    for start, end in _periods(base, table, by, first, max(last for _, last in spans.values())):
-        sums = base.execute(
+    first, sums = max(min(known), int(since // QUARTER_SECONDS)), {}
+    for start, end in _periods(base, table, by, first, max(known)):
+        query = (
             f"SELECT series, sum(count), sum(seconds) FROM {table} "
-            "WHERE quarter >= ? AND quarter < ? GROUP BY series",
-            (start, end),
+            "WHERE quarter >= ? AND quarter < ? GROUP BY series"
         )
-        found = {i: (number, seconds) for i, number, seconds in sums}
-        if of_recordings and not found:  # between two trials
-            continue
+        found = {i: rest for i, *rest in base.execute(query, (start, end))}
+        if found or not of_recordings:  # between two trials there is no gap to tell of
+            sums[start, end] = found
+        for i in found:
+            marks.setdefault(i, []).append(start)
+    spans = {i: (min(each), max(each)) for i, each in marks.items()}
+    for (start, end), found in sums.items():
         began, ended = start * QUARTER_SECONDS, end * QUARTER_SECONDS
         length = (now if began < now < ended and not of_recordings else ended) - began
         period = datetime.fromtimestamp(began, timezone.utc).astimezone().isoformat()
-        for i in (i for i in shown if spans[i][0] < end and start <= spans[i][1]):
-            number, seconds = found.get(i, (None, 0))
-            watched = min(math.ceil(round(seconds / length * 1e4, 3)) / 1e4, 1.0)
-            yield dict(zip(COLUMNS, (period, *series[i], number, watched), strict=True))
+        for i, *names, _, _ in series:
+            if i in spans and spans[i][0] < end and start <= spans[i][1]:
+                number, seconds = found.get(i, (None, 0))
+                # Up, so that 0 means never.
+                watched = min(math.ceil(round(seconds / length * 1e4, 3)) / 1e4, 1.0)
+                yield dict(zip(COLUMNS, (period, *names, number, watched), strict=True))
 
 
 def _now(base: sqlite3.Connection) -> float:
     """A running site has told what it saw only up to its last write."""
     written = dict(base.execute("SELECT * FROM facts")).get("written", 0)
     return float(written if 0 <= time.time() - written < _LONGEST_SILENCE_SECONDS else time.time())
-
-
-def _spans(base: sqlite3.Connection, table: str, now: float | None) -> dict[int, tuple[int, int]]:
-    """Each series' first and last quarter. What the site still has lasts until now."""
-    query = f"SELECT series, min(quarter), max(quarter) FROM {table} GROUP BY series"
-    spans = {i: (first, last) for i, first, last in base.execute(query)}
-    if now is not None:
-        for i, since in base.execute("SELECT id, since FROM series WHERE is_current"):
-            ends = [int(since // QUARTER_SECONDS), int(now // QUARTER_SECONDS), *spans.get(i, ())]
-            spans[i] = min(ends), max(ends)
-    return spans
 
 
 def _periods(
