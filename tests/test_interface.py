@@ -93,7 +93,7 @@ FLAGS = {
     "devices": "--json",
     "serve": f"{RUNNING} --threshold --hint --host --port --source --bits --reduced-decode"
     " --classes --watch --token --no-token --queue --max-megabytes --max-megapixels",
-    "run": f"{RUNNING} --check --save --host --port --token --no-token --resend",
+    "run": f"{RUNNING} --check --save --host --port --token --no-token --resend --stay",
     "counts": "--by --since --format --recordings",
 }
 

@@ -24,6 +24,9 @@ SiteFile = Annotated[Path, typer.Argument(metavar="SITE.yml", help="As in config
 Check = Annotated[
     bool, typer.Option("--check", help="Only check the file, and save a still from each camera.")
 ]
+Stay = Annotated[
+    bool, typer.Option("--stay", help="Keep the page up after the recordings have ended.")
+]
 Resend = Annotated[
     bool, typer.Option("--resend", help="Also send the events that a receiver refused, again.")
 ]
@@ -52,6 +55,7 @@ def run(
     precision: Precision = None,
     threads: Threads = None,
     tune: Tune = True,
+    stay: Stay = False,
     resend: Resend = False,
 ) -> None:
     """Watch several cameras, and print one JSON line for each event.
@@ -69,6 +73,8 @@ def run(
         raise ConfigError(
             "--save is for the stills of --check. For pictures of events, see `snapshots`."
         )
+    if stay and port is None:
+        raise ConfigError("--stay keeps the page up, so it needs --port")
     site = read_site(site_file)
     if resend and (check or not (site.webhook or site.mqtt)):
         raise ConfigError("--resend needs a site with a receiver, and --check contacts none")
@@ -95,7 +101,7 @@ def run(
             open_service(
                 server, Slot(Served.of(detector, site.model)), settings, cameras.all, dispatch
             )
-        while cameras.are_running:
+        while stay or cameras.are_running:
             cameras.check()
             dispatch.check()
             if server:

@@ -284,3 +284,12 @@ def test_a_closed_stdout_ends_it_quietly(site):
     command = f"set -o pipefail; {sys.executable} -m deploy run {path} | true"
     run = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
     assert run.returncode == 1 and "Traceback" not in run.stderr
+
+
+def test_with_stay_the_page_outlasts_a_recording(site):
+    with running(site(cameras={"door": "door.avi"}), "--stay") as (process, events, metric):
+        wait_until(lambda: events(kind="left") and not metric('camera_connected{camera="door"}'))
+        time.sleep(0.5)
+        assert metric('camera_frames_total{camera="door"}') == 50
+        process.terminate()
+        assert process.wait(60) == 0
