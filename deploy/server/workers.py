@@ -14,6 +14,7 @@ Answer = TypeVar("Answer")
 Gone = asyncio.Future[Any]  # done once the client has hung up
 
 _IMPATIENCE_SECONDS = 5  # for which a client that gave up is remembered
+_USUAL_SPREAD = 1.5  # a job may well take so many times the mean
 
 
 class GoneError(DeployError):
@@ -34,6 +35,8 @@ class Workers:
         self._threads, self._places, self._running = threads, threads + queue, 0
         self._waiting: dict[asyncio.Future[None], float] = {}  # since when, oldest first
         self._gave_up_at, self._patience = -math.inf, 0.0
+        self._job_seconds = 0.0  # a running mean
+        self._reminder: asyncio.TimerHandle | None = None
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="predict")
 
     @property
@@ -68,23 +71,36 @@ class Workers:
 
     async def run(self, job: Callable[..., Answer], *arguments: object) -> Answer:
         """Within a turn."""
-        return await asyncio.wrap_future(self._pool.submit(job, *arguments))
+        started = time.monotonic()
+        answer = await asyncio.wrap_future(self._pool.submit(job, *arguments))
+        self._job_seconds += (time.monotonic() - started - self._job_seconds) / 8
+        return answer
 
     def _call_next(self) -> None:
         now = time.monotonic()
         # A request that is prepared ahead waits for the model, which a hasty client will not.
         room = self._at_once if now - self._wasted_at < _IMPATIENCE_SECONDS else self._threads
         while self._waiting and self._running < room:
-            del self._waiting[called := self._next(now)]
+            if (called := self._next(now)) is None:
+                if self._reminder:
+                    self._reminder.cancel()
+                loop = asyncio.get_running_loop()
+                self._reminder = loop.call_later(self._job_seconds, self._call_next)
+                return
+            del self._waiting[called]
             self._running += 1
             called.set_result(None)
 
-    def _next(self, now: float) -> asyncio.Future[None]:
+    def _next(self, now: float) -> asyncio.Future[None] | None:
         """The oldest, unless clients are giving up: it would then leave before its answer.
 
-        One that has far outwaited those is of a more patient kind, and keeps its turn.
+        One that has far outwaited those is of a more patient kind, and keeps its turn. None, if
+        even the newest is about to leave.
         """
         oldest, since = next(iter(self._waiting.items()))
-        if now - self._gave_up_at < _IMPATIENCE_SECONDS and now - since < 2 * self._patience:
-            return next(reversed(self._waiting))
-        return oldest
+        if now - self._gave_up_at >= _IMPATIENCE_SECONDS or now - since >= 2 * self._patience:
+            return oldest
+        newest, since = next(reversed(self._waiting.items()))
+        time_left = self._patience - (now - since)
+        needed = min(_USUAL_SPREAD * self._job_seconds, self._patience / 2)
+        return None if abs(time_left) < needed else newest
