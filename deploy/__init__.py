@@ -16,16 +16,16 @@ if TYPE_CHECKING:
     )
     from deploy.loading import load as load
     from deploy.pipelines.chain import Chain as Chain
-    from deploy.pipelines.motion import Motion as Motion
+    from deploy.pipelines.tracking.motion import Motion as Motion
     from deploy.pipelines.tracking.places import Line as Line, Zone as Zone
     from deploy.pipelines.tracking.scene import Scene as Scene
     from deploy.pipelines.tracking.tracker import Tracker as Tracker
-    from deploy.tasks.classification.predictor import Classes as Classes, Classifier as Classifier
-    from deploy.tasks.detection.predictor import Detections as Detections, Detector as Detector
-    from deploy.tasks.embedding.predictor import Embedder as Embedder, Embedding as Embedding
-    from deploy.tasks.network.predictor import Network as Network, Outputs as Outputs
-    from deploy.tasks.pose.predictor import Keypoints as Keypoints, PoseEstimator as PoseEstimator
-    from deploy.tasks.segmentation.predictor import Mask as Mask, Segmenter as Segmenter
+    from deploy.tasks.classification import Classes as Classes, Classifier as Classifier
+    from deploy.tasks.detection import Detections as Detections, Detector as Detector
+    from deploy.tasks.embedding import Embedder as Embedder, Embedding as Embedding
+    from deploy.tasks.network import Network as Network, Outputs as Outputs
+    from deploy.tasks.pose import Keypoints as Keypoints, PoseEstimator as PoseEstimator
+    from deploy.tasks.segmentation import Mask as Mask, Segmenter as Segmenter
 
 __version__ = "0.1.0"
 
@@ -35,13 +35,12 @@ _HOMES = {
     "export": "converter.export",
     "load": "loading",
     "Chain": "pipelines.chain",
-    "Motion": "pipelines.motion",
+    "Motion": "pipelines.tracking.motion",
     "Tracker": "pipelines.tracking.tracker",
     "Scene": "pipelines.tracking.scene",
     **dict.fromkeys(("Line", "Zone"), "pipelines.tracking.places"),
     **dict.fromkeys(_ERRORS, "errors"),
-    **{names.predictor: f"tasks.{task}.predictor" for task, names in TASKS.items()},
-    **{names.result: f"tasks.{task}.result" for task, names in TASKS.items()},
+    **{name: f"tasks.{task}" for task, names in TASKS.items() for name in names},
 }
 __all__ = sorted(_HOMES)
 

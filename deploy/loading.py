@@ -10,9 +10,10 @@ from typing import Any
 from deploy.backend.cache import code_version, is_whole
 from deploy.backend.model_file import SUFFIXES, ModelFile
 from deploy.errors import ConfigError, DeployError
-from deploy.files import PathLike, cache_folder, digest, replacing
+from deploy.support.atomic import atomic_write
+from deploy.support.files import PathLike, cache_folder, digest
 from deploy.task_table import TASKS
-from deploy.tasks import predictor_of
+from deploy.tasks import predictor_class, runner_class
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.selection import Threshold
 
@@ -42,7 +43,7 @@ def load(
 def load_to_print(model: PathLike, **options: Any) -> Predictor[Any]:
     """For the commands, where a classifier lists its best few unless `top_k` says otherwise."""
     file = ModelFile(exported(model))
-    if "top_k" in _options_of(predictor_of(str(file.usable_card().task))):
+    if "top_k" in _options_of(predictor_class(str(file.usable_card().task))):
         options["top_k"] = options.get("top_k") or _LISTED_CLASSES
     return predictor_for(file, **options)
 
@@ -57,7 +58,7 @@ def predictor_for(
     top_k: int | None = None,
     **options: Any,
 ) -> Predictor[Any]:
-    kind = predictor_of(str(file.usable_card().task))
+    kind = predictor_class(str(file.usable_card().task))
     taken = _options_of(kind)
     if tile:
         options["tile"] = tile
@@ -78,12 +79,13 @@ def _options_of(kind: type[Predictor[Any]]) -> set[str]:
         for name, parameter in inspect.signature(constructor).parameters.items()
         if parameter.kind is parameter.KEYWORD_ONLY
     }
-    has_threshold = kind.has_scores or kind.threshold_for_all is None
+    runner = runner_class(kind.task)
+    has_threshold = runner.has_scores or runner.threshold_for_all is None
     return names | {"threshold"} if has_threshold else names
 
 
 def _lacking(option: str, kind: type[Predictor[Any]]) -> str:
-    if tasks := [task for task in TASKS if option in _options_of(predictor_of(task))]:
+    if tasks := [task for task in TASKS if option in _options_of(predictor_class(task))]:
         return (
             f"{option} is an option for {' or '.join(tasks)}, and this model is for {kind.task}. "
             "Leave it out."
@@ -96,7 +98,7 @@ def exported(model: PathLike) -> Path:
     """An exported file as it is; a Paddle model as its export in the cache."""
     if Path(model).suffix.lower() in SUFFIXES:
         return Path(model)
-    from deploy.paddle.folder import locate
+    from deploy.converter.paddle.folder import locate
 
     files = locate(model)
     weights = (
@@ -121,7 +123,7 @@ def exported(model: PathLike) -> Path:
 
 def _config_in(folder: Path) -> object:
     """All that export takes from the config, and from whatever files that names."""
-    from deploy.recipes import config_beside, read_config
+    from deploy.converter.configs import config_beside, read_config
 
     path = config_beside(folder)
     try:
@@ -137,7 +139,7 @@ def _export_once(graph: Path, path: Path) -> Path:
 
     log.info("Exporting %s to the cache.", graph.parent)
     export(graph, path)
-    with replacing(path.with_suffix(".sum")) as draft:
+    with atomic_write(path.with_suffix(".sum")) as draft:
         draft.write_text(digest([path]))
     return path
 

@@ -1,10 +1,10 @@
-"""The tasks. Each name is that of a package in `tasks` and of a module in `converter.readouts`."""
+"""The tasks. Each name is also that of a module in `tasks` and in `converter.readouts`."""
 
 from typing import NamedTuple
 
 
 class PublicNames(NamedTuple):
-    """The classes that `deploy` offers from the package's `predictor` and `result` modules."""
+    """The classes that `deploy` offers from the task's module."""
 
     predictor: str
     result: str

@@ -7,7 +7,7 @@ from pathlib import Path
 from deploy.converter.lower import CONTROL_FLOW
 from deploy.converter.onnx_import.adapters import supported_operators
 from deploy.converter.ops import LOWERINGS
-from deploy.paddle.legacy_ops import RULES
+from deploy.converter.paddle.legacy_ops import RULES
 
 PAGE = Path(__file__).parents[1] / "docs" / "models.md"
 MARK = "<!-- scripts/operator_table.py writes all that follows. -->\n"

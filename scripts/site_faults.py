@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from deploy.pipelines.site.reading import read_site
-from deploy.pipelines.site.record.writer import SiteRecord
+from deploy.site.file import read_site
+from deploy.site.record.writer import SiteRecord
 from tests.media.cameras import PASSWORD, HttpCamera
 from tests.server.serving import DEPLOY
 from tests.site.shop import GATE, RED, TILL, Broker, Hook, block_detector, clip, passing, picture

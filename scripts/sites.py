@@ -18,7 +18,7 @@ import httpx
 import numpy as np
 import psutil
 
-from deploy.media.pictures import decode
+from deploy.media.pictures.decoding import decode
 from tests.media.cameras import FPS, PASSWORD, RtspServer, stamp_of, stamped, wait_until
 from tests.server.serving import serving
 from tests.site.shop import Broker

@@ -32,8 +32,8 @@ def private_cache():
 @pytest.fixture(scope="session", autouse=True)
 def every_rewrite_wins():
     """So that every model goes through the kernels, and rounds the same way in every run."""
-    from deploy import cores
     from deploy.backend import probe
+    from deploy.support import cores
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(probe, "seconds_each", clock_for_tuning(0.5))

@@ -55,7 +55,7 @@ def drop_checksum(model):
 
 def keep_host_apart(monkeypatch):
     """Have a CPU in f32 run the stages that an accelerator would."""
-    from deploy.backend import networks
+    from deploy.backend.compile import networks
 
     plan = networks.plan_stages
     monkeypatch.setattr(networks, "plan_stages", lambda card, _, ending: plan(card, False, ending))

@@ -18,8 +18,8 @@ from paddle.vision import ops
 
 import deploy
 from deploy import card
+from deploy.backend.graph.restore import restore_operators
 from deploy.backend.openvino_api import core
-from deploy.backend.restore import restore_operators
 from tests.converter import protobuf_api
 
 FORMATS = ["pdmodel", "json"]

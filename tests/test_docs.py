@@ -13,8 +13,8 @@ import typer
 
 import deploy
 from deploy.cli.app import app
-from deploy.media.pictures import decode
-from deploy.pipelines.site.reading import read_site
+from deploy.media.pictures.decoding import decode
+from deploy.site.file import read_site
 from tests.helpers import run_deploy
 from tests.media.cameras import free_port, write_video
 from tests.site.shop import clip, passing

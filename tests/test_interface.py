@@ -13,7 +13,7 @@ import typer
 
 import deploy
 from deploy.cli.app import app
-from deploy.pipelines.site import schema
+from deploy.site import schema
 
 DATA = Path(__file__).parent / "data"
 OPENING = ["path", "device", "threshold", "precision"]
@@ -108,7 +108,7 @@ def test_arguments(name):
 
 def test_defaults_and_attributes(demo_onnx):
     defaults = inspect.signature(deploy.Detector).parameters
-    assert [defaults[name].default for name in OPENING[1:]] == ["AUTO", 0.5, None]
+    assert [defaults[name].default for name in OPENING[1:]] == ["AUTO", None, None]
     detector = deploy.Detector(demo_onnx, hint="latency", threads=1, tune=False)
     names = "task labels threshold device device_reason precision tuning in_flight predict stream"
     names += " devices reduced_decode"

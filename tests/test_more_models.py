@@ -8,16 +8,16 @@ import onnxruntime
 import pytest
 
 import deploy
-from deploy.backend.inputs import graph_inputs
+from deploy.backend.devices.settings import F32
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core
-from deploy.backend.settings import F32
+from deploy.backend.runtime.inputs import graph_inputs
 from deploy.backend.stages.plan import graphs_of, plan_stages
+from deploy.converter.paddle.folder import locate, read_model
+from deploy.evaluation.verify import verify
+from deploy.evaluation.verify.paddle_runner import Oracle
 from deploy.media.canvas import place
-from deploy.media.pictures import decode
-from deploy.paddle.folder import locate, read_model
-from deploy.paddle.oracle import Oracle
-from deploy.tools.verify import verify
+from deploy.media.pictures.decoding import decode
 from tests.helpers import assert_same_rows, recorded, rows_of
 
 WITHOUT_NMS = ["v2_rtdetr_r18", "v3_rtdetr_r18", "v3_detr_r18", "v3_centernet_r18"]

@@ -49,7 +49,7 @@ def test_exporting_predicting_and_quantising_send_nothing(as_a_user, demo_folder
         (tmp_path / f"{index}.jpg").write_bytes(scene.read_bytes())
     code = """
 import sys, pathlib, deploy
-from deploy.tools.quantize import quantize
+from deploy.quantization.quantize import quantize
 folder, here = sys.argv[1], pathlib.Path(sys.argv[2])
 deploy.load(folder).predict(here / "0.jpg")
 quantize(folder, here, here / "small.xml", max_loss=1)

@@ -6,17 +6,17 @@ import onnxruntime
 import pytest
 
 import deploy
-from deploy.backend.inputs import graph_inputs
+from deploy.backend.devices.settings import F32
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core
-from deploy.backend.request import Request
-from deploy.backend.settings import F32
+from deploy.backend.runtime.inputs import graph_inputs
+from deploy.backend.stages.base import Request
 from deploy.backend.stages.plan import graphs_of, plan_stages
 from deploy.card import Nms
-from deploy.geometry.rows import Rows
-from deploy.media.pictures import decode
-from deploy.tasks.detection.pairing import Limits, pair
-from deploy.tasks.detection.reading import detections_from
+from deploy.evaluation.verify.detection.pairing import Limits, pair
+from deploy.geometry.detector_outputs import Rows
+from deploy.media.pictures.decoding import decode
+from deploy.tasks.detection.predictor import detections_from
 from tests.helpers import assert_same_rows, keep_host_apart, recorded
 
 DETECTORS = [

@@ -17,8 +17,8 @@ from typer.testing import CliRunner
 
 import deploy
 from deploy.cli.app import app
-from deploy.extras import require
-from deploy.media.pictures import save
+from deploy.media.pictures.decoding import save
+from deploy.support.extras import require
 from tests.site.shop import BLUE, RED, picture
 from tests.tiny_models import colour_classifier, colour_segmenter, flat, node, tiny_model
 

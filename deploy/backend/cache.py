@@ -12,7 +12,8 @@ from typing import IO
 
 from deploy.backend.openvino_api import ov
 from deploy.errors import DeployError
-from deploy.files import cache_folder, digest, replacing
+from deploy.support.atomic import atomic_write
+from deploy.support.files import cache_folder, digest
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ def store_network(key: str, network: ov.CompiledModel) -> None:
 
 def _store(key: str, write: Callable[[io.BytesIO], object]) -> None:
     try:
-        with replacing(cache_folder() / f"{key}.entry") as draft, draft.open("w+b") as file:
+        with atomic_write(cache_folder() / f"{key}.entry") as draft, draft.open("w+b") as file:
             write(_Passing(file))
             file.seek(0)
             checksum = zlib.crc32(key.encode())

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from deploy import card as cards
 from deploy.backend import cache
+from deploy.backend.graph.restore import restore_operators
 from deploy.backend.openvino_api import cause_of, core, ov
-from deploy.backend.restore import restore_operators
 from deploy.card import checksum
 from deploy.errors import EXPORT_AGAIN, ModelError
-from deploy.files import PathLike, check_model_file, digest, hashed, refuse_other_frameworks
+from deploy.support.files import PathLike, check_model_file, digest, hashed, refuse_other_frameworks
 
 SUFFIXES = (".onnx", ".xml")
 CARD_PLACE = ["framework", cards.KEY]

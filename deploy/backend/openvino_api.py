@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from deploy import cores
-from deploy.extras import hidden
+from deploy.support import cores
+from deploy.support.extras import hidden
 
 # Importing this subpackage is what reports the import, and OpenVINO copes with its absence.
 _CONVERTER = "openvino.tools.ovc"

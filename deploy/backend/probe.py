@@ -1,17 +1,75 @@
 """Run compiled graphs on one made-up input, to compare their answers or their speed."""
 
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import cv2
 import numpy as np
 
 from deploy.backend.openvino_api import ov
-from deploy.timing import time_in_turns
-from deploy.tolerance import tensor_error
+
+_MOST_COLUMNS = 256  # of each output, by which a query is recognised
+
 
 _LEAST_SECONDS_A_TURN, _LONG_SECONDS = 0.0015, 0.01
+
+
+def time_in_turns(
+    jobs: Sequence[Callable[[], object]], rounds: int, seconds: float = 0
+) -> np.ndarray:
+    """[round, job] times, for at least so many rounds and so long. A busy moment hits all alike."""
+    times: list[np.ndarray] = []
+    deadline = time.monotonic() + seconds
+    while len(times) < rounds or time.monotonic() < deadline:
+        clock = [time.perf_counter()]
+        for job in jobs:
+            job()
+            clock.append(time.perf_counter())
+        times.append(np.diff(clock))
+    return np.array(times)
+
+
+def tensor_error(ours: np.ndarray, theirs: np.ndarray, least: float = 1e-6) -> float:
+    """The largest error against the largest value; for whole numbers, the share that differ."""
+    if ours.size != theirs.size:
+        return np.inf
+    ours, theirs = ours.ravel(), theirs.ravel()
+    if theirs.dtype.kind != "f":
+        return float(np.mean(ours != theirs)) if ours.size else 0.0
+    with np.errstate(invalid="ignore"):
+        gaps = np.where(
+            (ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.abs(ours - theirs)
+        )
+    largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=least)
+    return float(np.nan_to_num(gaps.max(initial=0) / largest, nan=np.inf, posinf=np.inf))
+
+
+def ranked_counts(graph: ov.Model) -> set[int]:
+    """How many queries each ranking in it chooses."""
+    ranks = (node.output(1) for node in graph.get_ops() if node.get_type_name() == "TopK")
+    return {x.shape[1] for x in ranks if x.partial_shape.is_static and len(x.shape) == 2} - {1}
+
+
+def in_their_order(
+    ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray], counts: set[int]
+) -> list[np.ndarray]:
+    """In the outputs of [batch, queries, …], each of their queries gets the nearest of ours."""
+    ours = list(ours)
+    for count in counts:
+        places = [i for i, x in enumerate(theirs) if x.ndim > 2 and x.shape[1] == count]
+        if places and all(np.isfinite(ours[i]).all() for i in places):
+            a, b = (np.dstack([_traits(x[i], theirs[i]) for i in places]) for x in (ours, theirs))
+            nearest = ((a**2).sum(2)[:, None] - 2 * b @ a.transpose(0, 2, 1)).argmin(2)
+            for i in places:
+                ours[i] = ours[i][np.arange(len(nearest))[:, None], nearest]
+    return ours
+
+
+def _traits(output: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    rows = output.reshape(*output.shape[:2], -1)
+    return rows[..., :: -(-rows.shape[2] // _MOST_COLUMNS)].astype(float) / (theirs.std() or 1)
 
 
 def primed(compiled: ov.CompiledModel, is_picture: bool = False, seed: int = 0) -> ov.InferRequest:

@@ -22,9 +22,9 @@ from deploy.cli import (
     serve,
     verify,
 )
-from deploy.cli.streams import checked_stdout, log_to_stderr
+from deploy.cli.process import checked_stdout, log_to_stderr
 from deploy.errors import DeployError
-from deploy.pipelines.process import quieten_libraries
+from deploy.support.process import quieten_libraries
 
 app = typer.Typer(
     add_completion=False,

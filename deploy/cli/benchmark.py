@@ -44,7 +44,7 @@ def benchmark(
 
     Example: deploy benchmark yolov3.onnx --device all --image street.jpg
     """
-    from deploy.tools.benchmark import benchmark, benchmark_all
+    from deploy.evaluation.benchmark import benchmark, benchmark_all
 
     options = {"threshold": threshold, "threads": threads, "tune": tune, "bits": bits}
     if device.strip().lower() == "all":

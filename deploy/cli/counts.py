@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from deploy.errors import ConfigError
-from deploy.spreadsheets import csv_line
+from deploy.support.spreadsheets import csv_line
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +45,8 @@ def counts(
 
     Example: deploy counts shop.yml --by day --since yesterday
     """
-    from deploy.pipelines.site.reading import record_file
-    from deploy.pipelines.site.record import reader
+    from deploy.site.file import record_file
+    from deploy.site.record import reader
 
     start, is_empty = _unix_time(since) if since else 0, True
     with reader.opened(record_file(site_file)) as base:

@@ -26,7 +26,7 @@ def demo(
 
     Example: deploy demo
     """
-    from deploy.media import pictures
+    from deploy.media.pictures import decoding
 
     model = deploy.export(MODEL, save / "demo.onnx")
     log.info("Exported the bundled Paddle model to %s.", model)
@@ -37,5 +37,5 @@ def demo(
     for row in found.to_list():
         print(f"{row['label']:13} {row['score']:.2f}  {[round(corner) for corner in row['box']]}")
     drawing = save / f"{source.stem}_found.jpg"
-    pictures.save(drawing, found.draw(source))
+    decoding.save(drawing, found.draw(source))
     log.info("Drew the %d detections in %s.", len(found), drawing)

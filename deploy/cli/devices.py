@@ -11,7 +11,7 @@ def devices(as_json: Json = False) -> None:
 
     Example: deploy devices
     """
-    from deploy.tools.doctor import examine
+    from deploy.backend.devices.diagnosis import examine
 
     findings = examine()
     if as_json:

@@ -25,7 +25,7 @@ from deploy.cli.options import (
 from deploy.errors import ConfigError
 
 if TYPE_CHECKING:
-    from deploy.tasks.base.metric import Accuracy
+    from deploy.evaluation.metrics.base import Accuracy
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +58,9 @@ def evaluate(
 
     Example: deploy eval yolov3.onnx --images val/ --annotations val.json
     """
+    from deploy.evaluation.evaluate import evaluate, metric_for, review_for
+    from deploy.tasks.base.predictor import runner_of
     from deploy.tasks.base.selection import thresholds_from
-    from deploy.tools.evaluate import evaluate, metric_for, review_for
 
     options: dict[str, Any] = {
         "threads": threads,
@@ -71,8 +72,8 @@ def evaluate(
     predictor = deploy.load(model, device, least, precision, hint="throughput", **options)
     if (
         threshold
-        and predictor.threshold_for_all is not None
-        and not (report and predictor.gives_objects)
+        and runner_of(predictor).threshold_for_all is not None
+        and not (report and runner_of(predictor).gives_objects)
     ):
         raise ConfigError("--threshold is for a detector's --report. AP and top-1 need none.")
     settle_on(predictor)
@@ -85,7 +86,7 @@ def evaluate(
     else:
         _print(accuracy)
     if report and review:
-        from deploy.tools.report import write_report
+        from deploy.evaluation.report import write_report
 
         log.info("Wrote %s.", write_report(report, model, accuracy, review))
 

@@ -29,13 +29,13 @@ def inspect(
 
     Example: deploy inspect yolov3_folder
     """
-    from deploy.tools.inspect import inspect
+    from deploy.evaluation.inspection import inspect
 
     if (device or precision) and not graphs:
         raise ConfigError("--device and --precision are for --graphs DIR, which is missing")
     facts = inspect(model)
     if graphs:
-        from deploy.tools.graphs import write_graphs
+        from deploy.evaluation.inspection import write_graphs
 
         facts["graphs"] = list(map(str, write_graphs(model, graphs, device or "AUTO", precision)))
     if as_json:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from deploy.errors import ConfigError
-from deploy.extras import require
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
+from deploy.support.extras import require
 
 if TYPE_CHECKING:
     from deploy.server.http.listening import Server
@@ -26,7 +26,7 @@ NoToken = Annotated[
 WATCH_SECONDS = 0.1
 
 
-def start_server(stack: ExitStack, host: str, port: int, settings: Settings) -> "Server":
+def start_server(stack: ExitStack, host: str, port: int, settings: ServerSettings) -> "Server":
     """It says "starting" until it is given a service."""
     for module in ("fastapi", "uvicorn", "prometheus_client", "python_multipart"):
         require(module, "serve")

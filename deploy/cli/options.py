@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from deploy.errors import ConfigError
-from deploy.pipelines.process import leave_cores_to
+from deploy.support.process import leave_cores_to
 
 if TYPE_CHECKING:
     from deploy.tasks.base.predictor import Predictor
@@ -68,7 +68,7 @@ Images = Annotated[Path, Option(metavar="DIR", help="A folder of pictures.")]
 
 def settle_on(predictor: "Predictor[Any]") -> None:
     """Say what runs, and set the process up for it."""
-    from deploy.backend.precisions import has_f32
+    from deploy.backend.devices.precisions import has_f32
 
     leave_cores_to(predictor.device)
     working = [use for use in predictor.devices if use.failure is None]

@@ -26,11 +26,11 @@ from deploy.cli.options import (
     Tune,
     settle_on,
 )
-from deploy.cli.signals import unwinding_on_signals
+from deploy.cli.process import unwinding_on_signals
 from deploy.errors import ConfigError
 
 if TYPE_CHECKING:
-    from deploy.pipelines.job import Job
+    from deploy.pipelines.batch.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ def predict(
     Example: deploy predict model.onnx photos/ --save out/
     """
     from deploy.media.sources import is_live
-    from deploy.pipelines.job import Job
+    from deploy.pipelines.batch.job import Job
     from deploy.tasks.base.selection import thresholds_from
 
     if len(sources) > 1 and is_live(sources):
@@ -158,17 +158,16 @@ def predict(
         if shards:
             write, rest = _to_shards(shards, resume, job, sources, stack)
         if ray:
-            from deploy.pipelines.distribute import outcomes_on_ray
+            from deploy.pipelines.batch.on_ray import records_on_ray
 
-            done = outcomes_on_ray(ray, job, rest)
+            done = records_on_ray(ray, job, rest)
         else:
             settle_on(job.load())
-            done = job.outcomes(rest)
-        if form != Format.jsonl:
-            write = _formatted(form, write, model, sources, stack)
-        for outcome in stack.enter_context(closing(done)):
-            write(outcome.line)
-            failures += outcome.failed
+            done = job.records(rest)
+        add = _formatted(form, write, model, sources, stack)
+        for record in stack.enter_context(closing(done)):
+            add(record)
+            failures += "error" in record
     if failures:
         where = 'the lines with "error"' if form == Format.jsonl else "the messages above"
         log.error("%d could not be read: see %s", failures, where)
@@ -180,8 +179,8 @@ def _to_shards(
 ) -> tuple[Callable[[str], None], list[Any]]:
     """What writes a line, and the sources that are left to do."""
     from deploy.media.sources import is_live
-    from deploy.pipelines.resuming import Manifest, Progress
-    from deploy.pipelines.shards import Shards
+    from deploy.pipelines.batch.resuming import Manifest, Progress
+    from deploy.pipelines.batch.shards import Shards
 
     shards, manifest = Shards(folder, resumes=resumes), Manifest.of(job, sources, folder)
     shards.before_first_line = partial(manifest.write, folder)
@@ -198,10 +197,14 @@ def _to_shards(
 
 def _formatted(
     form: Format, write: Callable[[str], None], model: str, sources: list[str], stack: ExitStack
-) -> Callable[[str], None]:
+) -> Callable[[dict[str, Any]], None]:
     from deploy.backend.model_file import ModelFile
     from deploy.loading import exported
-    from deploy.pipelines.formats import CocoSet, CsvLines
+    from deploy.pipelines.records import json_line
+
+    if form == Format.jsonl:
+        return lambda record: write(json_line(record))
+    from deploy.pipelines.batch.formats import CocoSet, CsvLines
 
     writer: CocoSet | CsvLines = CsvLines(write)
     if form == Format.coco:

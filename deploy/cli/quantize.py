@@ -40,7 +40,7 @@ def quantize(
 
     Example: deploy quantize yolov3.onnx --images calibration/ -o yolov3_int8.xml
     """
-    from deploy.tools.quantize import quantize
+    from deploy.quantization.quantize import quantize
 
     report = quantize(model, images, output, annotations, max_loss, bits, judge_images)
     print_table(

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from deploy import memory
 from deploy.cli.listening import WATCH_SECONDS, Host, NoToken, Token, open_service, start_server
 from deploy.cli.options import Precision, Threads, Tune, settle_on
-from deploy.cli.signals import unwinding_on_signals
+from deploy.cli.process import unwinding_on_signals
 from deploy.errors import ConfigError
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
+from deploy.support import memory
 
 if TYPE_CHECKING:
-    from deploy.pipelines.site.schema import Site
+    from deploy.site.schema import Site
 
 SiteFile = Annotated[Path, typer.Argument(metavar="SITE.yml", help="As in configs/site/shop.yml.")]
 Check = Annotated[
@@ -64,10 +64,10 @@ def run(
 
     Example: deploy run shop.yml --port 8000
     """
-    from deploy.pipelines.site.outputs.dispatch import Dispatch
-    from deploy.pipelines.site.reading import read_site
-    from deploy.pipelines.site.running import is_of_files, load_models, running
-    from deploy.server.model import Served, Slot
+    from deploy.server.model import ModelHolder, Served
+    from deploy.site.file import read_site
+    from deploy.site.outputs.dispatch import Dispatch
+    from deploy.site.running import is_of_files, load_models, running
 
     if save and not check:
         raise ConfigError(
@@ -88,7 +88,7 @@ def run(
     if check:
         return _check(site, loading, save or site_file.with_name(f"{site_file.stem}-check"))
 
-    settings = Settings(token, no_token)
+    settings = ServerSettings(token, no_token)
     with unwinding_on_signals(0), ExitStack() as stack:
         server = None if port is None else start_server(stack, host, port, settings)
         dispatch = Dispatch(site, _line_writer(), is_of_files(site), resend)
@@ -99,7 +99,11 @@ def run(
         cameras = stack.enter_context(running(site, detector, chain, dispatch))
         if server:
             open_service(
-                server, Slot(Served.of(detector, site.model)), settings, cameras.all, dispatch
+                server,
+                ModelHolder(Served.of(detector, site.model)),
+                settings,
+                cameras.all,
+                dispatch,
             )
         while stay or cameras.are_running:
             cameras.check()
@@ -114,9 +118,9 @@ def run(
 
 def _check(site: "Site", loading: dict[str, Any], folder: Path) -> None:
     from deploy.pipelines.records import json_line
-    from deploy.pipelines.site.outputs.dispatch import receivers_of
-    from deploy.pipelines.site.running import load_models
-    from deploy.pipelines.site.stills import save_stills
+    from deploy.site.outputs.dispatch import receivers_of
+    from deploy.site.running import load_models
+    from deploy.site.stills import save_stills
 
     receivers_of(site)
     load_models(site, **loading)

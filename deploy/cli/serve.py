@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deploy import memory
 from deploy.cli.listening import WATCH_SECONDS, Host, NoToken, Token, open_service, start_server
 from deploy.cli.options import (
     Bits,
@@ -23,9 +22,10 @@ from deploy.cli.options import (
     Tune,
     settle_on,
 )
-from deploy.cli.signals import unwinding_on_signals
+from deploy.cli.process import unwinding_on_signals
 from deploy.errors import ConfigError
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
+from deploy.support import memory
 
 if TYPE_CHECKING:
     from deploy.server.model import Served
@@ -61,9 +61,9 @@ def serve(
     hint: Hint = None,
     threads: Threads = None,
     tune: Tune = True,
-    queue: Queue = Settings.queue,
-    max_megabytes: Megabytes = Settings.most_bytes // MEGA,
-    max_megapixels: Megapixels = Settings.most_pixels // MEGA,
+    queue: Queue = ServerSettings.queue,
+    max_megabytes: Megabytes = ServerSettings.most_bytes // MEGA,
+    max_megapixels: Megapixels = ServerSettings.most_pixels // MEGA,
     bits: Bits = None,
     reduced_decode: ReducedDecode = False,
 ) -> None:
@@ -72,12 +72,13 @@ def serve(
     Example: deploy serve model.onnx --port 8000
     """
     from deploy.backend.model_file import SUFFIXES
-    from deploy.pipelines.cameras import Camera, Cameras, Watcher
-    from deploy.server.model import Reloader, Served, Slot, signature
+    from deploy.server.model import ModelHolder, Reloader, Served, signature
+    from deploy.site.cameras import Camera, Cameras, Watcher
+    from deploy.tasks.base.predictor import runner_of
     from deploy.tasks.base.selection import classes_from, thresholds_from
 
     sources = _named(source or [*filter(None, [os.environ.get("DEPLOY_SOURCE")])])
-    settings = Settings(token, no_token, queue, max_megabytes * MEGA, max_megapixels * MEGA)
+    settings = ServerSettings(token, no_token, queue, max_megabytes * MEGA, max_megapixels * MEGA)
     if watch and Path(model).suffix.lower() not in SUFFIXES:
         raise ConfigError("--watch needs an exported .onnx or .xml file")
 
@@ -101,10 +102,10 @@ def serve(
     with ExitStack() as stack:
         server = start_server(stack, host, port, settings)
         first = signature(Path(model)) if watch else []
-        slot = Slot(load())
+        slot = ModelHolder(load())
         settle_on(slot.served.predictor)
         memory.keep_little()
-        cameras = stack.enter_context(closing(Cameras(slot.served.predictor.at_once)))
+        cameras = stack.enter_context(closing(Cameras(runner_of(slot.served.predictor).at_once)))
         watcher = Watcher(lambda picture: slot.served.predictor.predict(picture))
         for name, each in sources.items():
             cameras.add(Camera(name, each, watcher, is_patient=False))

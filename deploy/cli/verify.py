@@ -27,7 +27,7 @@ def verify(
 
     Example: deploy verify yolov3.onnx --against yolov3_folder --images photos/
     """
-    from deploy.tools.verify import verify
+    from deploy.evaluation.verify import verify
 
     verdict = verify(model, against, images, limit, bits, device, precision)
     print(*verdict.lines, sep="\n")

@@ -11,31 +11,30 @@ from pathlib import Path
 import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
-from deploy import recipes
 from deploy.card import Card, Restorable, Size, Subgraph, checksum
-from deploy.converter import again, model_api, onnx_import, overrides, serialise
-from deploy.converter.context import Context
-from deploy.converter.describe import make_card
-from deploy.converter.inputs import Inputs
+from deploy.converter import configs, model_api, onnx_import, overrides, re_export
+from deploy.converter.configs import canvas
+from deploy.converter.configs.fields import Pair
+from deploy.converter.configs.labels import read_labels
+from deploy.converter.configs.recipe import Recipe
+from deploy.converter.graph import serialise
+from deploy.converter.inputs import Build, Inputs, build_at, roles_of
 from deploy.converter.lower import check_operators, lower
+from deploy.converter.make_card import make_card
+from deploy.converter.paddle import folder
+from deploy.converter.paddle.program import Declared, Program
 from deploy.converter.passes import optimise
 from deploy.converter.readouts import reader_of
-from deploy.converter.roles import roles_of
-from deploy.converter.sizing import Build, build_at
+from deploy.converter.readouts.context import Context
 from deploy.errors import ConfigError, ModelError, NotUnderstoodError
-from deploy.files import PathLike, replacing
-from deploy.paddle import folder
-from deploy.paddle.program import Declared, Program
-from deploy.recipes import canvas
-from deploy.recipes.fields import Pair
-from deploy.recipes.labels import read_labels
-from deploy.recipes.recipe import Recipe
+from deploy.support.atomic import atomic_write
+from deploy.support.files import PathLike
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Source:
+class _SourceModel:
     """A model of either kind, read but not yet converted."""
 
     inputs: dict[str, Declared]
@@ -85,7 +84,7 @@ def export(
     del source
     # A graph is full of cycles. Collecting it here keeps one copy of the weights out of the peak.
     gc.collect()
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(proto.SerializeToString())
         del proto
         serialise.add_checksum(draft)
@@ -93,24 +92,24 @@ def export(
     return path
 
 
-def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _Source:
+def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _SourceModel:
     if Path(model).suffix.lower() == ".onnx":
         proto = onnx_import.load(Path(model))
         checksum.check_onnx(Path(model))  # or a new checksum would vouch for the damage
-        card = again.card_in(proto, model)
+        card = re_export.card_in(proto, model)
         if not (keep_opset or card):
             with _naming_steps(named, None):
                 onnx_import.check_operators(proto)
         build = partial(onnx_import.view if keep_opset else onnx_import.rebuild, proto)
         declared = onnx_import.inputs_of(proto)
-        return _Source(declared, build, proto=proto, keeps_nodes=keep_opset, card=card)
+        return _SourceModel(declared, build, proto=proto, keeps_nodes=keep_opset, card=card)
     files = folder.locate(model)
     if keep_opset:
         raise ConfigError("--keep-opset is for ONNX input; a Paddle model has no opset to keep")
-    program, config = folder.read_model(files), recipes.config_beside(files.folder)
+    program, config = folder.read_model(files), configs.config_beside(files.folder)
     with _naming_steps(named, config):
         check_operators(program)
-    return _Source(program.inputs, partial(lower, program), program, config)
+    return _SourceModel(program.inputs, partial(lower, program), program, config)
 
 
 @contextmanager
@@ -129,7 +128,7 @@ def _naming_steps(named: PathLike | None, beside: Path | None) -> Iterator[None]
 
 
 def _convert(
-    source: _Source,
+    source: _SourceModel,
     size: Size | None,
     batch: int | None,
     config: PathLike | None,
@@ -159,10 +158,10 @@ def _convert(
     if recipe and config:
         context.replaced = _replaced(source, recipe)
     if source.proto and source.card:
-        again.refuse_other_shapes(inputs, size, batch)
-        proto, card = source.proto, again.rewritten(source.proto, source.card, context)
+        re_export.refuse_other_shapes(inputs, size, batch)
+        proto, card = source.proto, re_export.rewritten(source.proto, source.card, context)
         if network_only:
-            proto = again.cut(proto, card.stages[0].inputs, card.stages[0].outputs)
+            proto = re_export.cut(proto, card.stages[0].inputs, card.stages[0].outputs)
     else:
         proto, card = _build(source, inputs, context, size, batch, network_only)
 
@@ -184,10 +183,14 @@ def _convert(
     return proto, card
 
 
-def _replaced(source: _Source, recipe: Recipe) -> Recipe | None:
+def _replaced(source: _SourceModel, recipe: Recipe) -> Recipe | None:
     """What the model says of itself, where a named config takes the place of that."""
     try:
-        own = again.as_recipe(source.card) if source.card else _read_config(None, source.config)[0]
+        own = (
+            re_export.as_recipe(source.card)
+            if source.card
+            else _read_config(None, source.config)[0]
+        )
     except ConfigError:  # a fault in it is one reason to name another
         return None
     # No config of one's own can say that a map holds anomaly scores.
@@ -210,9 +213,9 @@ def _finish(proto: onnx.ModelProto, card: Card, earlier: Card | None, single_inp
 
 def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | None, str | None]:
     """The recipe as far as it could be read, and what in the config is not understood."""
-    path = recipes.find_config(named) if named else beside
+    path = configs.find_config(named) if named else beside
     try:
-        recipe = recipes.read_config(path) if path else None
+        recipe = configs.read_config(path) if path else None
     except NotUnderstoodError as error:
         if named:
             raise
@@ -227,7 +230,7 @@ def _names(labels: PathLike | Sequence[str] | None) -> list[str]:
 
 
 def _build(
-    source: _Source,
+    source: _SourceModel,
     inputs: Inputs,
     context: Context,
     size: Size | None,

@@ -4,16 +4,15 @@ from collections import Counter
 from typing import Any
 
 from deploy import limits
-from deploy.converter import compose
-from deploy.converter.attributes import paddle_idle
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Shape, Tensor
 from deploy.converter.ops import LOWERINGS
 from deploy.converter.ops.nms import before_polygon_nms
-from deploy.converter.pasting import Call, Calls, note_pasting
-from deploy.converter.registry import bind
-from deploy.converter.tensor import Shape, Tensor
+from deploy.converter.ops.registry import bind, paddle_idle
+from deploy.converter.paddle.program import Block, Op, Program, Ref
+from deploy.converter.readouts.detection.masks import Call, Calls, note_pasting
 from deploy.errors import ModelError, UnsupportedError, placed, unsupported
-from deploy.paddle.program import Block, Op, Program, Ref
 
 CONTROL_FLOW = ("while", "if", "conditional_block", "select_input")
 # What a damaged program's operands and attributes can make a lowering raise.

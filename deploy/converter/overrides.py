@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from deploy.card import Card, Preprocess, Size
-from deploy.converter.labels import fitted
+from deploy.converter.configs import canvas
+from deploy.converter.configs.recipe import Recipe
+from deploy.converter.make_card import fitted
 from deploy.geometry.placement import Placement
-from deploy.recipes import canvas
-from deploy.recipes.recipe import Recipe
 
 log = logging.getLogger(__name__)
 

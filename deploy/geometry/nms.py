@@ -11,31 +11,12 @@ import numpy as np
 
 from deploy.card import Suppression
 from deploy.geometry import polygons
+from deploy.geometry.detector_outputs import Candidates, Rows
 from deploy.geometry.overlap import iou, touch
-from deploy.geometry.rows import Rows
 
 _AT_ONCE = 256
 _SAMPLED = 23  # one score in so many; a prime, so that it meets every class
 _IS_LATER = ~np.tri(_AT_ONCE, dtype=bool)
-
-
-class Candidates(NamedTuple):
-    """What NMS chooses from."""
-
-    boxes: np.ndarray  # [n, 4], [n, classes, 4], or [n, 8] if they are rotated
-    scores: np.ndarray  # [n, classes]
-
-    @classmethod
-    def of(cls, boxes: np.ndarray, scores: np.ndarray, picture: int) -> "Candidates":
-        """From the inputs of Paddle's NMS, which hold a batch or else one picture's proposals."""
-        return cls(boxes[picture], scores[picture].T) if scores.ndim == 3 else cls(boxes, scores)
-
-    def boxes_at(self, source: np.ndarray, class_id: np.ndarray) -> np.ndarray:
-        return self.boxes[source] if self.boxes.ndim == 2 else self.boxes[source, class_id]
-
-    def above(self, least: float) -> Rows:
-        source, class_id = np.nonzero(self.scores > least)
-        return Rows(class_id, self.scores[source, class_id], self.boxes_at(source, class_id))
 
 
 class Ranked(NamedTuple):

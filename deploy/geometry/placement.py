@@ -1,4 +1,4 @@
-"""Where a picture lies on a canvas, and the one way back from the canvas to the picture."""
+"""Where a picture lies on a canvas: the way back to the picture, and what a graph is told."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from deploy.card import Fitting, Size
-from deploy.geometry.fitting import scaled
+from deploy.card import Fitting, Role, Size
+from deploy.geometry.scaling import scaled
 
 
 class Placement(NamedTuple):
@@ -96,3 +96,21 @@ def _offset(exact: float, resized: int, canvas: int, fitting: Fitting) -> float:
 
 def _nearest(values: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(values, size[::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def side_input(role: Role, placements: list[Placement]) -> np.ndarray:
+    rows: list[tuple[float, ...]]
+    match role:
+        case "picture_size":
+            return np.array([p.picture for p in placements], np.int32)
+        case "resized_size":
+            rows = [p.resized for p in placements]
+        case "scale":
+            rows = [p.scale for p in placements]
+        case "resized_info":
+            rows = [(*p.resized, p.factor) for p in placements]
+        case "padded_info":
+            rows = [(*p.canvas, p.factor) for p in placements]
+        case _:
+            rows = [(*p.picture, 1) for p in placements]
+    return np.array(rows, np.float32)

@@ -8,10 +8,10 @@ from PIL import Image
 
 from deploy.card import Fitting, Preprocess, Size
 from deploy.errors import InputError
-from deploy.geometry.fitting import for_tiny_picture
 from deploy.geometry.placement import Placement
-from deploy.media.encoded import Reduced
-from deploy.media.pictures import Decoded
+from deploy.geometry.scaling import for_tiny_picture
+from deploy.media.pictures.decoding import Decoded
+from deploy.media.pictures.opencv import Reduced
 from deploy.media.strips import strips
 
 _OPENCV = {

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from deploy.media.pictures import Pixels
+from deploy.media.pictures.decoding import Pixels
 
 log = logging.getLogger(__name__)
 
-Colour = tuple[int, int, int]  # red, green, blue
+Rgb = tuple[int, int, int]  # red, green, blue
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 _FURTHEST = 2**20  # OpenCV draws in whole numbers of a fixed size
@@ -33,7 +33,7 @@ _WIDE_FONTS = (
 )
 
 
-def colour_of(class_id: int) -> Colour:
+def colour_of(class_id: int) -> Rgb:
     """Hues a golden angle apart, so that neighbouring classes never look alike."""
     hue, value = (0.58 + class_id * 0.618034) % 1, (1.0, 0.8, 0.9)[class_id % 3]
     red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, value))

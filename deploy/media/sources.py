@@ -26,7 +26,7 @@ from deploy.media.suffixes import (
 )
 
 if TYPE_CHECKING:
-    from deploy.media.pictures import Picture
+    from deploy.media.pictures.decoding import Picture
 
 # A picture, a path, a pattern, a camera's number, a URL, or an iterable of those.
 Source = Any
@@ -166,7 +166,7 @@ def _read(single: Source, name: str) -> Generator[Frame, None, None]:
     elif isinstance(single, Path) and is_picture_file(single):
         yield Frame(name, single, read_again=single.absolute)
     elif is_live(single):
-        from deploy.media.live import LiveReader
+        from deploy.media.video.live import LiveReader
 
         with closing(LiveReader(single, name)) as reader:
             for index, picture, received, steady in reader:
@@ -174,7 +174,7 @@ def _read(single: Source, name: str) -> Generator[Frame, None, None]:
     elif isinstance(single, str) and urls.suffix(single) in PICTURE_SUFFIXES:
         yield Frame(name, urls.download(single, name))
     else:
-        from deploy.media.video import VideoReader, frame_at
+        from deploy.media.video.reader import VideoReader, frame_at
 
         with closing(VideoReader(single, name)) as video:
             for index, picture in enumerate(video):
@@ -184,8 +184,8 @@ def _read(single: Source, name: str) -> Generator[Frame, None, None]:
 
 def _pages(frame: Frame) -> Iterator[Frame]:
     """Each page must be decoded before the next is taken."""
-    from deploy.media.pages import has_pages, turn_pages
-    from deploy.media.pictures import explained, opened, page_at
+    from deploy.media.pictures.decoding import explained, opened, page_at
+    from deploy.media.pictures.header import has_pages, turn_pages
 
     picture, is_paged = frame.picture, False
     with ExitStack() as stack:

@@ -13,10 +13,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from deploy.drafts import draft_folder
-from deploy.files import cache_folder, state_folder
 from deploy.media import urls
 from deploy.media.suffixes import MEDIA_SUFFIXES
+from deploy.support.atomic import temporary_folder
+from deploy.support.files import cache_folder, state_folder
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +111,7 @@ def _key() -> bytes:
 def _stored_key(path: Path) -> bytes:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft_folder(path.parent) as folder, suppress(FileExistsError):
+        with temporary_folder(path.parent) as folder, suppress(FileExistsError):
             (draft := folder / path.name).touch(0o600)
             with draft.open("wb", buffering=0) as file:
                 file.write(secrets.token_bytes(_KEY_BYTES))

@@ -1,13 +1,19 @@
-"""URLs of cameras and files, which often hold a password."""
+"""URLs of cameras and files: their parts, downloads, and their servers' certificates."""
 
 import os
 import re
+import socket
+import ssl
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from deploy import limits
 from deploy.errors import InputError, TooLargeError
 from deploy.media.suffixes import MEDIA_SUFFIXES
+
+_PORTS = {"https": 443, "rtmps": 443, "rtsps": 322}
+_TIMEOUT_SECONDS = 3
+
 
 TIMEOUT_SECONDS = 10
 # Enough for the largest allowed picture, uncompressed.
@@ -18,6 +24,44 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _MISTYPED = re.compile(
     r"^\W*(?:https?|rt[sm]ps?)(?::/|:\\|;?//)|^[^/\\]*:[^/\\]*@|^[^*]*\?\w+=[^*]*$", re.IGNORECASE
 )
+
+
+def trust_the_systems(url: str) -> None:
+    """OpenCV's FFmpeg looks for authorities where it was built, unless these variables are set."""
+    # A redirection or a playlist may lead from HTTP to HTTPS.
+    if url.partition(":")[0].lower() in (*_PORTS, "http"):
+        paths = ssl.get_default_verify_paths()
+        for name, path in {"SSL_CERT_FILE": paths.cafile, "SSL_CERT_DIR": paths.capath}.items():
+            if path:
+                os.environ.setdefault(name, path)
+
+
+def fault_of(url: str) -> str | None:
+    """OpenCV does not say why a stream did not open, so its server is greeted once more."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in _PORTS and (host := parts.hostname):
+            context = ssl.create_default_context()
+            # No stricter than FFmpeg, or a wrong login would be blamed on the certificate.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            context.check_hostname = not re.fullmatch(r"[\d.]+|.*:.*", host)
+            address = host, parts.port or _PORTS[parts.scheme]
+            with socket.create_connection(address, _TIMEOUT_SECONDS) as connection:
+                context.wrap_socket(connection, server_hostname=host).close()
+    except ssl.SSLCertVerificationError as error:
+        return explain(error)
+    except (OSError, ValueError):
+        pass
+    return None
+
+
+def explain(error: ssl.SSLCertVerificationError) -> str:
+    cause = error.verify_message.partition(",")[0]  # the rest quotes the URL
+    return (
+        f"Its certificate is not trusted ({cause}). It must be in date, be made out to the URL's "
+        "host, and come from an authority that the system trusts. To trust a camera's own "
+        "certificate or your own authority, set SSL_CERT_FILE to its PEM file."
+    )
 
 
 def is_url(source: object) -> bool:
@@ -93,8 +137,6 @@ def _cause(error: OSError) -> str:
     from http.client import responses
     from ssl import SSLCertVerificationError
     from urllib.error import HTTPError
-
-    from deploy.media.certificates import explain
 
     if isinstance(error, HTTPError):  # whose own words may quote the URL
         return f"The server answered {error.code} ({responses.get(error.code, 'an error')})."

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deploy.errors import ConfigError
-from deploy.media.pictures import Picture, Pixels
-from deploy.tasks.base.predictor import Predictor
+from deploy.media.pictures.decoding import Picture, Pixels
+from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.selection import Threshold
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def need_boxes(predictor: Predictor[Any], purpose: str) -> None:
-    if not predictor.has_boxes:
+    if not runner_of(predictor).has_boxes:
         raise ConfigError(f"{purpose} needs a detector, and this model is for {predictor.task}")
 
 
@@ -35,7 +35,7 @@ class Chain:
         self.detector, self.second = detector, second
 
     def predict(self, img: Picture, threshold: Threshold | None = None) -> "deploy.Detections":
-        pixels = self.detector.decode(img)
+        pixels = runner_of(self.detector).decode(img)
         return self.complete(self.detector.predict(pixels, threshold), pixels)
 
     def stream(
@@ -47,14 +47,17 @@ class Chain:
 
     def on_boxes(self, picture: Pixels, found: "deploy.Detections") -> list[Any]:
         """As the second step of another chain."""
-        inner = self.detector.on_boxes(picture, found)
+        inner = runner_of(self.detector).on_boxes(picture, found)
         return [None if each is None else self.complete(each, picture) for each in inner]
 
     def complete(self, found: "deploy.Detections", img: Picture) -> "deploy.Detections":
         """The second step alone."""
         found = copy(found)
         found.then = np.empty(len(found), object)
+        second = self.second if isinstance(self.second, Chain) else runner_of(self.second)
         if len(found):
-            for row, result in enumerate(self.second.on_boxes(self.detector.decode(img), found)):
+            for row, result in enumerate(
+                second.on_boxes(runner_of(self.detector).decode(img), found)
+            ):
                 found.then[row] = result
         return found

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from deploy.media.encoded import Reduced
+from deploy.media.pictures.opencv import Reduced
 from deploy.media.sources import Frame
 from deploy.tasks.base.result import Record, Result
 

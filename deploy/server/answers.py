@@ -7,7 +7,7 @@ from typing import cast
 import cv2
 
 from deploy.errors import ConfigError
-from deploy.media.pictures import Picture, Pixels, decode
+from deploy.media.pictures.decoding import Picture, Pixels, decode
 from deploy.media.sources import Frame
 from deploy.pipelines.records import result_record
 from deploy.server.options import Options

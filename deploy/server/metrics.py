@@ -6,18 +6,22 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from deploy.pipelines.cameras import Camera
-from deploy.pipelines.site.outputs.dispatch import Dispatch
 from deploy.pipelines.tracking.places import Line, Zone
-from deploy.server.model import Slot
+from deploy.server.model import ModelHolder
 from deploy.server.workers import Workers
+from deploy.site.cameras import Camera
+from deploy.site.outputs.dispatch import Dispatch
 
 Samples = Iterable[tuple[Mapping[str, str], float]]
 
 
 class Metrics:
     def __init__(
-        self, slot: Slot, workers: Workers, cameras: Sequence[Camera], dispatch: Dispatch | None
+        self,
+        slot: ModelHolder,
+        workers: Workers,
+        cameras: Sequence[Camera],
+        dispatch: Dispatch | None,
     ) -> None:
         self.registry = registry = CollectorRegistry()
         self.requests = Counter(
@@ -38,7 +42,9 @@ class Metrics:
 class _Present(Collector):
     """What other parts count for themselves."""
 
-    def __init__(self, slot: Slot, cameras: Sequence[Camera], dispatch: Dispatch | None) -> None:
+    def __init__(
+        self, slot: ModelHolder, cameras: Sequence[Camera], dispatch: Dispatch | None
+    ) -> None:
         self._slot, self._cameras, self._dispatch = slot, cameras, dispatch
 
     def collect(self) -> Iterator[Metric]:
@@ -59,7 +65,7 @@ def _family(name: str, meaning: str, samples: Samples) -> Metric:
     return family
 
 
-def _of_model(slot: Slot) -> Iterator[Metric]:
+def _of_model(slot: ModelHolder) -> Iterator[Metric]:
     served = slot.served
     uses = [({"device": use.name}, use) for use in served.predictor.devices]
     yield InfoMetricFamily("deploy_model", "What runs, and where", served.about)

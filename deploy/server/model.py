@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from deploy import memory
 from deploy.backend.model_file import parts_of
 from deploy.errors import DeployError, ModelError
-from deploy.files import hashed
-from deploy.tasks.base.predictor import Predictor
+from deploy.support import memory
+from deploy.support.files import hashed
+from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import Result
 
 log = logging.getLogger(__name__)
@@ -35,14 +35,18 @@ class Served:
     def of(cls, predictor: Predictor[Any], given: str | None = None) -> "Served":
         """`given` is what the user named, which may be a folder that was exported to the cache."""
         try:
-            key = hashed(hashlib.sha256(), parts_of(predictor.path))
+            key = hashed(hashlib.sha256(), parts_of(runner_of(predictor).path))
         except OSError as error:
-            raise ModelError(f"cannot read {predictor.path}: {error.strerror}") from error
-        return cls(predictor, Path(given or predictor.path).absolute().name, key)
+            raise ModelError(
+                f"cannot read {runner_of(predictor).path}: {error.strerror}"
+            ) from error
+        return cls(predictor, Path(given or runner_of(predictor).path).absolute().name, key)
 
     @property
     def name(self) -> str:
-        return Path(self.file).stem if self.predictor.path.name == self.file else self.file
+        return (
+            Path(self.file).stem if runner_of(self.predictor).path.name == self.file else self.file
+        )
 
     @property
     def about(self) -> dict[str, str]:
@@ -53,7 +57,7 @@ class Served:
         return self.predictor.predict(np.zeros((*BLANK_SIZE, 3), np.uint8))
 
 
-class Slot:
+class ModelHolder:
     """A request reads `served` once, and so ends on the model that it began with."""
 
     def __init__(self, served: Served) -> None:
@@ -73,7 +77,7 @@ def signature(path: Path) -> list[object]:
 
 class Reloader:
     def __init__(
-        self, slot: Slot, load: Callable[[], Served], path: Path, loaded: list[object]
+        self, slot: ModelHolder, load: Callable[[], Served], path: Path, loaded: list[object]
     ) -> None:
         """`loaded` is the file's signature from before its first load."""
         self._slot, self._load, self._path, self._tried = slot, load, path, loaded

@@ -9,23 +9,22 @@ from typing import Any
 
 from PIL import PngImagePlugin
 
-from deploy import memory
 from deploy.errors import ConfigError, DeviceError, TooLargeError
-from deploy.media.footprint import bytes_for
-from deploy.media.pictures import Picture, explained, opened
+from deploy.media.pictures.decoding import Picture, explained, opened
+from deploy.media.pictures.memory_use import bytes_for
 from deploy.media.sources import Frame
-from deploy.pipelines.cameras import Camera, Sight
 from deploy.pipelines.records import local_time
-from deploy.pipelines.site.outputs.dispatch import Dispatch
 from deploy.server.answers import answer
-from deploy.server.bodies import Bodies, Body
-from deploy.server.budget import Budget
+from deploy.server.memory_budget import Bodies, Body, Budget
 from deploy.server.metrics import Metrics
-from deploy.server.model import Slot
+from deploy.server.model import ModelHolder
 from deploy.server.options import Options
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
 from deploy.server.workers import Gone, Workers, check_present
-from deploy.tasks.base.predictor import Predictor
+from deploy.site.cameras import Camera, Sight
+from deploy.site.outputs.dispatch import Dispatch
+from deploy.support import memory
+from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import Record, Result
 from deploy.tasks.base.selection import classes_from
 
@@ -49,8 +48,8 @@ class Service:
 
     def __init__(
         self,
-        slot: Slot,
-        settings: Settings,
+        slot: ModelHolder,
+        settings: ServerSettings,
         cameras: Sequence[Camera] = (),
         dispatch: Dispatch | None = None,
     ) -> None:
@@ -58,7 +57,7 @@ class Service:
         self._started = local_time(time.time())
         self.cameras = {camera.name: camera for camera in cameras}
         predictor = slot.served.predictor
-        self._workers = Workers(predictor.in_flight, predictor.at_once, settings.queue)
+        self._workers = Workers(predictor.in_flight, runner_of(predictor).at_once, settings.queue)
         self._bodies = Bodies(settings)
         self._pictures = Budget(settings.picture_bytes)
         self._reading_header = asyncio.Lock()  # one at a time, since no budget covers that
@@ -114,7 +113,7 @@ class Service:
             **served.about,
             "reload_error": self.slot.reload_error,
             "threshold": served.predictor.threshold,
-            "has_scores": served.predictor.has_scores,
+            "has_scores": runner_of(served.predictor).has_scores,
             "labels": served.predictor.labels,
             "max_bytes": self.settings.most_bytes,
             "live": next(iter(self.cameras), None),
@@ -160,7 +159,7 @@ class Service:
 
     def _answer(self, upload: Upload, is_large: bool, gone: Gone | None) -> Any:
         predictor = self.slot.served.predictor
-        picture = predictor.decode_for_network(upload.content, self.settings.most_pixels)
+        picture = runner_of(predictor).decode_for_network(upload.content, self.settings.most_pixels)
         if is_large:
             memory.give_back()  # what decoding freed, before drawing takes more
         check_present(gone)

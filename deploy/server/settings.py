@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     token: str | None = None
     open_to_all: bool = False
     queue: int = 16
@@ -15,4 +15,4 @@ class Settings:
     @property
     def picture_bytes(self) -> int:
         """For all the pictures in flight: enough for the largest usual JPEG, and never little."""
-        return round(8.1 * max(self.most_pixels, Settings.most_pixels))
+        return round(8.1 * max(self.most_pixels, ServerSettings.most_pixels))

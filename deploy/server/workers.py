@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from deploy.errors import BusyError, DeployError
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 Gone = asyncio.Future[Any]  # done once the client has hung up
 
 _IMPATIENCE_SECONDS = 5  # for which a client that gave up is remembered
@@ -69,7 +69,7 @@ class Workers:
                 self._running -= 1
                 self._call_next()
 
-    async def run(self, job: Callable[..., Answer], *arguments: object) -> Answer:
+    async def run(self, job: Callable[..., T], *arguments: object) -> T:
         """Within a turn."""
         started = time.monotonic()
         answer = await asyncio.wrap_future(self._pool.submit(job, *arguments))

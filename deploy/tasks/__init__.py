@@ -1,7 +1,4 @@
-"""A package for each task, with the modules `predictor`, `result` and `quality`.
-
-Each module is imported on first use, so that predicting loads nothing that judges a model.
-"""
+"""A predictor, a result and its drawing for each task. Each is imported at its first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,12 +7,12 @@ from deploy.task_table import TASKS
 
 if TYPE_CHECKING:
     from deploy.tasks.base.predictor import Predictor
-    from deploy.tasks.base.quality import Quality
+    from deploy.tasks.base.runner import Runner
 
 
-def predictor_of(task: str) -> "type[Predictor[Any]]":
-    return getattr(import_module(f"{__name__}.{task}.predictor"), TASKS[task].predictor)
+def predictor_class(task: str) -> "type[Predictor[Any]]":
+    return getattr(import_module(f"{__name__}.{task}"), TASKS[task].predictor)
 
 
-def quality_of(task: str) -> "Quality[Any]":
-    return import_module(f"{__name__}.{task}.quality").QUALITY
+def runner_class(task: str) -> "type[Runner[Any]]":
+    return predictor_class(task)._runner_class

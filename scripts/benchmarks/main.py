@@ -21,11 +21,11 @@ from report import print_table
 from routes import ALWAYS_WIDEST, CORES, ROUTES, Job
 
 import deploy
-from deploy.backend.devices import full_name
+from deploy.backend.devices.finding import full_name
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core, ov
 from deploy.cli.options import parse_size
-from deploy.paddle.folder import locate
+from deploy.converter.paddle.folder import locate
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"

@@ -12,7 +12,7 @@ from routes import Job, bare_graph
 
 import deploy
 from deploy.backend.openvino_api import core, ov
-from deploy.tools.benchmark import interleaved_seconds
+from deploy.evaluation.benchmark import interleaved_seconds
 
 MINIMAL_SCRIPT = """
 import sys, cv2, numpy, openvino

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from routes import APART, ROUTES, Job
 
+from deploy.evaluation.verify.detection.pairing import Limits, pair
+from deploy.geometry.detector_outputs import Rows
 from deploy.geometry.matching import best_likeness
-from deploy.geometry.rows import Rows
-from deploy.tasks.detection.pairing import Limits, pair
 from deploy.tasks.detection.result import Detections
 
 # Many short turns: a shared machine's speed drifts within seconds.

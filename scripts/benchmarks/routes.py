@@ -137,8 +137,8 @@ def openvino_reader(job: Job) -> Run:
 
 def bare_graph(path: str | Path) -> Any:
     """The static network alone, with float input, as OpenVINO would run it untuned."""
+    from deploy.backend.graph.editing import extract
     from deploy.backend.model_file import ModelFile
-    from deploy.backend.surgery import extract
 
     file = ModelFile(path)
     return extract(file.graph(), file.card.stages[0].inputs, file.card.stages[0].outputs)

@@ -2,11 +2,14 @@
 
 import sys
 
+from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.openvino_api import cause_of, core
-from deploy.backend.settings import Settings
 
 platform, *networks = sys.argv[1:]
-config = Settings().for_device("NPU") | {"NPU_COMPILER_TYPE": "PLUGIN", "NPU_PLATFORM": platform}
+config = RuntimeSettings().for_device("NPU") | {
+    "NPU_COMPILER_TYPE": "PLUGIN",
+    "NPU_PLATFORM": platform,
+}
 for network in networks:
     try:
         core().compile_model(core().read_model(network), "NPU", config)

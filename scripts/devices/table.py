@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from deploy.backend.model_file import ModelFile
-from deploy.tools.graphs import write_graphs
+from deploy.evaluation.inspection import write_graphs
 from tests.helpers import export_reference
 
 HERE = Path(__file__).parent

@@ -4,14 +4,14 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from deploy.backend.devices.settings import F32
+from deploy.backend.graph.editing import model_of
 from deploy.backend.openvino_api import core, ops
-from deploy.backend.settings import F32
-from deploy.backend.stages.yolo import heads, quick_nms
+from deploy.backend.stages.yolo import boxes as quick_nms, heads
 from deploy.backend.stages.yolo.boxes import decode_heads
-from deploy.backend.surgery import model_of
 from deploy.card import Nms, Suppression, YoloHead
-from deploy.converter import serialise
-from deploy.converter.graph import Graph
+from deploy.converter.graph import serialise
+from deploy.converter.graph.builder import Graph
 from deploy.converter.ops.yolo import yolo_box
 from deploy.geometry import nms
 from tests.helpers import assert_same_rows

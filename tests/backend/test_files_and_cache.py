@@ -9,7 +9,8 @@ import pytest
 
 import deploy
 from deploy import loading
-from deploy.backend import cache, compiler
+from deploy.backend import cache
+from deploy.backend.compile import compiler
 from deploy.backend.model_file import ModelFile, save_ir
 from tests.helpers import drop_checksum
 from tests.tiny_models import colour_classifier, flat, node, tiny_model

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy import cores, memory
 from deploy.backend import probe, rewrites
+from deploy.backend.devices.settings import F32
+from deploy.backend.graph.editing import model_of, substitute
 from deploy.backend.openvino_api import core, ops
-from deploy.backend.rewrites import minimal_filtering
-from deploy.backend.rewrites.chains import Chain, layers_of
+from deploy.backend.rewrites import winograd as minimal_filtering
+from deploy.backend.rewrites.blocks import Block, layers_of
 from deploy.backend.rewrites.winograd import Winograd
-from deploy.backend.settings import F32
-from deploy.backend.surgery import model_of, substitute
+from deploy.support import cores, memory
 from tests.helpers import clock_for_tuning, run_python
 from tests.tiny_models import one_large_convolution
 
@@ -170,7 +170,7 @@ def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):
     assert heavy().tuning.startswith("dropped, since it moved the outputs")
 
 
-class Heavy(Chain):
+class Heavy(Block):
     multiplications = 1e9
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from deploy.cli.app import COMMANDS
-from deploy.media.pictures import decode
+from deploy.media.pictures.decoding import decode
 from tests.helpers import run_deploy, run_python
 
 

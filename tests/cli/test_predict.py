@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import deploy
 from deploy.cli.app import app
-from deploy.media.pictures import decode
+from deploy.media.pictures.decoding import decode
 from deploy.media.sources import frames
-from deploy.pipelines import job
+from deploy.pipelines.batch import job
 from tests.helpers import run_deploy
 from tests.media.cameras import PASSWORD, HttpCamera, stamp_of, write_video
 from tests.tiny_models import colour_classifier, flat
@@ -159,7 +159,7 @@ def test_one_picture_imports_nothing_that_it_does_not_use(demo_onnx, scene):
     command = [sys.executable, "-X", "importtime", "-m", "deploy", "predict", demo_onnx, scene]
     log = subprocess.run([*command, "--no-tune"], capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "deploy.pipelines.outcomes" in imported
+    assert "deploy.pipelines.batch.job" in imported
     assert imported.isdisjoint(
         {"fastapi", "onnx", "paddle", "ray", "deploy.media.video", "deploy.media.drawing"}
     )

@@ -9,7 +9,7 @@ import yaml
 from paddle import nn
 
 import deploy
-from deploy.backend.inputs import graph_inputs
+from deploy.backend.runtime.inputs import graph_inputs
 from tests.helpers import run_deploy
 from tests.paddle_programs import card_of, save_network
 from tests.tiny_models import colour_classifier, colour_segmenter, flat

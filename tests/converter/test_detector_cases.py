@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 import deploy
-from deploy.backend.inputs import graph_inputs
-from deploy.media.pictures import decode
+from deploy.backend.runtime.inputs import graph_inputs
+from deploy.media.pictures.decoding import decode
 from tests.helpers import assert_same_rows, rows_of
 from tests.paddle_programs import (
     Yolo,

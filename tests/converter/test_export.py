@@ -12,7 +12,7 @@ from paddle import nn
 from paddle.vision import models
 
 import deploy
-from deploy.converter import serialise
+from deploy.converter.graph import serialise
 from tests.paddle_programs import (
     FORMATS,
     Yolo,

@@ -9,8 +9,8 @@ from paddle.vision import ops
 import deploy
 from deploy.converter.lower import CONTROL_FLOW
 from deploy.converter.ops import LOWERINGS
-from deploy.paddle import folder
-from deploy.paddle.legacy_ops import RULES
+from deploy.converter.paddle import folder
+from deploy.converter.paddle.legacy_ops import RULES
 from tests.converter.cases import CASES
 from tests.converter.cases.detection import random_boxes
 from tests.paddle_programs import (

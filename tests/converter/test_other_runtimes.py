@@ -7,10 +7,10 @@ import onnxruntime
 import pytest
 
 import deploy
-from deploy.backend.inputs import graph_inputs
+from deploy.backend.devices.settings import F32
 from deploy.backend.openvino_api import core
-from deploy.backend.settings import F32
-from deploy.tools.verify import verify
+from deploy.backend.runtime.inputs import graph_inputs
+from deploy.evaluation.verify import verify
 from tests.helpers import assert_same_rows, export_reference, rows_of
 from tests.paddle_programs import ssd_folder
 from tests.tiny_models import colour_classifier, node, tiny_model

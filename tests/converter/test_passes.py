@@ -8,8 +8,8 @@ import paddle
 import paddle.nn.functional as F
 import pytest
 
+from deploy.backend.graph.restore import restore_operators
 from deploy.backend.openvino_api import core
-from deploy.backend.restore import restore_operators
 from tests.paddle_programs import (
     FORMATS,
     assert_matches_paddle,

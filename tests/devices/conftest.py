@@ -44,7 +44,7 @@ def _stand_in(script, needs, *trial):
 @pytest.fixture(scope="session")
 def gpu_python():
     """Run Python where OpenVINO's GPU plugin finds a device. FAULTY="1" gives it a bad driver."""
-    code = "from deploy.backend.devices import full_name; full_name('GPU')"
+    code = "from deploy.backend.devices.finding import full_name; full_name('GPU')"
     run = _stand_in("with-gpu", ["micromamba", "gcc"], sys.executable, "-c", code)
     return partial(run, sys.executable)
 

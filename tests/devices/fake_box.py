@@ -7,8 +7,8 @@ import sys
 
 import numpy as np
 
+from deploy.backend.graph.editing import model_of
 from deploy.backend.openvino_api import core, ops
-from deploy.backend.surgery import model_of
 
 INTEL = {"GPU": "Intel(R) Iris Xe", "NPU": "Intel(R) AI Boost"}
 

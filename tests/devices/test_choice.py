@@ -6,8 +6,8 @@ import time
 import pytest
 
 import deploy
-from deploy.backend import compiler
-from deploy.tools import doctor
+from deploy.backend.compile import compiler
+from deploy.backend.devices import diagnosis
 from tests.devices.fake_box import INTEL, Box
 from tests.devices.models import from_paddle, gated_and_pooled
 from tests.helpers import run_deploy, run_python
@@ -151,7 +151,7 @@ def test_mistakes_with_graphs(options, message, demo_onnx):
 
 def test_doctor_runs_each_device(box, tmp_path):
     box(INTEL, NPU="garbage")
-    assert [(f.device, f.status) for f in doctor.examine(tmp_path)] == [
+    assert [(f.device, f.status) for f in diagnosis.examine(tmp_path)] == [
         ("CPU", "works"),
         ("GPU", "works"),
         ("NPU", "fails"),
@@ -160,7 +160,7 @@ def test_doctor_runs_each_device(box, tmp_path):
 
 def test_doctor_tells_the_causes_apart(box, tmp_path, monkeypatch):
     def gpu():
-        finding = doctor.examine(tmp_path)[1]
+        finding = diagnosis.examine(tmp_path)[1]
         return f"{finding.status}: {finding.detail}"
 
     box()

@@ -82,14 +82,14 @@ def test_a_refusal_is_remembered_for_its_driver(gpu_deploy, scene, tmp_path):
 
 
 def test_the_drivers_version_is_known(gpu_python):
-    code = "from deploy.backend.drivers import identity; print(identity('GPU')[-1])"
+    code = "from deploy.backend.devices.finding import identity; print(identity('GPU')[-1])"
     assert re.match(r"20\d\d\.\d+", printed(gpu_python("-c", code)))
 
 
 def test_a_folder_is_shared_in_order(gpu_python, tmp_path):
     code = """
 import sys, deploy, numpy as np
-from deploy.tolerance import tensor_error
+from deploy.backend.probe import tensor_error
 shared, alone = (deploy.load(sys.argv[1], name, None, "f32") for name in ("GPU, cpu", "CPU"))
 pictures = [np.full((1000, 1000, 3), level, np.uint8) for level in range(0, 250, 2)]
 for ours, theirs in zip(shared.stream(pictures), alone.stream(pictures), strict=True):

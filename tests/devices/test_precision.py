@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.backend import checks, precisions
-from deploy.backend.deviation import deviation, tolerance
+from deploy.backend.compile import checks
+from deploy.backend.compile.checks import deviation, tolerance
+from deploy.backend.compile.networks import Networks
+from deploy.backend.devices import precisions
 from deploy.backend.model_file import ModelFile
-from deploy.backend.networks import Networks
-from deploy.backend.queries import in_their_order
-from deploy.backend.request import Request
-from deploy.tasks import predictor_of
-from deploy.tools.verify import verify
+from deploy.backend.probe import in_their_order
+from deploy.backend.stages.base import Request
+from deploy.evaluation.verify import verify
+from deploy.tasks import runner_class
+from deploy.tasks.base.predictor import runner_of
 from tests.devices.fake_box import Box
 from tests.devices.models import two_layers
 from tests.helpers import run_deploy
@@ -22,7 +24,7 @@ needs_bf16 = pytest.mark.skipif(not precisions.has("CPU", "bf16"), reason="needs
 @pytest.mark.parametrize("wanted", ["f32", "f16", "bf16"])
 def test_the_precision_reported_is_the_one_that_runs(wanted, tmp_path):
     embedder = deploy.load(two_layers(tmp_path, "embedding"), "CPU", precision=wanted)
-    network = embedder._pool._members[0].engine._compiled.networks[0]
+    network = runner_of(embedder)._pool._members[0].engine._compiled.networks[0]
     layers = [node.get_rt_info() for node in network.get_runtime_model().get_ops()]
     ran = {x["runtimePrecision"].astype(str) for x in layers if x["layerType"] == "Convolution"}
     assert ran == {embedder.precision} and embedder.precision in (wanted, "f32")
@@ -75,7 +77,7 @@ def test_the_check_sees_behind_a_foregone_decision(task, tmp_path):
     answers = []
     for seed in range(2):
         file = ModelFile(two_layers(tmp_path / str(seed), task, lead=25, seed=seed))
-        networks = Networks(file, "GPU", False, predictor_of(task).ending(file.card))
+        networks = Networks(file, "GPU", False, runner_class(task).postprocessing(file.card))
         answers.append(checks._answers_on_cpu(networks.stages[0], networks.graphs()[0]))
     assert deviation(answers[0][:1], answers[1][:1], 0) < 0.01
     assert deviation(*answers, 1) > 0.5

@@ -8,9 +8,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 import deploy
-from deploy.backend.request import Request
-from deploy.media.read_ahead import just_in_time
+from deploy.backend.stages.base import Request
 from deploy.server.http.app import create_app
+from deploy.tasks.base.batching import just_in_time
 from tests.devices.fake_box import INTEL
 from tests.server.serving import service_of
 from tests.tiny_models import colour_classifier, flat

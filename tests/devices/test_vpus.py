@@ -49,7 +49,7 @@ def test_the_npu_compiles_its_own_form_and_fails_quietly(windows_python, deforma
 
 def test_the_npu_is_not_advised_to_use_f32(windows_python):
     code = """
-from deploy.backend import precisions
+from deploy.backend.devices import precisions
 print(precisions.offered_by("NPU"), precisions.advice("NPU", "f16"))
 precisions.to_ask_of("NPU", "f32")
 """

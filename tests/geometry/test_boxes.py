@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import deploy
+from deploy.geometry.detector_outputs import Rows
 from deploy.geometry.matching import best_likeness, partners
 from deploy.geometry.overlap import iou
-from deploy.geometry.rows import Rows
 
 
 @pytest.mark.parametrize("offset", [0, 1])

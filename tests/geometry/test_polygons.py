@@ -6,7 +6,8 @@ import pytest
 import deploy
 from deploy.card import Suppression
 from deploy.geometry import polygons
-from deploy.geometry.nms import Candidates, suppress
+from deploy.geometry.detector_outputs import Candidates
+from deploy.geometry.nms import suppress
 from deploy.tasks.detection import tiling
 from tests.helpers import assert_same_rows
 from tests.paddle_programs import run_paddle, save_program

@@ -9,15 +9,15 @@ from itertools import product
 
 import numpy as np
 
-from deploy.backend.kernels.instructions import INSTRUCTION_SETS
+from deploy.backend.graph.editing import channels_first, channels_last, model_of
+from deploy.backend.kernels.build import INSTRUCTION_SETS
 from deploy.backend.kernels.library import Library
 from deploy.backend.openvino_api import NodeFactory, ops, ov
-from deploy.backend.rewrites.direct import Direct
-from deploy.backend.rewrites.labels import Labels
-from deploy.backend.rewrites.native_winograd import TILES, NativeWinograd, Variant
+from deploy.backend.rewrites.argmax import FusedArgMax
+from deploy.backend.rewrites.native import Direct
+from deploy.backend.rewrites.native_winograd import TILES, NativeWinograd, Tiling
 from deploy.backend.rewrites.separable import Separable
-from deploy.backend.stages.endings import WinningClass
-from deploy.backend.surgery import channels_first, channels_last, model_of
+from deploy.backend.stages.graph import ArgMax
 
 SLOPE = np.float32(0.123456789)
 # Each as OpenVINO's nodes and in NumPy.
@@ -109,7 +109,7 @@ class Case:
 
     def check(self, library):
         found, expected = self.run(library), self.net.values
-        if self.rewrite is Labels:  # of scores that tie but for rounding, either may win
+        if self.rewrite is FusedArgMax:  # of scores that tie but for rounding, either may win
             assert found.min() >= 0
             found = np.take_along_axis(expected, found.astype(int), 1)
             expected = expected.max(1, keepdims=True)
@@ -131,7 +131,7 @@ def winograd():
         for rng, channels, filters, *sides in _sizes([tile, stride, is_prepared], least=8):
             dilation = int(rng.choice([1, 1, 2, 3])) if stride == 1 else 1
             net = Net(rng, channels, *sides).convolve(filters, 3, stride, dilation)
-            variant = Variant(tile, int(rng.choice([1, 7, 24, 1000])), is_prepared)
+            variant = Tiling(tile, int(rng.choice([1, 7, 24, 1000])), is_prepared)
             yield Case(net.perhaps_add_residual(), NativeWinograd, variant)
 
 
@@ -166,12 +166,12 @@ def labels():
             scores = ops.interpolate(
                 net.node, size, "linear_onnx", "sizes", coordinate_transformation_mode=convention
             )
-            net.node = WinningClass(1, classes)([scores.output(0)])[0].input_value(0)
+            net.node = ArgMax(1, classes)([scores.output(0)])[0].input_value(0)
             for axis, old in zip((2, 3), sides, strict=True):
                 at = places[convention](old, size[axis])
                 shares = np.array([np.interp(at, range(old), unit) for unit in np.eye(old)])
                 net.values = (net.values.swapaxes(axis, 3) @ shares).swapaxes(axis, 3)
-            yield Case(net, Labels, "fused")
+            yield Case(net, FusedArgMax, "fused")
 
 
 KERNELS = [winograd, direct, separable, labels]

@@ -7,18 +7,18 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from deploy.backend.kernels import build, instructions, library
+from deploy.backend.kernels import build, library
 from deploy.backend.openvino_api import ops
-from deploy.backend.rewrites.direct import Direct
+from deploy.backend.rewrites.native import Direct
 from tests.helpers import run_python
 from tests.kernels import cases
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
 
-@pytest.fixture(params=instructions.INSTRUCTION_SETS, ids=lambda each: each.name)
+@pytest.fixture(params=build.INSTRUCTION_SETS, ids=lambda each: each.name)
 def each_width(request, kernels):
-    if request.param not in instructions.usable():
+    if request.param not in build.usable():
         pytest.skip(f"this CPU has no {request.param.name}")
     return library.load(request.param)
 
@@ -50,7 +50,7 @@ def test_swish_is_exact_over_the_whole_range(each_width):
     assert abs(found[-2]) < 1e-4 and found[-1] == x[-1]
 
 
-@pytest.mark.parametrize("wanted", instructions.INSTRUCTION_SETS, ids=lambda each: each.name)
+@pytest.mark.parametrize("wanted", build.INSTRUCTION_SETS, ids=lambda each: each.name)
 def test_they_compile_with_no_warning(wanted, kernels, tmp_path):
     build.build(wanted, tmp_path / "strict.so", STRICT)
     assert (tmp_path / "strict.so").stat().st_size

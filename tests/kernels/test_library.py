@@ -10,14 +10,14 @@ import pytest
 
 import deploy
 from deploy.backend import probe
-from deploy.backend.kernels import build, instructions, library
+from deploy.backend.kernels import build, library
 from deploy.backend.rewrites.native import Native
 from tests.helpers import clock_for_tuning, run_python
 from tests.tiny_models import one_large_convolution
 
 PREDICT = """
 import json, sys, deploy
-from deploy import cores
+from deploy.support import cores
 from deploy.backend import probe
 from tests.helpers import clock_for_tuning
 probe.seconds_each, cores.Contention.was_busy = clock_for_tuning(0.5), False
@@ -132,4 +132,4 @@ def test_the_key_follows_the_source_and_the_instructions(kernels, tmp_path, monk
     (build.SOURCE / "vector.hpp").write_text("")
     edited = library.identity()
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "avx")
-    assert before != edited != library.identity() and not instructions.usable()
+    assert before != edited != library.identity() and not build.usable()

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from deploy.backend import rewrites
+from deploy.backend.devices.settings import F32, RuntimeSettings
+from deploy.backend.graph.editing import channels_first, channels_last, model_of, substitute
 from deploy.backend.openvino_api import core, ops, ov
 from deploy.backend.rewrites.layout import keep_channels_last
-from deploy.backend.settings import F32, Settings
-from deploy.backend.surgery import channels_first, channels_last, model_of, substitute
 from tests.helpers import run_python
 from tests.kernels import cases
 
@@ -44,7 +44,9 @@ def assert_right(found, net):
 
 
 @pytest.mark.parametrize(
-    "settings", [Settings(), Settings(hint="throughput"), Settings(threads=1)], ids=str
+    "settings",
+    [RuntimeSettings(), RuntimeSettings(hint="throughput"), RuntimeSettings(threads=1)],
+    ids=str,
 )
 def test_many_threads_get_their_own_answers_from_an_imported_network(settings, net, kernels):
     model = rewritten(net.model(), kernels)
@@ -71,10 +73,11 @@ COUNT_THREADS = """
 import os, sys, numpy as np
 from deploy.backend.kernels import library
 from deploy.backend.openvino_api import core
-from deploy.backend.settings import Settings
+from deploy.backend.devices.settings import RuntimeSettings
 
 library.load()
-network = core().compile_model(sys.argv[1], "CPU", Settings(threads=int(sys.argv[2])).for_host())
+config = RuntimeSettings(threads=int(sys.argv[2])).for_host()
+network = core().compile_model(sys.argv[1], "CPU", config)
 request = network.create_infer_request()
 ticks = lambda: {
     task: sum(map(int, open(f"/proc/self/task/{task}/stat").read().split(")")[1].split()[11:13]))

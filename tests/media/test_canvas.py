@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from deploy.backend.inputs import graph_inputs
+from deploy.backend.runtime.inputs import graph_inputs
 from deploy.card import Card, Preprocess
 from deploy.media.canvas import place
 

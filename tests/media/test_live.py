@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from deploy.errors import InputError
-from deploy.media import live
-from deploy.media.live import LiveReader
 from deploy.media.sources import frames
-from deploy.media.video import VideoReader
+from deploy.media.video import live
+from deploy.media.video.live import LiveReader
+from deploy.media.video.reader import VideoReader
 from tests.media.cameras import (
     HAS_RTSP_TOOLS,
     PASSWORD,

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 import deploy
-from deploy.media.pictures import decode, upright_size
-from deploy.tasks.segmentation.annotations import read_mask
+from deploy.evaluation.labels.masks import read_mask
+from deploy.media.pictures.decoding import decode, upright_size
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

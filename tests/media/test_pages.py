@@ -8,8 +8,8 @@ import pytest
 from PIL import Image, ImageSequence
 
 import deploy
-from deploy.media import shots
-from deploy.media.pictures import decode
+from deploy.media import stream_frames
+from deploy.media.pictures.decoding import decode
 from deploy.media.sources import one_frame_each
 from tests.media.cameras import HttpCamera
 from tests.tiny_models import colour_classifier
@@ -65,7 +65,7 @@ def test_an_image_whose_file_is_closed_gives_the_page_that_it_holds(kind, classi
 
 
 def test_a_page_that_is_long_past_is_read_again(classifier, tmp_path, monkeypatch):
-    monkeypatch.setattr(shots, "MOST_BYTES_KEPT", 1)
+    monkeypatch.setattr(stream_frames, "MOST_BYTES_KEPT", 1)
     (tmp_path / "a.tif").write_bytes(paged("TIFF"))
     results = list(classifier.stream(tmp_path))
     assert names(classifier.predict([result.frame.image for result in results])) == COLOURS

@@ -11,7 +11,7 @@ from PIL import Image
 import deploy
 from deploy.errors import TooLargeError
 from deploy.media import drawing
-from deploy.media.pictures import decode, save
+from deploy.media.pictures.decoding import decode, save
 
 RGB = np.kron(
     np.uint8([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [255, 255, 0]]]),

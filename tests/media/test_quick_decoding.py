@@ -8,11 +8,12 @@ import pytest
 from PIL import Image, ImageOps
 
 import deploy
-from deploy.media import read_ahead
 from deploy.media.canvas import place
-from deploy.media.encoded import Encoded, Reduced
-from deploy.media.footprint import bytes_waiting
-from deploy.media.pictures import decode
+from deploy.media.pictures.decoding import decode
+from deploy.media.pictures.memory_use import bytes_waiting
+from deploy.media.pictures.opencv import Encoded, Reduced
+from deploy.tasks.base import batching
+from deploy.tasks.base.predictor import runner_of
 from tests.helpers import run_deploy
 
 SAVED = [
@@ -68,7 +69,7 @@ def test_a_reduced_decode_keeps_the_pictures_coordinates(
     height, width = (side * divisor + 3 for side in whole.card.preprocess.size)
     image = Image.open(scene).resize((width + 150, height)).rotate(turn, expand=True)
     content = saved(image, "JPEG", orientation, quality=95)
-    picture = reducing.decode_for_network(content)
+    picture = runner_of(reducing).decode_for_network(content)
     assert isinstance(picture, Reduced) == (divisor > 1)
     assert len(getattr(picture, "pixels", picture)) == -(-height // divisor)
 
@@ -101,19 +102,17 @@ def test_tiles_and_a_reduced_decode_are_refused_together(demo_onnx):
 
 def test_large_pictures_are_not_read_far_ahead(monkeypatch):
     content = saved(Image.new("RGB", (300, 200)), "JPEG")
-    monkeypatch.setattr(read_ahead, "MOST_BYTES_IN_FLIGHT", 2.5 * bytes_waiting(content))
+    monkeypatch.setattr(batching, "MOST_BYTES_IN_FLIGHT", 2.5 * bytes_waiting(content))
     submitted, ahead = [], []
-    submit = read_ahead.ThreadPoolExecutor.submit
+    submit = batching.ThreadPoolExecutor.submit
 
     def never_early(pool, *job):
         submitted.append(future := submit(pool, *job))
         future.done = lambda: False
         return future
 
-    monkeypatch.setattr(read_ahead.ThreadPoolExecutor, "submit", never_early)
-    for taken, _ in enumerate(
-        read_ahead.in_parallel(decode, [content] * 9, 4, True, bytes_waiting)
-    ):
+    monkeypatch.setattr(batching.ThreadPoolExecutor, "submit", never_early)
+    for taken, _ in enumerate(batching.in_parallel(decode, [content] * 9, 4, True, bytes_waiting)):
         ahead.append(len(submitted) - taken)
     assert len(ahead) == 9 and max(ahead) == 2
     assert bytes_waiting(b"broken") == bytes_waiting("missing.jpg") == bytes_waiting(None) == 0

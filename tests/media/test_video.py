@@ -12,10 +12,10 @@ import pytest
 
 from deploy import limits
 from deploy.errors import InputError, TooLargeError
-from deploy.media import mp4
-from deploy.media.recording import Recording
 from deploy.media.sources import Frame, frames, frames_and_failures
-from deploy.media.video_writer import VideoWriter
+from deploy.media.video import mp4
+from deploy.media.video.writer import VideoWriter
+from deploy.pipelines.batch.saving import Recording
 from tests.helpers import run_python
 from tests.media.cameras import FPS, stamp_of, stamped, write_video
 
@@ -99,7 +99,7 @@ def test_a_full_disk_is_an_error_and_keeps_the_earlier_video(first, tmp_path):
     Path(tmp_path, "a.mp4").write_text("earlier")
     script = """
 import numpy, pathlib
-from deploy.media.video_writer import VideoWriter
+from deploy.media.video.writer import VideoWriter
 writer = VideoWriter(pathlib.Path("a.mp4"), 25, 200, 200)
 for _ in range(20):
     writer.write(numpy.random.randint(0, 256, (200, 200, 3), "uint8"))
@@ -118,7 +118,7 @@ writer.close()
 
 RECORD = """
 import numpy, os, pathlib, signal
-from deploy.media.video_writer import VideoWriter
+from deploy.media.video.writer import VideoWriter
 from tests.media.cameras import stamped
 writer = VideoWriter(pathlib.Path(sys.argv[1]), 5, 480, 640)
 for number in range(37):  # so still that it would all fit a write buffer
@@ -173,7 +173,7 @@ def test_a_signal_between_two_clips_loses_no_frame(tmp_path, monkeypatch):
 def test_a_disk_that_fills_up_keeps_what_was_recorded(tmp_path):
     script = """
 import numpy, pathlib, resource, sys
-from deploy.media.video_writer import VideoWriter
+from deploy.media.video.writer import VideoWriter
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 writer = VideoWriter(pathlib.Path(sys.argv[1]), 1, 64, 64)
 for _ in range(200):

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 import deploy
 from deploy.cli.app import app
-from deploy.media.pictures import save
-from deploy.pipelines.formats import CocoSet
-from deploy.tools.evaluate import evaluate, metric_for
+from deploy.evaluation.evaluate import evaluate, metric_for
+from deploy.media.pictures.decoding import save
+from deploy.pipelines.batch.formats import CocoSet
 from tests.site.shop import BLUE, RED, picture
 from tests.tiny_models import colour_segmenter
 

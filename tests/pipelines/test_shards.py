@@ -1,7 +1,7 @@
 import pytest
 
 from deploy.errors import ConfigError
-from deploy.pipelines.shards import Shards
+from deploy.pipelines.batch.shards import Shards
 
 
 def test_lines_fill_numbered_files_and_never_mix_with_another_run(tmp_path):

@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 
 import deploy
 from deploy.cli.app import app
-from deploy.media import shots, url_names, urls
-from deploy.media.pictures import decode, save
+from deploy.media import stream_frames, url_names, urls
+from deploy.media.pictures.decoding import decode, save
 from deploy.media.sources import frames
 from deploy.tasks.base.selection import Vocabulary
 from tests.media.cameras import HttpCamera, stamp_of, wait_until, write_video
@@ -60,7 +60,7 @@ def test_results_know_their_frames(detector):
 
 
 def test_a_list_of_results_holds_few_pixels_and_files_are_read_again(detector, monkeypatch):
-    monkeypatch.setattr(shots, "MOST_BYTES_KEPT", 2_000_000)
+    monkeypatch.setattr(stream_frames, "MOST_BYTES_KEPT", 2_000_000)
     write_video("b.mp4", THREE, 9)
     told = [x.frame for x in detector.stream([THREE, "a.png", "b.mp4"])]
     assert sum(x._picture is not None for x in told) == 2

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from deploy.server.model import Served, Slot
+from deploy.server.model import ModelHolder, Served
 from deploy.server.service import Service
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
 
 DEPLOY = [sys.executable, "-m", "deploy"]
 
@@ -29,4 +29,4 @@ def serving(model, *options, command="serve", stdout=None):
 
 
 def service_of(predictor, cameras=(), **settings):
-    return Service(Slot(Served.of(predictor)), Settings(**settings), cameras)
+    return Service(ModelHolder(Served.of(predictor)), ServerSettings(**settings), cameras)

@@ -16,10 +16,10 @@ from PIL import Image
 
 import deploy
 from deploy.errors import DeviceError
-from deploy.media.pictures import decode
+from deploy.media.pictures.decoding import decode
 from deploy.media.sources import name_of
-from deploy.pipelines.cameras import Camera, Cameras, Watcher
 from deploy.server.http.app import create_app
+from deploy.site.cameras import Camera, Cameras, Watcher
 from tests.media.cameras import PASSWORD, HttpCamera, wait_until
 from tests.server.serving import service_of
 from tests.tiny_models import colour_classifier, colour_segmenter

@@ -9,10 +9,9 @@ from PIL import Image
 
 import deploy
 from deploy.errors import TooLargeError
-from deploy.server.bodies import SHARED_BYTES, Bodies
-from deploy.server.budget import Budget
+from deploy.server.memory_budget import SHARED_BYTES, Bodies, Budget
 from deploy.server.service import Upload
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
 from tests.server.serving import service_of
 
 
@@ -40,7 +39,7 @@ def encoded(size, kind):
 
 @pytest.fixture
 def service(demo_onnx, monkeypatch):
-    monkeypatch.setattr(Settings, "picture_bytes", 10_000_000)
+    monkeypatch.setattr(ServerSettings, "picture_bytes", 10_000_000)
     return service_of(deploy.Detector(demo_onnx, "CPU", hint="throughput"))
 
 
@@ -70,7 +69,7 @@ def test_large_pictures_are_decoded_one_at_a_time(service, monkeypatch):
 
 @pytest.mark.parametrize("size", [30_000_000, None])
 def test_large_bodies_wait_to_be_read(size):
-    bodies, chunk, held, totals = Bodies(Settings()), bytes(100_000), {}, []
+    bodies, chunk, held, totals = Bodies(ServerSettings()), bytes(100_000), {}, []
 
     async def chunks():
         for _ in range(300):
@@ -87,7 +86,7 @@ def test_large_bodies_wait_to_be_read(size):
         return await asyncio.gather(*map(upload, range(8)))
 
     assert asyncio.run(everyone()) == [30_000_000] * 8
-    assert max(totals) <= SHARED_BYTES + Settings.most_bytes
+    assert max(totals) <= SHARED_BYTES + ServerSettings.most_bytes
     assert bodies.shared == bodies.reserved == 0
 
 
@@ -98,5 +97,7 @@ def test_a_picture_that_would_never_fit_is_refused(service):
 
 def test_the_largest_jpeg_fits():
     assert (
-        8 * Settings.most_pixels < Settings().picture_bytes == Settings(most_pixels=1).picture_bytes
+        8 * ServerSettings.most_pixels
+        < ServerSettings().picture_bytes
+        == ServerSettings(most_pixels=1).picture_bytes
     )

@@ -115,8 +115,8 @@ def test_stalled_uploads_hold_no_place(protocol, is_sized, clients_of):
 
 @pytest.mark.parametrize("size", [900_000, None])
 def test_stalled_uploads_give_up_memory_that_others_need(size, clients_of, monkeypatch):
-    monkeypatch.setattr("deploy.server.bodies.SHARED_BYTES", 0)
-    monkeypatch.setattr("deploy.server.bodies.STALL_SECONDS", 0.1)
+    monkeypatch.setattr("deploy.server.memory_budget.SHARED_BYTES", 0)
+    monkeypatch.setattr("deploy.server.memory_budget.STALL_SECONDS", 0.1)
     clients = clients_of("own", most_bytes=900_000)
     stalled = [clients.begin(bytes(20_000), size) for _ in range(3)]
     wait_until(lambda: len(select.select(stalled, [], [], 0)[0]) == 2)

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.media.pictures import decode, save
-from deploy.pipelines.site.reading import read_site
+from deploy.media.pictures.decoding import decode, save
+from deploy.site.file import read_site
 from tests.media.cameras import HttpCamera, free_port
 from tests.server.serving import DEPLOY, serving
 from tests.site.shop import GATE, RED, Hook, clip, passing, picture

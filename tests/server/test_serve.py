@@ -8,7 +8,7 @@ import pytest
 
 from deploy.errors import ConfigError
 from deploy.server.http.listening import check_exposure
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
 from tests.media.cameras import wait_until
 from tests.server.serving import DEPLOY, serving
 
@@ -16,9 +16,9 @@ from tests.server.serving import DEPLOY, serving
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "box.example"])
 def test_leaving_loopback_needs_a_token_or_the_flag(host):
     with pytest.raises(ConfigError, match="--no-token"):
-        check_exposure(host, Settings(token=""))
-    check_exposure(host, Settings(token="secret"))
-    check_exposure(host, Settings(open_to_all=True))
+        check_exposure(host, ServerSettings(token=""))
+    check_exposure(host, ServerSettings(token="secret"))
+    check_exposure(host, ServerSettings(open_to_all=True))
 
 
 def test_mistakes_are_reported_before_the_model_is_read():

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from deploy.pipelines.site.outputs import dispatch, sender
-from deploy.pipelines.site.reading import read_site
+from deploy.site.file import read_site
+from deploy.site.outputs import dispatch, sender
 from tests.site.shop import GATE, TILL
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 import deploy
-from deploy.pipelines.site.outputs.dispatch import receivers_of
-from deploy.pipelines.site.reading import read_site
-from deploy.pipelines.site.running import load_models
+from deploy.site.file import read_site
+from deploy.site.outputs.dispatch import receivers_of
+from deploy.site.running import load_models
 
 GATE = "[[320, 0], [320, 360]]"
 CLEAN = """\

@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.pipelines.cameras import _Turns
-from deploy.pipelines.site.outputs import dispatch
-from deploy.pipelines.site.outputs.snapshots import Snapshots
-from deploy.pipelines.site.schema import SnapshotsSection
+from deploy.site.cameras import _Turns
+from deploy.site.outputs import dispatch
+from deploy.site.outputs.snapshots import Snapshots
+from deploy.site.schema import SnapshotsSection
 from tests.media.cameras import PASSWORD, wait_until
 from tests.site.shop import GATE, Broker, Hook, event, picture
 

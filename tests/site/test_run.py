@@ -17,7 +17,7 @@ import yaml
 from typer.testing import CliRunner
 
 from deploy.cli.app import app
-from deploy.media.pictures import decode
+from deploy.media.pictures.decoding import decode
 from tests.helpers import run_deploy
 from tests.media.cameras import PASSWORD, HttpCamera, wait_until
 from tests.server.serving import DEPLOY, serving

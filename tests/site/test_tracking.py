@@ -8,7 +8,7 @@ import supervision as sv
 from scipy.optimize import linear_sum_assignment
 
 import deploy
-from deploy.geometry.assignment import best_pairs
+from deploy.geometry.matching import best_pairs
 from tests.site.shop import RED, picture
 from tests.site.walkers import STORIES, is_counted_rightly
 from tests.toolkits.wheels import on_path

@@ -12,17 +12,17 @@ import pytest
 import yaml
 
 import deploy
-from deploy.media.pictures import decode
+from deploy.media.pictures.decoding import decode
 from deploy.media.sources import Frame
-from deploy.pipelines.cameras import Camera, Cameras, Watcher
+from deploy.pipelines.batch.job import LaterSteps
+from deploy.pipelines.batch.saving import Saver
 from deploy.pipelines.naming import Names
-from deploy.pipelines.outcomes import Steps
-from deploy.pipelines.saving import Saver
-from deploy.pipelines.site.reading import read_site
-from deploy.pipelines.site.record.writer import SiteRecord
-from deploy.pipelines.site.running import running
-from deploy.pipelines.site.stills import save_stills
-from deploy.pipelines.site.watching import SiteWatcher
+from deploy.site.cameras import Camera, Cameras, Watcher
+from deploy.site.file import read_site
+from deploy.site.record.writer import SiteRecord
+from deploy.site.running import running
+from deploy.site.stills import save_stills
+from deploy.site.watching import SiteWatcher
 from tests.media.cameras import HttpCamera, wait_until
 from tests.site.shop import GATE, HEIGHT, RED, WIDTH, clip, passing, picture
 
@@ -215,7 +215,7 @@ def test_a_stream_is_tracked_and_recorded_by_a_steady_clock(detector, tmp_path):
     ]
     tracker = deploy.Tracker()
     with closing(Saver(tmp_path, Names([]), 60)) as saver:
-        steps = Steps(deploy.Tracker(), saver=saver)
+        steps = LaterSteps(deploy.Tracker(), saver=saver)
         for frame, found in zip(frames, detector.stream(frames), strict=True):
             assert tracker.update(found).tracker_id.tolist() == [1]
             assert steps.record(frame, found)["results"][0]["track"] == 1

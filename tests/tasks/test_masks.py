@@ -12,11 +12,10 @@ from pycocotools.cocoeval import COCOeval
 
 import deploy
 from deploy.card.readouts import MaskStep, Pasting
+from deploy.evaluation.metrics.detection import BoxMetric
 from deploy.geometry.placement import Placement
 from deploy.tasks.detection import tiling
-from deploy.tasks.detection.masks.pasting import paste
-from deploy.tasks.detection.masks.patch import Patch
-from deploy.tasks.detection.metric import BoxMetric
+from deploy.tasks.detection.masks import Patch, paste
 
 
 def objects(masks, class_id=None, confidence=None):

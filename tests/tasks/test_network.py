@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.media.pictures import save
+from deploy.media.pictures.decoding import save
 from tests.helpers import run_deploy
 from tests.tiny_models import colour_classifier, flat, node, tiny_model
 

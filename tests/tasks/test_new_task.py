@@ -11,8 +11,9 @@ import pytest
 
 import deploy
 from deploy.converter.readouts import reader_of
+from deploy.evaluation.quality import quality_of
 from deploy.task_table import TASKS
-from deploy.tasks import predictor_of, quality_of
+from deploy.tasks import predictor_class
 from tests.helpers import run_deploy, run_python
 from tests.paddle_programs import save_program
 from tests.server.serving import serving
@@ -60,7 +61,7 @@ def test_it_is_verified(workplace):
     assert run.returncode == 0 and "The fast path: largest error" in run.stdout, run.stderr
 
     code = """
-import deploy, deploy.tools.verify as tool
+import deploy, deploy.evaluation.verify as tool
 deploy.LightMeter.predict = lambda *_: deploy.Brightness(1.0)
 print(tool.verify("toy.onnx", "paddle").lines[-1])
 """
@@ -83,8 +84,8 @@ def test_a_release_without_it_says_so(workplace):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_every_task_has_all_its_parts(task):
-    assert predictor_of(task).task == task
-    assert predictor_of(task) is getattr(deploy, TASKS[task].predictor)
+    assert predictor_class(task).task == task
+    assert predictor_class(task) is getattr(deploy, TASKS[task].predictor)
     assert callable(reader_of(task).read) and 0 < quality_of(task).most_disagreement < 1
     assert f"{TASKS[task].result} as {TASKS[task].result}" in (SOURCE / "__init__.py").read_text()
 
@@ -95,12 +96,16 @@ def test_nothing_else_asks_which_task_it_has(task):
     homes = (
         "task_table.py",
         "card/readouts.py",
-        "recipes/",
-        f"tasks/{task}/",
+        "converter/configs/",
+        f"tasks/{task}",
         f"converter/readouts/{task}",
     )
     if task == "embedding":  # which is also the name of one of Paddle's operators
-        homes += ("converter/ops/indexing.py", "converter/attributes.py", "paddle/legacy_ops.py")
+        homes += (
+            "converter/ops/indexing.py",
+            "converter/ops/registry.py",
+            "converter/paddle/legacy",
+        )
     files = (path for path in SOURCE.rglob("*") if path.suffix in (".py", ".html"))
     naming = [p for p in files if re.search(f"[\"']{task}[\"']", p.read_text("utf-8"))]
     assert naming

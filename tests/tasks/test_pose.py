@@ -9,8 +9,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import deploy
-from deploy.tasks.pose.metric import KeypointMetric
-from deploy.tasks.pose.peaks import peaks
+from deploy.evaluation.metrics.pose import KeypointMetric
+from deploy.tasks.pose.predictor import peaks
 from tests.tiny_models import node, tiny_model
 from tests.toolkits.wheels import toolkit
 

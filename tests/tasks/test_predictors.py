@@ -9,7 +9,7 @@ from PIL import Image
 
 import deploy
 from deploy.backend.stages.yolo import heads
-from deploy.media.pictures import decode
+from deploy.media.pictures.decoding import decode
 from tests.helpers import assert_same_rows, keep_host_apart, rows_of
 from tests.tiny_models import colour_classifier, colour_segmenter, flat, node, tiny_model
 

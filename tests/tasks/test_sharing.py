@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import deploy
-from deploy.backend import forks
+from deploy.backend.devices import forks
 from tests.helpers import run_python
 from tests.tiny_models import colour_classifier, flat
 

@@ -3,10 +3,10 @@
 import numpy as np
 import yaml
 
-from deploy.backend.inputs import graph_inputs
+from deploy.backend.runtime.inputs import graph_inputs
 from deploy.card import Card
-from deploy.media.pictures import decode
-from deploy.recipes import canvas, read_config
+from deploy.converter.configs import canvas, read_config
+from deploy.media.pictures.decoding import decode
 
 GREY_LEVELS = 0.01  # floats resized before or after normalising differ by rounding
 

@@ -11,8 +11,8 @@ from paddle import nn
 from scipy import ndimage
 
 import deploy
-from deploy.recipes import paddlex_3
-from deploy.tools.verify import verify
+from deploy.converter.configs import paddlex_3
+from deploy.evaluation.verify import verify
 from tests.paddle_programs import save_network
 from tests.toolkits.ours import recipe_of
 from tests.toolkits.theirs import run_paddlex_3

@@ -3,8 +3,7 @@
 import sys
 from pathlib import Path
 
-from deploy.backend.kernels.build import BuildError
-from deploy.backend.kernels.instructions import INSTRUCTION_SETS
+from deploy.backend.kernels.build import INSTRUCTION_SETS, BuildError
 from deploy.backend.kernels.library import built
 from deploy.errors import DeployError
 

@@ -1,26 +1,53 @@
-"""Compile the kernels against the OpenVINO that is installed."""
+"""Compile the kernels for an instruction set, against the OpenVINO that is installed."""
 
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from deploy import cores
-from deploy.backend.kernels.instructions import InstructionSet
 from deploy.backend.openvino_api import ov
-from deploy.files import digest
-from deploy.memory import spare_bytes
+from deploy.support import cores
+from deploy.support.files import digest
+from deploy.support.memory import spare_bytes
 
 SOURCE = Path(__file__).with_name("source")
 _OPENVINO = Path(ov.__file__).parent
 _FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-fPIC", "-fvisibility=hidden")
 _BYTES_PER_COMPILER = 450e6
 _MOST_SECONDS = 600
+
+
+class InstructionSet(NamedTuple):
+    name: str
+    features: tuple[str, ...]  # as both Linux and the compiler spell them
+    # As kLanes and kPanel in source/layers.hpp.
+    lanes: int
+    panel: int
+
+
+AVX512 = InstructionSet("avx512", ("avx512f", "avx2", "fma"), lanes=16, panel=64)
+AVX2 = InstructionSet("avx2", ("avx2", "fma"), lanes=8, panel=16)
+INSTRUCTION_SETS = (AVX512, AVX2)
+
+
+def usable() -> list[InstructionSet]:
+    """The widest first. The variable that holds OpenVINO's own kernels back holds these too."""
+    most = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    allowed = [] if most in ("SSE41", "AVX") else [AVX2] if "AVX2" in most else INSTRUCTION_SETS
+    return [each for each in allowed if _features().issuperset(each.features)]
+
+
+@cache
+def _features() -> frozenset[str]:
+    text = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    return frozenset(" ".join(re.findall(r"^flags\s*:(.*)", text, re.MULTILINE)[:1]).split())
 
 
 class BuildError(Exception):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deploy.backend.cache import is_whole
-from deploy.backend.kernels import build, instructions
-from deploy.backend.kernels.build import BuildError, SourceError
-from deploy.backend.kernels.instructions import InstructionSet
+from deploy.backend.kernels import build
+from deploy.backend.kernels.build import BuildError, InstructionSet, SourceError
 from deploy.backend.openvino_api import NodeFactory, cause_of, core
 from deploy.errors import DeployError
-from deploy.files import cache_folder, digest, replacing
+from deploy.support.atomic import atomic_write
+from deploy.support.files import cache_folder, digest
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Library:
 
 def identity() -> object:
     """For the keys of whatever the kernels may have gone into."""
-    return build.version(), instructions.usable()[:1]
+    return build.version(), build.usable()[:1]
 
 
 def load(wanted: InstructionSet | None = None) -> Library | str:
@@ -38,7 +38,7 @@ def load(wanted: InstructionSet | None = None) -> Library | str:
     chosen = os.environ.get("DEPLOY_KERNELS")
     if chosen == "off":
         return TURNED_OFF
-    if not (usable := instructions.usable()):
+    if not (usable := build.usable()):
         return "they need Linux, on a CPU with AVX2"
     with _lock:
         return _load(wanted or usable[0], Path(chosen) if chosen else cache_folder())
@@ -70,13 +70,13 @@ def built(wanted: InstructionSet, folder: Path) -> Path:
     if failure.is_file():
         raise BuildError(f"{failure.read_text(errors='replace')} (delete {failure} to try again)")
     try:
-        with replacing(path) as draft:
+        with atomic_write(path) as draft:
             log.warning("Building the CPU kernels, once.")
             build.build(wanted, draft)
             checksum = digest([draft])
     except SourceError as error:
         failure.write_text(str(error))
         raise
-    with replacing(path.with_suffix(".sum")) as draft:
+    with atomic_write(path.with_suffix(".sum")) as draft:
         draft.write_text(checksum)
     return path

@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from deploy.backend.graph.editing import constant_of, readers
 from deploy.backend.openvino_api import Value, ops, ov
-from deploy.backend.surgery import constant_of, readers
 
 _HUGE = 1e38  # OpenVINO 2025.4 reads an infinite attribute back from the cache as 0
 

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 from deploy.backend.openvino_api import Value, ov
 
 
-class Site(Protocol):
+class Match(Protocol):
     """Layers that lead from [batch, channels, height, width] tensors to another."""
 
     @property
@@ -20,14 +20,14 @@ class Site(Protocol):
     @property
     def multiplications(self) -> int: ...
 
-    def for_timing(self) -> "Site":
+    def for_timing(self) -> "Match":
         """With its first input alone."""
 
     def plain(self, x: Value) -> Value:
         """Those layers as they are, on another input."""
 
 
-S = TypeVar("S", bound=Site)
+S = TypeVar("S", bound=Match)
 Variant = TypeVar("Variant")
 
 

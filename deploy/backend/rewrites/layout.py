@@ -4,8 +4,13 @@ OpenVINO's convolutions take a Transpose for free, but only as its one reader. B
 it is a copy, and a slow one.
 """
 
+from deploy.backend.graph.editing import (
+    channels_first,
+    channels_last,
+    held_channels_last,
+    substitute,
+)
 from deploy.backend.openvino_api import NodeFactory, ops, ov
-from deploy.backend.surgery import channels_first, channels_last, held_channels_last, substitute
 
 _TO_LAST, _TO_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 _ELEMENTWISE = {

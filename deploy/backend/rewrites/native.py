@@ -1,4 +1,4 @@
-"""What the rewrites that use our own kernels share."""
+"""What the rewrites that use our own kernels share, and the simplest: a direct convolution."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from deploy.backend.graph.editing import channels_first, channels_last
 from deploy.backend.kernels import packing
 from deploy.backend.kernels.library import Library
 from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites.activations import Activation
-from deploy.backend.rewrites.chains import Chain, Layer, Window
-from deploy.backend.surgery import channels_first, channels_last
+from deploy.backend.rewrites.blocks import Block, Layer, Window, layers_of
+
+_LARGEST_WINDOW = 15  # as in source/operators.cpp
 
 
 @dataclass
@@ -20,10 +22,10 @@ class Native:
     # A layer that only ties is taken too, since it spares its neighbours a change of layout.
     most_time = 1.07
 
-    def weight_bytes(self, site: Chain, variant: Any) -> tuple[int, int]:
+    def weight_bytes(self, site: Block, variant: Any) -> tuple[int, int]:
         return site.weight_bytes, site.weight_bytes
 
-    def peak_bytes(self, site: Chain, variant: Any) -> int:
+    def peak_bytes(self, site: Block, variant: Any) -> int:
         before, after = self.weight_bytes(site, variant)
         return 2 * (after - before)  # with a copy, while they are packed
 
@@ -37,7 +39,7 @@ class Native:
     def _operator(
         self,
         name: str,
-        site: Chain,
+        site: Block,
         window: Window,
         inputs: Iterable[Value],
         weights: Iterable[np.ndarray],
@@ -61,3 +63,21 @@ def _attributes(given: dict[str, int | Activation]) -> dict[str, object]:
         else:
             flat[name] = value
     return flat
+
+
+class Direct(Native):
+    title = "convolutions as one product"
+
+    def find(self, graph: ov.Model) -> list[Block]:
+        return [
+            Block.with_residual(layer)
+            for layer in layers_of(graph)
+            if layer.window.dilation == 1 and max(layer.window[:2]) <= _LARGEST_WINDOW
+        ]
+
+    def variants(self, site: Block) -> list[str]:
+        return ["direct"]
+
+    def apply(self, site: Block, variant: str, *inputs: Value) -> ov.Node:
+        (layer,) = site.layers
+        return self._operator("DeployDirect", site, layer.window, inputs, self._panels(layer))

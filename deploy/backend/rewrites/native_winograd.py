@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from deploy.backend.openvino_api import Value, ov
-from deploy.backend.rewrites import minimal_filtering
-from deploy.backend.rewrites.chains import Chain, layers_of
+from deploy.backend.rewrites import winograd
+from deploy.backend.rewrites.blocks import Block, layers_of
 from deploy.backend.rewrites.native import Native
 
 TILES = (4, 5, 6)
@@ -29,7 +29,7 @@ _BLOCK_IF_PREPARED, _BLOCK_IF_NOT = 24, 64
 _TRANSFORMING_A_PIXEL, _TRANSFORMING_A_WEIGHT, _READING_A_WEIGHT = 8, 10, 3
 
 
-class Variant(NamedTuple):
+class Tiling(NamedTuple):
     tile: int
     block: int
     is_prepared: bool
@@ -38,21 +38,21 @@ class Variant(NamedTuple):
 class NativeWinograd(Native):
     title = "convolutions as Winograd"
 
-    def find(self, graph: ov.Model) -> list[Chain]:
+    def find(self, graph: ov.Model) -> list[Block]:
         return [
-            Chain.with_residual(layer)
+            Block.with_residual(layer)
             for layer in layers_of(graph)
             if layer.window.size == 3
             and (layer.window.stride == 1 or layer.window[1:3] == (2, 1))
             and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 
-    def variants(self, site: Chain) -> list[Variant]:
+    def variants(self, site: Block) -> list[Tiling]:
         costs = {variant: _cost(site, variant) for variant in _candidates(site)}
         hopeful = (x for x in costs if costs[x] < _MOST_COST * site.multiplications)
         return sorted(hopeful, key=costs.__getitem__)[:_TIMED]
 
-    def apply(self, site: Chain, variant: Variant, *inputs: Value) -> ov.Node:
+    def apply(self, site: Block, variant: Tiling, *inputs: Value) -> ov.Node:
         (layer,) = site.layers
         rows = layer.convolution.weights.reshape(layer.filters, -1).T
         if variant.is_prepared:
@@ -66,18 +66,18 @@ class NativeWinograd(Native):
             "DeployWinograd", site, layer.window, inputs, weights, **variant._asdict()
         )
 
-    def weight_bytes(self, site: Chain, variant: Variant) -> tuple[int, int]:
+    def weight_bytes(self, site: Block, variant: Tiling) -> tuple[int, int]:
         taps = (variant.tile + 2) ** 2 if variant.is_prepared else 9
         return site.weight_bytes, site.weight_bytes // 9 * taps
 
 
-def _candidates(site: Chain) -> Iterator[Variant]:
+def _candidates(site: Block) -> Iterator[Tiling]:
     for tile in TILES:
         is_prepared = site.weight_bytes / 9 * (tile + 2) ** 2 <= _MOST_PREPARED_BYTES
-        yield Variant(tile, _BLOCK_IF_PREPARED if is_prepared else _BLOCK_IF_NOT, is_prepared)
+        yield Tiling(tile, _BLOCK_IF_PREPARED if is_prepared else _BLOCK_IF_NOT, is_prepared)
 
 
-def _cost(site: Chain, variant: Variant) -> float:
+def _cost(site: Block, variant: Tiling) -> float:
     """A guess, in multiplications."""
     (batch, _, *sides), (layer,) = site.end.shape, site.layers
     _, stride, dilation, *_ = layer.window
@@ -92,6 +92,6 @@ def _cost(site: Chain, variant: Variant) -> float:
 def _weight_transform(tile: int, stride: int) -> np.ndarray:
     """G along one axis, as in source/transforms.hpp."""
     if stride == 1:
-        return minimal_filtering.evaluation(_POINTS[tile + 1], 3)
-    outer = np.insert(minimal_filtering.evaluation(_POINTS[tile], 2), 1, 0, axis=1)
+        return winograd.evaluation(_POINTS[tile + 1], 3)
+    outer = np.insert(winograd.evaluation(_POINTS[tile], 2), 1, 0, axis=1)
     return np.vstack([outer, [0, 1, 0]])

@@ -1,4 +1,4 @@
-"""What the compiler and the engine know of a stage."""
+"""What the compiler and the engine know of a stage, and the request in which one runs."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -6,11 +6,52 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deploy.backend.openvino_api import ov
-from deploy.backend.request import Request
+from deploy.backend.devices.precisions import advice, precision_of
+from deploy.backend.openvino_api import cause_of, ov
+from deploy.errors import DeviceError
 from deploy.geometry.placement import Placement
 
 Tensors = dict[str, np.ndarray]
+
+
+class Request:
+    """For one thread at a time. Its outputs are valid until it runs again."""
+
+    def __init__(self, network: ov.CompiledModel, device: str) -> None:
+        self._device, self._network = device, network
+        try:
+            self._request = network.create_infer_request()
+        except RuntimeError as error:
+            raise DeviceError(f"{device} takes no more work: {cause_of(error)}") from error
+        self._buffers: dict[int, np.ndarray] = {}
+        self._fed: dict[int, np.ndarray] = {}
+
+    def buffer(self, index: int) -> np.ndarray:
+        """An input's own memory, to write in place."""
+        if index not in self._buffers:
+            self._buffers[index] = self._request.get_input_tensor(index).data
+        return self._buffers[index]
+
+    def feed(self, index: int, array: np.ndarray) -> None:
+        if array is not self._buffers.get(index):
+            kind = self._request.get_input_tensor(index).element_type.to_dtype()
+            array = np.require(array, kind, ["C", "W"])
+            self._fed[index] = array  # the request reads its memory, and does not keep it alive
+            self._request.set_input_tensor(index, ov.Tensor(array, shared_memory=array.size > 0))
+
+    def empty_outputs(self, rows: int) -> list[np.ndarray]:
+        outputs = (tensor.data for tensor in self._request.output_tensors)
+        return [np.empty((rows, *x.shape[1:]), x.dtype) for x in outputs]
+
+    def infer(self, must_be_finite: bool) -> list[np.ndarray]:
+        try:
+            outputs = list(self._request.infer(share_outputs=True).values())
+        except RuntimeError as error:
+            raise DeviceError(f"inference on {self._device} failed: {cause_of(error)}") from error
+        if must_be_finite and not all(np.isfinite(x).all() for x in outputs if x.dtype.kind == "f"):
+            remedy = advice(self._device, precision_of(self._network))
+            raise DeviceError(f"the network gave NaN or infinity on {self._device}. {remedy}")
+        return outputs
 
 
 class Batch(NamedTuple):

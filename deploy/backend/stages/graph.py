@@ -1,15 +1,11 @@
-"""Stages that are a piece of the file's graph."""
+"""Stages that are a piece of the file's graph, and post-processing that may join the last."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from deploy.backend.openvino_api import Value, ops, ov
-from deploy.backend.request import Request
-from deploy.backend.scores import scores_behind
-from deploy.backend.stages.base import Batch, Stage, Tensors
-from deploy.backend.surgery import (
+from deploy.backend.graph.editing import (
     channels_first,
     channels_last,
     extract,
@@ -18,17 +14,20 @@ from deploy.backend.surgery import (
     reshaped,
     substitute,
 )
+from deploy.backend.graph.scores import scores_behind
+from deploy.backend.openvino_api import Value, ops, ov
+from deploy.backend.stages.base import Batch, Request, Stage, Tensors
 from deploy.card import Card, Preprocess
 from deploy.media.canvas import pixel_type
 
 # Post-processing that moves into a graph. Outputs that it adds at the end are only checked.
-Ending = Callable[[list[ov.Output]], list[Value]]
+Postprocessing = Callable[[list[ov.Output]], list[Value]]
 
 
 @dataclass
 class GraphStage(Stage):
     card: Card
-    ending: Ending | None = field(default=None, kw_only=True)
+    ending: Postprocessing | None = field(default=None, kw_only=True)
     # Its outputs may be decisions, so its graph also gives the scores behind each.
     shows_scores: bool = field(default=False, kw_only=True)
 
@@ -126,3 +125,23 @@ def _take_pixels(old: ov.Node, steps: Preprocess) -> ov.Node:
     x = channels_first(x) if steps.layout == "NCHW" else x
     substitute(old.output(0), ops.convert(x, old.get_element_type()).output(0))
     return pixels
+
+
+@dataclass
+class ArgMax:
+    """A map of labels, and a mean of the scores, in which a NaN that argmax hides still shows."""
+
+    axis: int
+    classes: int | None
+
+    def __call__(self, outputs: list[ov.Output]) -> list[Value]:
+        scores = outputs[0]
+        if self.classes == 2:
+            first, second = ops.split(scores, self.axis, 2).outputs()
+            best = ops.greater(second, first).output(0)
+        else:
+            best = ops.topk(scores, 1, self.axis, "max", "none", "i32").output(1)
+        labels = ops.convert(best, np.uint8 if (self.classes or 257) <= 256 else np.int32)
+        node = scores.get_node()
+        small = node.input_value(0) if node.get_type_name() == "Interpolate" else scores
+        return [labels, ops.reduce_mean(small, [0, 1, 2, 3])]

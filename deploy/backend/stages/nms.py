@@ -5,11 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from deploy.backend.request import Request
-from deploy.backend.stages.base import Batch, Stage, Tensors
+from deploy.backend.stages.base import Batch, Request, Stage, Tensors
 from deploy.card import Layout, Suppression
-from deploy.geometry.layouts import candidates_in
-from deploy.geometry.nms import Candidates, suppress
+from deploy.geometry.detector_outputs import Candidates, candidates_in
+from deploy.geometry.nms import suppress
 
 
 @dataclass

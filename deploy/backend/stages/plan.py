@@ -3,13 +3,13 @@
 from deploy import card as cards
 from deploy.backend.openvino_api import ov
 from deploy.backend.stages.base import Stage
-from deploy.backend.stages.graph import Ending, GraphStage, ProposalStage
+from deploy.backend.stages.graph import GraphStage, Postprocessing, ProposalStage
 from deploy.backend.stages.nms import IndexedNms, LaidOutNms, NmsStage
 from deploy.backend.stages.yolo.stage import with_decoding
 
 
 def plan_stages(
-    card: cards.Card, device_is_host: bool, ending: Ending | None = None
+    card: cards.Card, device_is_host: bool, ending: Postprocessing | None = None
 ) -> list[Stage]:
     """`device_is_host`: it is a CPU in f32, so the host's work may join its call."""
     stages: list[Stage] = []

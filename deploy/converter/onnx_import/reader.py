@@ -13,16 +13,16 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from deploy import limits
-from deploy.converter.graph import OPSET, Graph, shape_of
+from deploy.converter.graph.builder import OPSET, Graph, shape_of
+from deploy.converter.graph.tensor import Node, Shape, Tensor
 from deploy.converter.lower import MALFORMED, add_output, listing
 from deploy.converter.onnx_import import subgraphs
 from deploy.converter.onnx_import.adapters import UNCHANGED, adapter_for
 from deploy.converter.onnx_import.table import IDLE
-from deploy.converter.registry import call, refuse_unread
-from deploy.converter.tensor import Node, Shape, Tensor
+from deploy.converter.ops.registry import call, refuse_unread
+from deploy.converter.paddle.program import DTYPES, Declared
 from deploy.errors import ModelError, placed, unsupported
-from deploy.files import check_model_file
-from deploy.paddle.program import DTYPES, Declared
+from deploy.support.files import check_model_file
 
 _STANDARD = ("", "ai.onnx")
 # What the onnx package raises about a graph, beside Python's own errors.
@@ -110,7 +110,7 @@ def check_operators(model: onnx.ModelProto) -> None:
 
 def _advice(model: onnx.ModelProto, shapes: dict[str, Shape]) -> str:
     """Whether keeping the nodes would give a file that opens, found by trying it."""
-    from deploy.backend.plain import why_unreadable
+    from deploy.backend.runtime.reference import why_unreadable
 
     kept = onnx.ModelProto()
     kept.CopyFrom(model)

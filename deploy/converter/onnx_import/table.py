@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from deploy.converter.attributes import ANY, by_operator
-from deploy.converter.registry import F, Lowering
+from deploy.converter.ops.registry import ANY, F, Lowering, by_operator
 
 # These mean in every opset what they mean in 10.
 UNCHANGED = frozenset({

@@ -26,7 +26,7 @@ from deploy.converter.ops import (
     shapes,
     yolo,
 )
-from deploy.converter.registry import LOWERINGS
+from deploy.converter.ops.registry import LOWERINGS
 
 __all__ = [
     "LOWERINGS", "activation", "arithmetic", "arrays", "boxes", "constants", "convolution",

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from deploy.converter.graph import Graph
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import END, Tensor
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import END, Tensor
+from deploy.converter.ops.registry import lowers
 from deploy.errors import ModelError
 
 _IN_TRAINING = "it is in training mode. Call eval() on the model before exporting it."

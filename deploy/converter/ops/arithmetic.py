@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 from deploy.errors import unsupported
 
 _UNARY = ("abs", "ceil", "floor", "relu", "sign")

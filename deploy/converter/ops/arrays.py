@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 from deploy.converter.ops.shapes import concat, stack
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
 
 
 @lowers("combine")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from deploy import limits
-from deploy.converter import compose
-from deploy.converter.graph import Graph
-from deploy.converter.registry import Sizes, lowers
-from deploy.converter.tensor import Tensor
-from deploy.paddle.program import DTYPES
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
+from deploy.converter.ops.registry import Sizes, lowers
+from deploy.converter.paddle.program import DTYPES
 
 
 def _filled(g: Graph, value: float | Tensor, shape: Sizes, dtype: Any) -> Tensor:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.ops.reduction import reduce
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 from deploy.errors import unsupported
 
 # For the axes that an ellipsis stands for, the last first. No equation holds digits.

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 
 _LARGEST = float(np.finfo(np.float32).max)
 _NEAR_ZERO = 0.03  # below it, a sum with 1 loses more digits than a series of four terms

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from deploy import limits
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import END, Tensor
+from deploy.converter.ops.registry import Sizes, lowers
 from deploy.converter.ops.shapes import broadcast_tensors
-from deploy.converter.registry import Sizes, lowers
-from deploy.converter.tensor import END, Tensor
 from deploy.errors import unsupported
 
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from deploy import limits
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.ops.indexing import roll
 from deploy.converter.ops.reduction import reduce
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 
 _FIRST_AXIS_OF_THREE = 9  # Paddle's mark for an axis that was left out
 

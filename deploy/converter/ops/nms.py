@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from deploy.card import Suppression
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import END, Composite, Tensor, describe
 from deploy.converter.ops.boxes import corners
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import END, Composite, Tensor, describe
+from deploy.converter.ops.registry import lowers
 from deploy.errors import ModelError, UnsupportedError, unsupported
+from deploy.geometry.detector_outputs import ROTATED_WIDTH
 from deploy.geometry.overlap import just_above
-from deploy.geometry.rows import ROTATED_WIDTH
 
 # How many of the best candidates are decayed first, to learn how low the cut can be.
 _MATRIX_PREVIEWS = (512, 3072)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.ops.layout import channels_first, in_layout
 from deploy.converter.ops.reduction import reduce
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 from deploy.errors import ModelError
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.ops.padding import pad_axes
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 from deploy.errors import ModelError
 
 

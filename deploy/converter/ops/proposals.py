@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.ops.boxes import clip_to, corners, decode
 from deploy.converter.ops.nms import suppress
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 from deploy.errors import ModelError, UnsupportedError
 
 

@@ -6,13 +6,13 @@ from functools import wraps
 from operator import add, mul
 from typing import Any
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.ops.indexing import flip
 from deploy.converter.ops.padding import pad_axes
-from deploy.converter.registry import Sizes, lowers
-from deploy.converter.tensor import Tensor
-from deploy.paddle.program import DTYPES
+from deploy.converter.ops.registry import Sizes, lowers
+from deploy.converter.paddle.program import DTYPES
 
 _REDUCTIONS = {
     "sum": "ReduceSum",

@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.ops.proposals import check_one_picture
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.ops.registry import lowers
 
 # The samples of a RoI under one cell wide fall between at most this many grid lines.
 _LINES = 3

@@ -3,10 +3,10 @@
 import numpy as np
 
 from deploy import limits
-from deploy.converter import compose
-from deploy.converter.graph import Graph
-from deploy.converter.registry import Sizes, lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
+from deploy.converter.ops.registry import Sizes, lowers
 from deploy.errors import unsupported
 
 _PADDINGS = ("zeros", "border", "reflection")

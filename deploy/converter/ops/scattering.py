@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from operator import add, mul
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import END, Tensor
 from deploy.converter.ops.arithmetic import floor_divide
 from deploy.converter.ops.indexing import nonzero, row_numbers, take_along_axis
+from deploy.converter.ops.registry import lowers
 from deploy.converter.ops.shapes import broadcast_tensors
-from deploy.converter.registry import lowers
-from deploy.converter.tensor import END, Tensor
 from deploy.errors import unsupported
 
 _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.ops.layout import channels_first, in_layout
-from deploy.converter.registry import Sizes, lowers
-from deploy.converter.tensor import Tensor
+from deploy.converter.ops.registry import Sizes, lowers
 from deploy.errors import unsupported
 
 

@@ -1,6 +1,6 @@
 """Rewrites of the finished graph, a rule a file."""
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
 from deploy.converter.passes import (
     fold_affine,
     hard_sigmoid,

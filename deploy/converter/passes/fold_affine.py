@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.passes.patterns import Match, constant, one_of, op, tensor
-from deploy.converter.tensor import Tensor
 
 _CONVOLUTION = one_of(
     *(op(kind, tensor("x"), constant("weights"), name="conv") for kind in ("Conv", "ConvTranspose"))

@@ -1,8 +1,8 @@
 """Spell HardSigmoid out, since the Myriad X has no such operator."""
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.passes.patterns import Match, op, tensor
-from deploy.converter.tensor import Tensor
 
 PATTERN = op("HardSigmoid", tensor("x"), name="y")
 

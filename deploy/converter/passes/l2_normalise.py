@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.passes.patterns import Match, Pattern, constant, one_of, op, tensor
-from deploy.converter.tensor import Tensor
 
 
 def _at_least(value: Pattern, name: str) -> Pattern:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Node, Tensor
 from deploy.converter.passes.patterns import Match, constant, op, tensor
-from deploy.converter.tensor import Node, Tensor
 
 PATTERN = op("Conv", op("Conv", tensor("x"), constant(), name="first"), constant(), name="second")
 

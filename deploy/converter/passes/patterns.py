@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from deploy.converter.graph import Graph
-from deploy.converter.tensor import Node, Tensor
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Node, Tensor
 
 _COMMUTATIVE = ("Add", "Mul", "Max", "Min")
 

@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from deploy.converter.readouts.base import Reader
+from deploy.converter.readouts.base import ReadoutFinder
 
 
-def reader_of(task: str) -> Reader:
-    reader: Reader = import_module(f"{__name__}.{task}").READER
+def reader_of(task: str) -> ReadoutFinder:
+    reader: ReadoutFinder = import_module(f"{__name__}.{task}").READER
     return reader

@@ -7,9 +7,9 @@ from typing import Any
 import onnx
 
 from deploy.card import Card, Readout, Stage
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph
-from deploy.converter.tensor import Composite, Tensor, describe
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Composite, Tensor, describe
+from deploy.converter.readouts.context import Context
 from deploy.errors import ConfigError
 
 SHAPE_ONLY = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
@@ -18,7 +18,7 @@ Reading = tuple[list[Stage], Readout]
 
 
 @dataclass(frozen=True)
-class Reader:
+class ReadoutFinder:
     # Takes the batch size. A ModelError says why the graph exports but cannot predict.
     read: Callable[[Graph, Context, int], Reading]
     # Whether a graph shows that it is of this task, whatever its config says.

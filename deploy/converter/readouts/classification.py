@@ -4,10 +4,16 @@ import onnx
 
 from deploy.card import Card
 from deploy.card.readouts import ClassificationReadout, Scores
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph
-from deploy.converter.readouts.base import SHAPE_ONLY, Reader, Reading, first_vector, is_probability
-from deploy.converter.stages import whole_network
+from deploy.converter.graph.builder import Graph
+from deploy.converter.readouts.base import (
+    SHAPE_ONLY,
+    Reading,
+    ReadoutFinder,
+    first_vector,
+    is_probability,
+)
+from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.stages import whole_network
 
 
 def _read(g: Graph, context: Context, batch: int) -> Reading:
@@ -36,4 +42,4 @@ def _for_model_api(model: onnx.ModelProto, card: Card) -> dict[str, object] | No
     return {"model_type": "Classification", "multilabel": readout.values == "independent_logits"}
 
 
-READER = Reader(_read, for_model_api=_for_model_api)
+READER = ReadoutFinder(_read, for_model_api=_for_model_api)

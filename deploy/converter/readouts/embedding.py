@@ -1,10 +1,10 @@
 """An embedding model's vector."""
 
 from deploy.card.readouts import EmbeddingReadout
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph
-from deploy.converter.readouts.base import Reader, Reading, first_vector
-from deploy.converter.stages import whole_network
+from deploy.converter.graph.builder import Graph
+from deploy.converter.readouts.base import Reading, ReadoutFinder, first_vector
+from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.stages import whole_network
 
 
 def _read(g: Graph, context: Context, batch: int) -> Reading:
@@ -15,4 +15,4 @@ def _read(g: Graph, context: Context, batch: int) -> Reading:
     )
 
 
-READER = Reader(_read)
+READER = ReadoutFinder(_read)

@@ -1,10 +1,10 @@
 """All of a graph's outputs, as they are."""
 
 from deploy.card import Readout
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph
-from deploy.converter.readouts.base import Reader, Reading
-from deploy.converter.stages import cut_if_possible, whole_network
+from deploy.converter.graph.builder import Graph
+from deploy.converter.readouts.base import Reading, ReadoutFinder
+from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.stages import cut_if_possible, whole_network
 
 
 def _read(g: Graph, context: Context, batch: int) -> Reading:
@@ -13,4 +13,4 @@ def _read(g: Graph, context: Context, batch: int) -> Reading:
     return cut(g, g.outputs), Readout(tensors=[x.name for x in g.outputs])
 
 
-READER = Reader(_read, suits=lambda g, context: True, takes_any_graph=True)
+READER = ReadoutFinder(_read, suits=lambda g, context: True, takes_any_graph=True)

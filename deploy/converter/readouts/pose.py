@@ -1,10 +1,10 @@
 """A top-down pose model's heat maps, one for each joint."""
 
 from deploy.card.readouts import PoseReadout
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph
-from deploy.converter.readouts.base import Reader, Reading, mismatch
-from deploy.converter.stages import whole_network
+from deploy.converter.graph.builder import Graph
+from deploy.converter.readouts.base import Reading, ReadoutFinder, mismatch
+from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.stages import whole_network
 
 
 def _read(g: Graph, context: Context, batch: int) -> Reading:
@@ -16,4 +16,4 @@ def _read(g: Graph, context: Context, batch: int) -> Reading:
     )
 
 
-READER = Reader(_read)
+READER = ReadoutFinder(_read)

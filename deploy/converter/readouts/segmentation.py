@@ -5,21 +5,21 @@ import onnx
 
 from deploy.card import Card
 from deploy.card.readouts import Scores, SegmentationReadout
-from deploy.converter.appending import Appendix
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.serialise import Appendix
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.inputs import channels_first
 from deploy.converter.readouts.base import (
     SHAPE_ONLY,
-    Reader,
     Reading,
+    ReadoutFinder,
     behind,
     composite,
     is_probability,
     mismatch,
 )
-from deploy.converter.stages import whole_network
-from deploy.converter.tensor import Tensor
+from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.stages import whole_network
 from deploy.errors import ConfigError, ModelError
 
 # The transposition that brings the classes to each axis.
@@ -109,6 +109,6 @@ def _for_model_api(model: onnx.ModelProto, card: Card) -> dict[str, object] | No
     return {"model_type": "Segmentation", "resize_type": "standard"}
 
 
-READER = Reader(
+READER = ReadoutFinder(
     _read, mend_labels=_with_background, make_single=_make_single, for_model_api=_for_model_api
 )

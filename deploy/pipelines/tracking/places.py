@@ -19,7 +19,7 @@ _MARGIN_OF_SIZE, _MARGIN_OF_SHORTER_SIDE = 0.45, 0.7
 _LONGEST_AT_EDGE_SECONDS = 2
 
 
-class Step(NamedTuple):
+class Position(NamedTuple):
     """Where an object is."""
 
     point: complex  # x + iy
@@ -33,8 +33,8 @@ class Step(NamedTuple):
         shorter, longer = sorted(max(side, 0) for side in (self.width, self.height))
         return max(_MARGIN_OF_SIZE * math.sqrt(shorter * longer), _MARGIN_OF_SHORTER_SIDE * shorter)
 
-    def scaled(self, x: float, y: float) -> "Step":
-        return Step(_scaled(self.point, x, y), self.width * x, self.height * y, self.time)
+    def scaled(self, x: float, y: float) -> "Position":
+        return Position(_scaled(self.point, x, y), self.width * x, self.height * y, self.time)
 
 
 def _scaled(point: complex, x: float, y: float) -> complex:
@@ -87,7 +87,7 @@ class Line:
         for passage in self._passages.values():
             passage.last = _scaled(passage.last, x, y)
 
-    def follow(self, track: int, step: Step) -> Iterator[Happening]:
+    def follow(self, track: int, step: Position) -> Iterator[Happening]:
         at = self._own(step.point)
         passage = self._passages.setdefault(track, _Passage(self._side(at), step.point))
         if self._side(at) != self._side(before := self._own(passage.last)):
@@ -140,7 +140,7 @@ class Zone:
         """The picture has grown by these factors."""
         self.points = self.points * (x, y)
 
-    def follow(self, track: int, step: Step) -> Iterator[Happening]:
+    def follow(self, track: int, step: Position) -> Iterator[Happening]:
         corners, stay = self.points.astype(np.float32), self._stays.get(track)
         depth = cv2.pointPolygonTest(corners, (step.point.real, step.point.imag), True)
         if depth >= 0:

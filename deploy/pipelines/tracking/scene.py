@@ -7,8 +7,8 @@ import numpy as np
 
 from deploy.errors import ConfigError
 from deploy.media.drawing import Sheet
-from deploy.media.pictures import Picture, Pixels, decode
-from deploy.pipelines.tracking.places import Happening, Line, Step, Zone
+from deploy.media.pictures.decoding import Picture, Pixels, decode
+from deploy.pipelines.tracking.places import Happening, Line, Position, Zone
 from deploy.pipelines.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Scene:
         self.places, self.tracker, self._anchor = list(places), tracker or Tracker(), anchor
         self.found: deploy.Detections | None = None  # the latest boxes, with `tracker_id`
         self._latest: dict[int, deploy.Detections] = {}  # the last sight of each that appeared
-        self._first: dict[int, Step] = {}  # of those that may be a detector's slip
+        self._first: dict[int, Position] = {}  # of those that may be a detector's slip
 
     def update(
         self,
@@ -70,16 +70,16 @@ class Scene:
         draw_places(pixels, self.places)
         return pixels
 
-    def _steps(self, boxes: np.ndarray, size: tuple[int, int] | None) -> Iterator[Step]:
+    def _steps(self, boxes: np.ndarray, size: tuple[int, int] | None) -> Iterator[Position]:
         points = (boxes[:, :2] + boxes[:, 2:]) / 2
         if self._anchor == "bottom":
             points[:, 1] = boxes[:, 3]
         if size:  # feet below the picture are still in a zone that reaches its edge
             points = points.clip(1, np.subtract(size[::-1], 2))
         for x, y, width, height in np.hstack([points, boxes[:, 2:] - boxes[:, :2]]).tolist():
-            yield Step(complex(x, y), width, height, self.tracker.time)
+            yield Position(complex(x, y), width, height, self.tracker.time)
 
-    def _happenings(self, track: int, step: Step) -> Iterator[Happening]:
+    def _happenings(self, track: int, step: Position) -> Iterator[Happening]:
         if first := self._first.pop(track, None):
             yield {"event": "appeared"}
         for each in filter(None, (first, step)):

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deploy.card import Size
-from deploy.geometry.assignment import best_pairs
+from deploy.geometry.matching import best_pairs
 from deploy.geometry.overlap import area, iou
-from deploy.pipelines.tracking.returning import TRIAL_SECONDS, could_be, moves_as
-from deploy.pipelines.tracking.track import Track
+from deploy.pipelines.tracking.track import TRIAL_SECONDS, Track, could_be, moves_as
 from deploy.tasks.base.selection import Selection, Threshold, Vocabulary
 
 if TYPE_CHECKING:

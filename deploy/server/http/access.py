@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
 
 
 def is_loopback(host: str) -> bool:
@@ -18,16 +18,16 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def has_token(request: Request, settings: Settings) -> bool:
+def has_token(request: Request, settings: ServerSettings) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     return scheme.lower() == "bearer" and is_token(given.encode("latin-1"), settings)
 
 
-def is_token(given: bytes, settings: Settings) -> bool:
+def is_token(given: bytes, settings: ServerSettings) -> bool:
     return hmac.compare_digest(given, os.fsencode(settings.token or ""))
 
 
-def check_access(request: Request, settings: Settings) -> None:
+def check_access(request: Request, settings: ServerSettings) -> None:
     if settings.token:
         if not has_token(request, settings):
             raise HTTPException(
@@ -43,7 +43,7 @@ def check_access(request: Request, settings: Settings) -> None:
         )
 
 
-def guards(settings: Settings) -> list[Any]:
+def guards(settings: ServerSettings) -> list[Any]:
     """For the routes that give data."""
 
     async def guard(request: Request) -> None:

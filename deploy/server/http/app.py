@@ -1,19 +1,25 @@
 """All protocols and the page as one app, and what a refusal looks like."""
 
 import logging
+import re
+import time
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import deploy
 from deploy.errors import BusyError, ConfigError, DeployError, InputError, TooLargeError
-from deploy.server.bodies import SlowUploadError
-from deploy.server.http import deepstack, kserve, own, page, site
-from deploy.server.http.counting import CountPredictions
+from deploy.server.http import deepstack, kserve, page, routes, site_routes
+from deploy.server.memory_budget import SlowUploadError
+from deploy.server.metrics import Metrics
 from deploy.server.service import Service
 from deploy.server.workers import GoneError
+
+_PATHS = "/predict|/v1/vision/.+|/v2/models/.+/infer"
+
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +34,34 @@ _STATUSES = {
 _HEADERS = {503: {"Retry-After": "1"}, 408: {"Connection": "close"}}
 
 
+class CountPredictions:
+    """Middleware, so that it also sees the requests that are refused before their handler."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not re.fullmatch(_PATHS, scope.get("path", "")):
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), 500
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting_status)
+        finally:
+            self._metrics.requests.labels(status).inc()
+            if status == 200:
+                self._metrics.request_seconds.observe(time.perf_counter() - started)
+
+
 def create_app(service: Service) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="deploy", version=deploy.__version__, docs_url=None, redoc_url=None)
-    for protocol in (own, kserve, deepstack, site):
+    for protocol in (routes, kserve, deepstack, site_routes):
         app.include_router(protocol.routes(service))
     app.include_router(page.routes())
     app.add_middleware(CountPredictions, metrics=service.metrics)

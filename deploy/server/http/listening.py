@@ -1,24 +1,47 @@
-"""Opening the port, and serving until a signal comes."""
+"""Opening the port, answering while the model loads, and serving until a signal comes."""
 
+import asyncio
 import logging
 import socket
 import threading
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from deploy.errors import ConfigError, DeployError
 from deploy.server.http.access import is_loopback
 from deploy.server.http.connections import Connection, Lingering
-from deploy.server.http.starting import Gate
-from deploy.server.settings import Settings
+from deploy.server.settings import ServerSettings
+
+_POLL_SECONDS = 0.05
+_HEALTH = ("/healthz", "/v2/health/ready", "/v2/health/live")
+
 
 log = logging.getLogger(__name__)
 
 SHUTDOWN_SECONDS = 30
 
 
-def check_exposure(host: str, settings: Settings) -> None:
+class Gate:
+    """Until it has its app, the health checks say "starting" and other requests wait."""
+
+    def __init__(self) -> None:
+        self.app: ASGIApp | None = None
+        self.is_abandoned = False  # no app will come
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        while not (self.app or self.is_abandoned or scope["path"] in _HEALTH):
+            await asyncio.sleep(_POLL_SECONDS)
+        body = (
+            {"error": "the server could not start"} if self.is_abandoned else {"status": "starting"}
+        )
+        status = 200 if scope["path"] == _HEALTH[-1] else 503
+        await (self.app or JSONResponse(body, status, {"Retry-After": "1"}))(scope, receive, send)
+
+
+def check_exposure(host: str, settings: ServerSettings) -> None:
     if not (is_loopback(host) or settings.token or settings.open_to_all):
         raise ConfigError(
             f"listening on {host or 'every address'} lets other machines use the model.\n"
@@ -43,7 +66,7 @@ def listen(host: str, port: int) -> socket.socket:
 class Server:
     """It answers from a thread of its own, so that the main one is free to load the model."""
 
-    def __init__(self, listener: socket.socket, settings: Settings) -> None:
+    def __init__(self, listener: socket.socket, settings: ServerSettings) -> None:
         self._gate = Gate()
         config = uvicorn.Config(
             Lingering(self._gate, settings.upload_seconds),

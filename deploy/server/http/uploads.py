@@ -11,7 +11,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from deploy.server.bodies import Body
+from deploy.server.memory_budget import Body
 from deploy.server.service import Service, Upload
 from deploy.server.workers import GoneError
 

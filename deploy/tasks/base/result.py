@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deploy.errors import BadIndexError
-from deploy.media.pictures import Picture, Pixels, decode
+from deploy.media.pictures.decoding import Picture, Pixels, decode
 from deploy.tasks.base.selection import Vocabulary
 
 if TYPE_CHECKING:
-    from deploy.media.shots import Shot
+    from deploy.media.stream_frames import StreamFrame
 
 Record = dict[str, Any]
 Self = TypeVar("Self", bound="Listed")
@@ -40,7 +40,7 @@ class Result:
     # The predictor's: `draw` reads a picture as it did, and `only` knows its classes.
     bits: int | None = field(default=None, repr=False)
     vocabulary: Vocabulary | None = field(default=None, repr=False)
-    frame: "Shot | None" = field(default=None, repr=False)  # in a stream
+    frame: "StreamFrame | None" = field(default=None, repr=False)  # in a stream
 
     def to_list(self) -> list[Record]:
         """Plain data: the entries of "results" on the command line."""

@@ -1,52 +1,65 @@
 """Boxes and masks on a picture."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from deploy.errors import InputError
 from deploy.geometry.overlap import shared_sides
-from deploy.media.drawing import Sheet, colour_of, spoken
-from deploy.media.pictures import Pixels
+from deploy.media.drawing import Sheet, colour_of
+from deploy.media.pictures.decoding import Pixels
 from deploy.media.strips import strips
-from deploy.tasks.detection.masks.patch import Patch
-from deploy.tasks.detection.result import Detections
+from deploy.tasks.detection.masks import Patch
 
 _MASK_OPACITY = 0.45
 
 
-def draw_objects(pixels: Pixels, found: Detections) -> Pixels:
-    sheet, found = Sheet(pixels.copy()), found[::-1]  # the best is drawn last, on top
-    class_ids = found.class_id.tolist()
-    for patch, class_id in zip(found.patches or [], class_ids, strict=False):
-        _tint(sheet, patch, class_id)
-    inside = found.xyxy.reshape(-1, 4).clip(0, [sheet.width - 1, sheet.height - 1] * 2).astype(int)
-    if found.corners is None:
-        for (x1, y1, x2, y2), class_id in zip(inside.tolist(), class_ids, strict=True):
-            sheet.frame(x1, y1, max(x1, x2), max(y1, y2), class_id)
-    else:
-        for corners, class_id in zip(found.corners, class_ids, strict=True):
-            sheet.line(corners, class_id, is_closed=True)
-        # A label stays at the highest corner, since the upright box's corners can be far off.
-        inside = np.tile(found.corners[np.arange(len(found)), found.corners[..., 1].argmin(1)], 2)
-    for second in () if found.then is None else found.then:
-        if second is not None:
-            second.overlay(sheet.pixels)
-    _label(sheet, found[::-1], inside[::-1])
+class Figure(NamedTuple):
+    """One object, as it is drawn."""
+
+    class_id: int
+    box: np.ndarray
+    corners: np.ndarray | None
+    patch: Patch | None
+    words: str
+    score: float
+    overlay: Callable[[Pixels], None] | None  # of a second model
+
+
+def draw_objects(pixels: Pixels, figures: Sequence[Figure]) -> Pixels:
+    """The best comes first. It is drawn last, on top."""
+    sheet = Sheet(pixels.copy())
+    for figure in reversed(figures):
+        if figure.patch:
+            _tint(sheet, figure.patch, figure.class_id)
+    label_boxes = [_outline(sheet, figure) for figure in reversed(figures)][::-1]
+    for figure in reversed(figures):
+        if figure.overlay:
+            figure.overlay(sheet.pixels)
+    _label(sheet, figures, np.reshape(label_boxes, (-1, 4)))
     return sheet.pixels
 
 
-def _label(sheet: Sheet, found: Detections, boxes: np.ndarray) -> None:
+def _outline(sheet: Sheet, figure: Figure) -> np.ndarray:
+    """Gives the box at which its label belongs."""
+    if figure.corners is not None:
+        sheet.line(figure.corners, figure.class_id, is_closed=True)
+        # The highest corner, since the upright box's corners can be far off.
+        return np.tile(figure.corners[figure.corners[:, 1].argmin()], 2)
+    inside = figure.box.clip(0, [sheet.width - 1, sheet.height - 1] * 2).astype(int)
+    x1, y1, x2, y2 = inside.tolist()
+    sheet.frame(x1, y1, max(x1, x2), max(y1, y2), figure.class_id)
+    return inside
+
+
+def _label(sheet: Sheet, figures: Sequence[Figure], boxes: np.ndarray) -> None:
     """The best chooses its place first. One that would cover another label everywhere gets none."""
     heads, taken = _heads(boxes), np.empty((0, 4))
-    for row, class_id in enumerate(found.class_id.tolist()):
-        words = [
-            "" if found.tracker_id is None else f"#{found.tracker_id[row]}",
-            spoken(class_id, found.names[row]),
-            "" if found.then is None or found.then[row] is None else found.then[row].caption(),
-        ]
-        score = found.confidence[row]
-        tag = class_id, " ".join(words), "" if np.isnan(score) else f"{score:.2f}"
-        places = _places(sheet, boxes[row], sheet.tag_width(*tag))
+    for figure, box in zip(figures, boxes, strict=True):
+        tag = figure.class_id, figure.words, "" if np.isnan(figure.score) else f"{figure.score:.2f}"
+        places = _places(sheet, box, sheet.tag_width(*tag))
         if len(free := places[_covered(places, taken) == 0]):
             taken = np.vstack([taken, best := free[_covered(free, heads).argmin()]])
             sheet.tag(best[0], best[1], *tag)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from deploy.card import Size
 from deploy.errors import InputError
 from deploy.geometry.placement import Placement
-from deploy.media.pictures import Picture, Pixels
+from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.tasks.base.result import Listed, Record, rounded
 from deploy.tasks.base.selection import Vocabulary
-from deploy.tasks.detection.masks.patch import Flags, Patch
+from deploy.tasks.detection.masks import Flags, Patch
 
 # What each column holds for one object.
 _OPTIONAL = {"corners": (4, 2), "tracker_id": (), "then": ()}
@@ -178,6 +178,25 @@ class Detections(Listed):
         pixels[:] = self.draw(pixels)
 
     def draw(self, img: Picture) -> Pixels:
-        from deploy.tasks.detection.drawing import draw_objects
+        from deploy.media.drawing import spoken
+        from deploy.tasks.detection.drawing import Figure, draw_objects
 
-        return draw_objects(self._pixels(img), self)
+        figures, patches = [], self.patches
+        for row, class_id in enumerate(self.class_id.tolist()):
+            second = None if self.then is None else self.then[row]
+            words = [
+                "" if self.tracker_id is None else f"#{self.tracker_id[row]}",
+                spoken(class_id, self.names[row]),
+                "" if second is None else second.caption(),
+            ]
+            figure = Figure(
+                class_id,
+                self.xyxy[row],
+                None if self.corners is None else self.corners[row],
+                patches[row] if patches else None,
+                " ".join(words),
+                self.confidence[row],
+                None if second is None else second.overlay,
+            )
+            figures.append(figure)
+        return draw_objects(self._pixels(img), figures)

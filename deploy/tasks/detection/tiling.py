@@ -11,8 +11,8 @@ import numpy as np
 from deploy.card import Size
 from deploy.geometry import polygons
 from deploy.geometry.overlap import area, shared_sides, sides, touch
-from deploy.media.pictures import Pixels
-from deploy.tasks.detection.masks.patch import Patch
+from deploy.media.pictures.decoding import Pixels
+from deploy.tasks.detection.masks import Patch
 from deploy.tasks.detection.result import Detections
 
 _OVERLAP = 0.2
@@ -25,7 +25,9 @@ def _starts(side: int, tile: int) -> list[int]:
     return np.linspace(0, max(side - tile, 0), count).round().astype(int).tolist()
 
 
-def detect(picture: Pixels, tile: Size, predict: Callable[[Pixels], Detections]) -> Detections:
+def detect_in_tiles(
+    picture: Pixels, tile: Size, predict: Callable[[Pixels], Detections]
+) -> Detections:
     """The whole picture is searched too, for objects larger than a tile."""
     (height, width), (rows, columns) = picture.shape[:2], tile
     parts = [predict(picture)]
@@ -83,7 +85,7 @@ def merge(found: Detections, origin: np.ndarray, is_cut: np.ndarray) -> Detectio
 
 
 def _repeat(
-    others: np.ndarray, are_cut: np.ndarray, box: np.ndarray, shape: "_Shape"
+    others: np.ndarray, are_cut: np.ndarray, box: np.ndarray, shape: "_BoxKind"
 ) -> np.ndarray:
     """A whole box must be much like this one; a fragment need only lie mostly inside it."""
     shared, areas = shape.shared_area(box, others), shape.area(others)
@@ -108,17 +110,17 @@ def _around_rotated(pieces: np.ndarray) -> np.ndarray:
     return cv2.boxPoints(cv2.minAreaRect(pieces.reshape(-1, 2))).ravel()
 
 
-class _Shape(NamedTuple):
+class _BoxKind(NamedTuple):
     area: Callable[[np.ndarray], np.ndarray]
     shared_area: Callable[[np.ndarray, np.ndarray], np.ndarray]
     continue_: Callable[[np.ndarray, np.ndarray], np.ndarray]
     around: Callable[[np.ndarray], np.ndarray]
 
 
-_UPRIGHT = _Shape(
+_UPRIGHT = _BoxKind(
     area,
     lambda a, b: shared_sides(a, b).clip(0).prod(1),
     _continue,
     lambda pieces: np.concatenate([pieces[:, :2].min(0), pieces[:, 2:].max(0)]),
 )
-_ROTATED = _Shape(polygons.area, polygons.shared_area, _continue_rotated, _around_rotated)
+_ROTATED = _BoxKind(polygons.area, polygons.shared_area, _continue_rotated, _around_rotated)

@@ -1,1 +1,4 @@
-"""The joints of people, or of other things."""
+"""Top-down pose estimation."""
+
+from deploy.tasks.pose.predictor import PoseEstimator as PoseEstimator
+from deploy.tasks.pose.result import Keypoints as Keypoints

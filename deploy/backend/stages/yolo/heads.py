@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deploy.backend.convolution import Convolution
+from deploy.backend.graph.editing import Convolution, channels_last, columns, reshaped
 from deploy.backend.openvino_api import Operand, Value, ops, ov
-from deploy.backend.surgery import channels_last, columns, reshaped
 from deploy.card import YoloHead
 
 # A box's values are x, y, width, height, objectness, and then the classes.

@@ -5,23 +5,24 @@ from functools import cache
 
 import numpy as np
 
+from deploy.backend.graph.editing import extract, fold_constants, is_quantised, model_of
 from deploy.backend.openvino_api import ops, ov
-from deploy.backend.request import Request
-from deploy.backend.stages.base import Batch, Stage, Tensors
+from deploy.backend.stages.base import Batch, Request, Stage, Tensors
 from deploy.backend.stages.graph import GraphStage
 from deploy.backend.stages.nms import NmsStage, score_floor
-from deploy.backend.stages.yolo import quick_nms
-from deploy.backend.stages.yolo.boxes import Decoded, decode_heads
-from deploy.backend.surgery import extract, fold_constants, is_quantised, model_of
+from deploy.backend.stages.yolo import boxes
+from deploy.backend.stages.yolo.boxes import DecodedBoxes, decode_heads
 from deploy.card import Card, Nms
-from deploy.geometry.nms import Candidates
+from deploy.geometry.detector_outputs import Candidates
 
 
 def with_decoding(earlier: list[Stage], nms: Nms, card: Card, may_join: bool) -> list[Stage]:
     """If the network gives the heads and nothing else, it can decode them in the same call."""
     joins = may_join and [set(stage.outputs) for stage in earlier] == [set(nms.inputs)]
     before, inputs = ([], earlier[0].inputs) if joins else (earlier, nms.inputs)
-    decoded = [_name(part, picture) for picture in range(card.batch) for part in Decoded._fields]
+    decoded = [
+        _name(part, picture) for picture in range(card.batch) for part in DecodedBoxes._fields
+    ]
     return [
         *before,
         YoloDecoding(inputs, decoded, joins, card, nms),
@@ -72,6 +73,6 @@ class YoloNms(NmsStage):
 
     def _table(self, tensors: Tensors, picture: int, floor: float) -> np.ndarray:
         quick = tensors[_name("rows", picture)]
-        if quick_nms.are_usable(quick, tensors[_name("boxes", picture)], self.rule):
+        if boxes.are_usable(quick, tensors[_name("boxes", picture)], self.rule):
             return quick
         return super()._table(tensors, picture, floor)

@@ -7,13 +7,13 @@ from collections.abc import Callable
 import numpy as np
 from onnx import helper
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import END, Tensor
 from deploy.converter.onnx_import.table import adapts
 from deploy.converter.ops import LOWERINGS, activation, arithmetic, constants, matrices
 from deploy.converter.ops.reduction import reduce
-from deploy.converter.registry import Sizes
-from deploy.converter.tensor import END, Tensor
+from deploy.converter.ops.registry import Sizes
 from deploy.errors import unsupported
 from deploy.geometry.overlap import just_above
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.onnx_import.table import adapts
 from deploy.converter.ops import LOWERINGS, activation, normalisation
-from deploy.converter.tensor import Tensor
 from deploy.errors import unsupported
 
 

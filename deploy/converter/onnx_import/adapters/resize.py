@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from deploy.converter.graph import Graph
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.onnx_import.table import adapts
 from deploy.converter.ops.resize import resize_linear, resize_nearest, source_positions
 from deploy.converter.ops.sampling import grid_sample
-from deploy.converter.tensor import Tensor
 from deploy.errors import unsupported
 
 _ROUNDING: dict[str, Callable[[Any], Any]] = {

@@ -5,13 +5,13 @@ from typing import Any
 
 from onnx import numpy_helper
 
-from deploy.converter import compose
-from deploy.converter.graph import Graph
+from deploy.converter.graph import compose
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import Tensor
 from deploy.converter.onnx_import.table import adapts
 from deploy.converter.ops import shapes
 from deploy.converter.ops.padding import pad_axes
-from deploy.converter.registry import Sizes
-from deploy.converter.tensor import Tensor
+from deploy.converter.ops.registry import Sizes
 from deploy.errors import unsupported
 
 

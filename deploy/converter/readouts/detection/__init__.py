@@ -4,12 +4,12 @@ import onnx
 
 from deploy.card import Card
 from deploy.card.readouts import DetectionReadout
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph
-from deploy.converter.readouts.base import Reader, Reading, is_background, mismatch
+from deploy.converter.graph.builder import Graph
+from deploy.converter.readouts.base import Reading, ReadoutFinder, is_background, mismatch
+from deploy.converter.readouts.context import Context
 from deploy.converter.readouts.detection import foreign, paddle
 from deploy.converter.readouts.detection.single_input import make_single
-from deploy.converter.stages import cut_detector
+from deploy.converter.readouts.stages import cut_detector
 
 
 def _read(g: Graph, context: Context, batch: int) -> Reading:
@@ -43,7 +43,7 @@ def _for_model_api(model: onnx.ModelProto, card: Card) -> dict[str, object] | No
     return {"model_type": "SSD", "confidence_threshold": 0.5 if least is None else least}
 
 
-READER = Reader(
+READER = ReadoutFinder(
     _read,
     paddle.has_nms,
     _suits,

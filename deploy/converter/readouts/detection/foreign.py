@@ -3,23 +3,41 @@
 import logging
 from functools import cache, partial
 
-from deploy.card import Nms, Suppression, YoloHead
+import numpy as np
+
+from deploy.card import Card, Nms, Suppression, YoloHead
 from deploy.card.readouts import DetectionReadout
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph
-from deploy.converter.inputs import channels_first
+from deploy.converter.graph import serialise
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.tensor import describe
+from deploy.converter.inputs import channels_first, preprocess_of
 from deploy.converter.readouts.base import Reading
-from deploy.converter.readouts.detection import guesses
+from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.detection import layouts
 from deploy.converter.readouts.detection.paddle import COUNTS, ROWS, frame_of
-from deploy.converter.stages import cut_if_possible, whole_network
-from deploy.converter.tensor import describe
-from deploy.converter.trial_run import outputs_on_samples
+from deploy.converter.readouts.stages import cut_if_possible, whole_network
+from deploy.demo import SCENE
 from deploy.errors import ConfigError, ModelError
 
 log = logging.getLogger(__name__)
 
 _NMS_THRESHOLD = 0.45  # Darknet's, YOLOv5's and SSD's
 _FAINTEST = 0.005
+
+
+def outputs_on_samples(g: Graph, context: Context) -> list[dict[str, np.ndarray]]:
+    """A network that drops its faint boxes may give none on one picture, so there are several."""
+    from deploy.backend.runtime.inputs import graph_inputs
+    from deploy.backend.runtime.reference import run_onnx
+    from deploy.media.pictures.decoding import decode
+
+    picture = context.picture_in(g)
+    assert context.recipe
+    steps = preprocess_of(context.recipe, picture)
+    card = Card(batch=picture.dims[0], inputs=context.roles, preprocess=steps, restorable=[])
+    blotches = [np.random.default_rng(0).integers(0, 256, (n, n, 3), np.uint8) for n in (8, 48)]
+    inputs = [graph_inputs(sample, card)[0] for sample in (decode(SCENE), *blotches)]
+    return run_onnx((context.proto or serialise.to_proto(g)).SerializeToString(), inputs)
 
 
 def read(g: Graph, context: Context, batch: int) -> Reading:
@@ -36,7 +54,7 @@ def read(g: Graph, context: Context, batch: int) -> Reading:
         return _heads(g, context, rule)
     if any(x.name not in context.roles for x in g.inputs):
         raise ModelError("it cannot be tried on a picture")
-    labels = guesses.Labels(
+    labels = layouts.ClassNames(
         context.labels or recipe.labels, recipe.is_preset and not context.labels
     )
     run = cache(partial(outputs_on_samples, g, context))
@@ -44,7 +62,7 @@ def read(g: Graph, context: Context, batch: int) -> Reading:
         if x.rank > 2 and not x.is_static:  # ONNX could not work its shape out
             sides = zip(*(each[x.name].shape for each in run()), strict=True)
             x.shape = tuple(seen[0] if len({*seen}) == 1 else None for seen in sides)
-    guess = guesses.choose(g.outputs, context.picture_in(g), labels, recipe.outputs, run)
+    guess = layouts.choose(g.outputs, context.picture_in(g), labels, recipe.outputs, run)
     log.warning("Reading its outputs as %s. The config's `outputs` chooses another.", guess)
 
     # A graph that is told the picture's size gives the picture's own pixels.

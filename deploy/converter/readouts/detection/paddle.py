@@ -4,14 +4,13 @@ from typing import Literal
 
 import numpy as np
 
-from deploy.card import Role, Suppression
+from deploy.card import Role, Suppression, YoloHead
 from deploy.card.readouts import DetectionReadout, MaskStep, Pasting
-from deploy.converter.context import Context
-from deploy.converter.graph import Graph, ancestors
-from deploy.converter.tensor import Composite, Tensor, describe
-from deploy.converter.yolo_heads import start_at_heads
+from deploy.converter.graph.builder import Graph, ancestors
+from deploy.converter.graph.tensor import Composite, Tensor, describe
+from deploy.converter.readouts.context import Context
 from deploy.errors import ConfigError, ModelError
-from deploy.geometry.rows import WIDTH
+from deploy.geometry.detector_outputs import WIDTH
 
 ROWS, COUNTS = "deploy.rows", "deploy.counts"  # of an NMS that the file lacks
 # PaddleDetection's settings for its anchor-free detectors, and for its rotated ones.
@@ -21,6 +20,41 @@ _USUAL_SUPPRESSION = Suppression(
 _ROTATED_SUPPRESSION = Suppression(
     score_threshold=0.1, nms_threshold=0.1, nms_top_k=2000, keep_top_k=-1
 )
+
+
+def start_at_heads(g: Graph, nms: Composite, roles: dict[str, Role]) -> None:
+    """If NMS reads nothing but yolo_box, the host can decode just the cells that pass."""
+    boxes, scores = nms.inputs
+    by_boxes = {part.outputs[0]: part for part in g.composites if part.op == "yolo_box"}
+    heads = [by_boxes.get(part) for part in _parts(boxes, 1)]
+    if class_last := _transposed(scores):
+        head_scores: list[Tensor | None] = list(_parts(class_last, 1))
+    else:
+        head_scores = [_transposed(part) for part in _parts(scores, 2)]
+    if [head and head.outputs[1] for head in heads] != head_scores:
+        return
+    found = [head for head in heads if head and _is_picture_size(head.inputs[1], roles)]
+    if len(found) == len(heads):
+        nms.inputs = [head.inputs[0] for head in found]
+        nms.attrs["heads"] = [YoloHead(tensor=h.inputs[0].name, **h.attrs) for h in found]
+
+
+def _parts(tensor: Tensor, axis: int) -> list[Tensor]:
+    node = tensor.made_by("Concat")
+    return node.inputs if node and node.attrs["axis"] == axis else [tensor]
+
+
+def _transposed(tensor: Tensor) -> Tensor | None:
+    node = tensor.made_by("Transpose")
+    return node.inputs[0] if node and node.attrs["perm"] == [0, 2, 1] else None
+
+
+def _is_picture_size(size: Tensor, roles: dict[str, Role]) -> bool:
+    while cast := size.made_by("Cast"):
+        size = cast.inputs[0]
+    if quotient := size.made_by("Div"):
+        return [roles.get(x.name) for x in quotient.inputs] == ["resized_size", "scale"]
+    return roles.get(size.name) == "picture_size"
 
 
 def has_nms(g: Graph) -> bool:

@@ -5,11 +5,10 @@ import onnx
 
 from deploy.card import Card
 from deploy.card.readouts import DetectionReadout
-from deploy.converter.appending import Appendix
+from deploy.converter.graph.serialise import Appendix
 from deploy.errors import ConfigError
-from deploy.geometry.placement import Placement
-from deploy.geometry.rows import WIDTH
-from deploy.geometry.side_inputs import side_input
+from deploy.geometry.detector_outputs import WIDTH
+from deploy.geometry.placement import Placement, side_input
 
 
 def make_single(model: onnx.ModelProto, card: Card) -> None:

@@ -24,12 +24,12 @@ _LENGTH_BYTES = 4  # before each element of BYTES
 _Parameters = dict[str, bool | int | float | str]
 
 
-class _Tensor(BaseModel):
+class _TensorHeader(BaseModel):
     name: str
     parameters: _Parameters = {}
 
 
-class _Input(_Tensor):
+class _Input(_TensorHeader):
     shape: list[int]
     datatype: str
     data: list[str] | list[list[str]] | None = None
@@ -39,7 +39,7 @@ class Asked(BaseModel):
     id: str | None = None
     parameters: _Parameters = {}
     inputs: list[_Input]
-    outputs: list[_Tensor] = []
+    outputs: list[_TensorHeader] = []
 
     def options(self) -> Options:
         return Options.of((name, str(value)) for name, value in self.parameters.items())
@@ -96,7 +96,7 @@ def outputs_of(sample: Result) -> list[dict[str, Any]]:
 def respond(asked: Asked, about: dict[str, str], _: Frame, result: Result, __: Options) -> Response:
     arrays, blobs = result.arrays(_MOST_BINARY_VALUES), []
     outputs: list[dict[str, Any]] = []
-    for wanted in asked.outputs or [_Tensor(name=name) for name in arrays]:
+    for wanted in asked.outputs or [_TensorHeader(name=name) for name in arrays]:
         if wanted.name not in arrays or any(x["name"] == wanted.name for x in outputs):
             raise InputError(f"the outputs are {', '.join(arrays)}, each at most once")
         is_binary = wanted.parameters.get("binary_data", asked.parameters.get("binary_data_output"))

@@ -1,6 +1,6 @@
 from deploy.card.readouts import BrightnessReadout
-from deploy.converter.readouts.base import Reader, first_vector
-from deploy.converter.stages import whole_network
+from deploy.converter.readouts.base import ReadoutFinder, first_vector
+from deploy.converter.readouts.stages import whole_network
 
 
 def _read(g, context, batch):
@@ -8,4 +8,4 @@ def _read(g, context, batch):
     return whole_network(g, [level]), BrightnessReadout(tensors=[level.name], gain=100)
 
 
-READER = Reader(_read)
+READER = ReadoutFinder(_read)

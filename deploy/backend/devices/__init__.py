@@ -1,0 +1,1 @@
+"""Finding devices, what each computes in, and why one is missing."""

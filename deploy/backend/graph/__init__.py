@@ -1,0 +1,1 @@
+"""Reading and editing OpenVINO's graphs."""

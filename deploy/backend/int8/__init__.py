@@ -1,1 +1,0 @@
-"""Quantising a network with NNCF."""

@@ -1,0 +1,132 @@
+"""This project's own config layout, which the presets use."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PositiveFloat,
+    PositiveInt,
+)
+
+from deploy.card import Colour, Fitting, Role, Task
+from deploy.converter.configs.fields import Channels, Number, Pair, Resampling, Share
+from deploy.converter.configs.recipe import OutputsName, Recipe
+from deploy.errors import ConfigError
+
+_LETTERBOX_GREY = 114.0
+_WHITE_BETWEEN_UNITS = 16  # as many times above 1 as it is below 255
+_DETECTOR_KEYS = ("outputs", "anchors", "nms_threshold")
+
+
+def _flat(anchors: Any) -> Any:
+    """Widths and heights may be typed in pairs."""
+    is_paired = isinstance(anchors, list) and all(isinstance(x, list) for x in anchors)
+    return [side for pair in anchors for side in pair] if is_paired else anchors
+
+
+def _whole_pairs(sides: list[float]) -> list[float]:
+    if not sides or len(sides) % 2:
+        raise ValueError("each anchor needs a width and a height")
+    return sides
+
+
+_Anchors = Annotated[list[PositiveFloat], BeforeValidator(_flat), AfterValidator(_whole_pairs)]
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    task: Task | None = None
+    size: Pair | None = None
+    fit: Literal["stretch", "pad", "letterbox", "crop", "warp"] | None = None
+    short_side: PositiveInt | None = None
+    interpolation: Resampling = "linear"
+    colour: Colour = "RGB"
+    scale: Number = 1 / 255
+    mean: Channels = [0.0]
+    std: Channels = [1.0]
+    pad_value: Channels | None = None
+    multi_label: bool = False
+    labels: list[str] | None = None
+    inputs: dict[str, Role] = {}
+    outputs: OutputsName | None = None
+    anchors: list[_Anchors] = []
+    nms_threshold: Share | None = None
+
+
+def is_own_layout(fields: dict[str, Any]) -> bool:
+    """Without a task, it takes keys of our own alone to tell."""
+    return bool(fields) and fields.keys() <= _File.model_fields.keys()
+
+
+def read(fields: dict[str, Any], folder: Path) -> Recipe:
+    file = _File.model_validate(fields)
+    for_detector = [key for key in _DETECTOR_KEYS if getattr(file, key) not in (None, [])]
+    if for_detector and file.task not in (None, "detection"):
+        raise ConfigError(f"{for_detector[0]} is for detection, not {file.task}")
+    if file.anchors and file.outputs not in (None, "yolov3"):
+        raise ConfigError(f"anchors are for `outputs: yolov3`; {file.outputs} is decoded already")
+    _check_units(file)
+    implied = "detection" if for_detector else "classification" if file.multi_label else None
+    recipe = Recipe(
+        file.task or implied,
+        file.labels or [],
+        is_own=True,
+        roles=file.inputs,
+        colour=file.colour,
+        multi_label=file.multi_label,
+        outputs="yolov3" if file.anchors else file.outputs,
+        anchors=file.anchors,
+        nms_threshold=file.nms_threshold,
+    )
+    _fit(recipe, file)
+    recipe.scale(file.scale)
+    recipe.normalise(file.mean, file.std)
+    return recipe
+
+
+def _check_units(file: _File) -> None:
+    """A mean and a deviation are of the scaled pixels. In other units they are 255 times off."""
+    white = abs(255 * file.scale)
+    for key, values in (("mean", file.mean), ("std", file.std)):
+        largest = max(map(abs, values))
+        if largest > 2 * max(white, 1) and white < _WHITE_BETWEEN_UNITS:
+            units, scale = "grey levels from 0 to 255", "1"
+        elif 0 < largest < 1 and white > _WHITE_BETWEEN_UNITS:
+            units, scale = "pixels from 0 to 1", "1/255"
+        else:
+            continue
+        stated = f"{file.scale:.4g}" if "scale" in file.model_fields_set else "1/255 by default"
+        raise ConfigError(
+            f"its {key} of {largest:g} is for {units}, but `scale` is {stated}, which gives pixels "
+            f"from 0 to {white:.4g}. The network gets (pixel × scale − mean) / std: write "
+            f"`scale: {scale}`, with both mean and std for {units}."
+        )
+
+
+def _fit(recipe: Recipe, file: _File) -> None:
+    is_letterbox = file.fit == "letterbox"
+    fit = "pad" if file.fit == "letterbox" else file.fit
+    if fit is None:
+        fit = "crop" if file.short_side else "pad" if file.pad_value else "stretch"
+    for key, needed in (("short_side", "crop"), ("pad_value", "pad")):
+        if getattr(file, key) and fit != needed:
+            recipe.notes.append(f"The config's {key} is for `fit: {needed}`, and is not used.")
+    if fit == "warp" and file.interpolation != "linear":
+        raise ConfigError("fit: warp is always linear")
+    if fit == "crop":
+        if file.size is None:
+            raise ConfigError("a crop needs a `size`, to cut from the picture once it is scaled")
+        recipe.keep_ratio(file.interpolation, short_side=file.short_side or max(file.size))
+        recipe.crop(file.size)
+    else:
+        recipe.fittings = [Fitting(fit=fit, interpolation=file.interpolation)]
+        recipe.canvas = file.size
+    if is_letterbox:
+        recipe.amend(centred="letterbox")
+    if fit == "pad" and (file.pad_value or is_letterbox):
+        recipe.pad(file.pad_value or [_LETTERBOX_GREY])

@@ -1,0 +1,1 @@
+"""The graph that is built at export, and its ONNX file."""

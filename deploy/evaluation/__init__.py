@@ -1,0 +1,1 @@
+"""Checking a model: against Paddle, against labels, and for speed. Predicting never imports it."""

@@ -1,0 +1,121 @@
+"""Latency by stage, throughput, load time and memory of one model on this box."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deploy.backend.devices.finding import full_name, present_devices
+from deploy.backend.devices.precisions import offered_by
+from deploy.backend.devices.settings import RuntimeSettings
+from deploy.backend.model_file import ModelFile
+from deploy.backend.probe import time_in_turns
+from deploy.demo import SCENE
+from deploy.errors import DeviceError
+from deploy.evaluation.quality import quality_of
+from deploy.loading import exported, load
+from deploy.media.pictures.decoding import decode
+from deploy.support.process import leave_cores_to
+from deploy.tasks.base.predictor import runner_of
+from deploy.tasks.base.result import Result
+
+_STAGES = ("preprocess", "inference", "postprocess", "total")
+_LEAST_RUNS = 5
+
+
+def interleaved_seconds(jobs: Sequence[Callable[[], object]], seconds: float = 3) -> list[float]:
+    """Each job's median time, after a round to warm up."""
+    return list(np.median(time_in_turns(jobs, _LEAST_RUNS + 1, seconds)[1:], axis=0).tolist())
+
+
+def benchmark(
+    model: str | Path, picture: Path | None, seconds: float, hint: str | None, **options: Any
+) -> dict[str, Any]:
+    """Without a hint, latency and throughput are each measured under the one that suits them."""
+    path, pixels = exported(model), decode(picture or SCENE, bits=options.get("bits"))
+    start = time.perf_counter()
+    predictor = load(path, hint=hint or "latency", **options)
+    load_seconds = time.perf_counter() - start
+    leave_cores_to(predictor.device)
+
+    predictor.predict(pixels)
+    runs: list[list[float]] = []
+    deadline = time.monotonic() + seconds
+    while len(runs) < _LEAST_RUNS or time.monotonic() < deadline:
+        _, clock = runner_of(predictor).timed([pixels], predictor.threshold)
+        runs.append([*np.diff(clock), clock[-1] - clock[0]])
+    median, p99 = (1000 * np.percentile(runs, [50, 99], axis=0)).round(3).tolist()
+    report = {
+        "model": str(model),
+        "device": predictor.device,
+        "device_name": ", ".join(map(full_name, predictor.device.split(","))),
+        "precision": predictor.precision,
+        "tuning": predictor.tuning,
+        "runs": len(runs),
+        "latency_ms": {
+            name: {"median": median[i], "p99": p99[i]} for i, name in enumerate(_STAGES)
+        },
+        "load_seconds": round(load_seconds, 3),
+        "peak_memory_mb": _peak_megabytes(),
+    }
+
+    if hint is None:
+        del predictor
+        predictor = load(path, hint="throughput", **options)
+    predictor.predict([pixels] * predictor.in_flight)
+    count = max(len(runs), 3 * predictor.in_flight)
+    start = time.perf_counter()
+    for _ in predictor.stream([pixels] * count):
+        pass
+    return report | {"throughput_fps": round(count / (time.perf_counter() - start), 2)}
+
+
+def benchmark_all(
+    model: str | Path,
+    picture: Path | None,
+    seconds: float,
+    hint: str | None,
+    precision: str | None,
+    **options: Any,
+) -> Iterator[dict[str, Any]]:
+    """A report for each device and precision, compared with the CPU in f32."""
+    path, pixels = exported(model), decode(picture or SCENE, bits=options.get("bits"))
+    wanted = RuntimeSettings(precision=precision).precision
+    forms = [(device, each) for device in present_devices() for each in offered_by(device)]
+    if wanted and not (forms := [form for form in forms if form[1] == wanted]):
+        raise DeviceError(f"no device here computes in {wanted}. Leave out --precision.")
+
+    def answer(device: str, precision: str) -> Result:
+        predictor = load(path, device, precision=precision, hint=hint or "latency", **options)
+        return predictor.predict(pixels, runner_of(predictor).threshold_for_all)
+
+    quality, exact = quality_of(str(ModelFile(path).usable_card().task)), answer("CPU", "f32")
+    # First, since the others' speed is told against it.
+    forms.sort(key=lambda form: form != ("CPU", "f32"))
+    baseline = None
+    for device, each in forms:
+        try:
+            report = benchmark(
+                model, picture, seconds, hint, device=device, precision=each, **options
+            )
+            agreement = quality.mean_agreement([answer(device, each)], [exact])
+        except DeviceError as error:
+            yield {"model": str(model), "device": device, "precision": each, "error": str(error)}
+        else:
+            del report["peak_memory_mb"]  # the process has held the earlier rows too
+            median = report["latency_ms"]["total"]["median"]
+            baseline = median if (device, each) == ("CPU", "f32") else baseline
+            speedup = baseline and round(baseline / median, 2)
+            yield report | {"speedup": speedup, "agreement": round(agreement, 4)}
+
+
+def _peak_megabytes() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)

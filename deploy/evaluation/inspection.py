@@ -1,0 +1,123 @@
+"""`deploy inspect`: what a model holds, what would not convert, and what a device would get."""
+
+import json
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from deploy.backend.compile.networks import Networks
+from deploy.backend.devices import finding
+from deploy.backend.devices.settings import RuntimeSettings
+from deploy.backend.model_file import ModelFile
+from deploy.converter import configs, lower, onnx_import, re_export
+from deploy.converter.configs.canvas import default_size
+from deploy.converter.graph.builder import shape_of
+from deploy.converter.graph.tensor import describe
+from deploy.converter.paddle import folder
+from deploy.errors import ConfigError, ModelError
+from deploy.loading import exported
+from deploy.tasks import runner_class
+
+
+def inspect(model: str) -> dict[str, Any]:
+    reader = {".onnx": _onnx, ".xml": _ir}.get(Path(model).suffix.lower(), _paddle)
+    return reader(model)
+
+
+def _paddle(model: str) -> dict[str, Any]:
+    files = folder.locate(model)
+    program = folder.read_graph(files)
+    config: dict[str, Any] | None = None
+    if path := configs.config_beside(files.folder):
+        try:
+            recipe = configs.read_config(path)
+            config = {
+                "file": str(path),
+                "task": recipe.task,
+                "size": default_size(recipe),
+                "labels": recipe.labels,
+            }
+            if recipe.problems:
+                config["problem"] = "; ".join(recipe.problems)
+        except ConfigError as error:
+            config = {"file": str(path), "problem": str(error)}
+    return {
+        "format": "Paddle 3 JSON" if files.is_json else "Paddle 1.x or 2.x protobuf",
+        "file": str(files.graph),
+        "inputs": {name: f"{x.dtype} {describe(x.shape)}" for name, x in program.inputs.items()},
+        "outputs": program.output_names,
+        "parameters": sum(math.prod(s or 1 for s in x.shape) for x in program.parameters.values()),
+        "weights": _state_of_weights(files),
+        "config": config,
+        "operators": _counted(op.type.removeprefix("legacy:") for op in program.body.walk()),
+        "unsupported": dict(lower.unsupported_operators(program)),
+    }
+
+
+def _state_of_weights(files: folder.ModelFiles) -> str:
+    """A graph tells what would convert even where its weights are missing."""
+    try:
+        folder.read_model(files)
+    except ModelError as error:
+        return str(error)
+    return str(files.weights or "one file a parameter")
+
+
+def _onnx(model: str) -> dict[str, Any]:
+    proto = onnx_import.load(Path(model))
+    card = re_export.card_in(proto, model)
+    opsets = ", ".join(f"{entry.domain} {entry.version}".strip() for entry in proto.opset_import)
+    return {
+        "format": f"ONNX, opset {opsets}",
+        "file": model,
+        "inputs": {
+            n: f"{x.dtype} {describe(x.shape)}" for n, x in onnx_import.inputs_of(proto).items()
+        },
+        "outputs": {x.name: describe(shape_of(x.type)) for x in proto.graph.output},
+        "card": card and json.loads(card.dump()),
+        "operators": _counted(node.op_type for node in proto.graph.node),
+        "unsupported": {} if card else dict(onnx_import.unsupported_operators(proto)),
+    }
+
+
+def _ir(model: str) -> dict[str, Any]:
+    from deploy.backend.model_file import ModelFile
+
+    file = ModelFile(model)
+    graph = file.graph()
+
+    def ports(each: list[Any]) -> dict[str, str]:
+        return {x.any_name: f"{x.element_type.get_type_name()} {x.partial_shape}" for x in each}
+
+    return {
+        "format": "OpenVINO IR",
+        "file": model,
+        "inputs": ports(graph.inputs),
+        "outputs": ports(graph.outputs),
+        "card": json.loads(file.card.dump()),
+        "operators": _counted(node.get_type_name() for node in graph.get_ops()),
+        "unsupported": {},
+    }
+
+
+def _counted(names: Any) -> dict[str, int]:
+    return dict(Counter(names).most_common())
+
+
+def write_graphs(model: str, folder: Path, device: str, precision: str | None) -> list[Path]:
+    """A device that is named need not be present."""
+    name, *others = (
+        finding.candidates(device)[:1] if finding.is_automatic(device) else finding.names_in(device)
+    )
+    if others:
+        raise ConfigError(f"--graphs is for one device at a time, not {device}")
+    file = ModelFile(exported(model))
+    card = file.card
+    if card.task and card.readout and not card.cannot_predict:
+        ending = runner_class(card.task).postprocessing(card)
+    else:  # no predictor gives it to a device, so it goes as the file takes its input
+        ending = None
+        file.card = card.model_copy(update={"stages": card.stages[:1], "preprocess": None})
+    is_host = name == "CPU" and RuntimeSettings(name, precision).cpu_precision() == "f32"
+    return Networks(file, name, is_host, ending).write(folder)

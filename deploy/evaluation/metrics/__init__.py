@@ -1,0 +1,1 @@
+"""Each task's accuracy against labels."""

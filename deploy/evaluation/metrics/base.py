@@ -1,0 +1,61 @@
+"""What the tasks' measures of accuracy share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deploy.errors import ConfigError, InputError
+from deploy.media.sources import one_frame_each
+from deploy.tasks.base.predictor import runner_of
+
+
+@dataclass
+class Accuracy:
+    """Figures from 0 to 1. The first is the headline; None means that no label bears on one."""
+
+    overall: dict[str, float | None]
+    by_class: dict[str, dict[str, float | None]]
+    pictures: int
+    idle: tuple[str, ...] = ()  # figures that could only be 1, which no table shows
+
+    def shown(self, figures: dict[str, float | None]) -> dict[str, float | None]:
+        return {name: value for name, value in figures.items() if name not in self.idle}
+
+    @property
+    def headline(self) -> tuple[str, float]:
+        name, value = next(iter(self.overall.items()))
+        return name, value or 0.0
+
+
+class Metric:
+    """Labelled pictures, and how a model's results on them are scored."""
+
+    pictures: list[Path]
+
+    def answers(self, predictor: Any) -> Iterable[Any]:
+        """A predictor's results for the pictures, with even their faintest parts."""
+        return predictor.stream(
+            one_frame_each(self.pictures), runner_of(predictor).threshold_for_all
+        )
+
+    def score(self, results: Iterable[Any]) -> Accuracy:
+        raise NotImplementedError
+
+
+def mean_defined(values: ArrayLike) -> float | None:
+    """Of the entries that are defined: COCO marks the others with −1."""
+    defined = np.asarray(values, float)
+    defined = defined[defined >= 0]
+    return float(defined.mean()) if defined.size else None
+
+
+def required(annotations: Path | None, what: str) -> Path:
+    if annotations is None:
+        raise ConfigError(f"give --annotations: {what}")
+    if not annotations.exists():
+        raise InputError(f"{annotations} does not exist")
+    return annotations

@@ -1,0 +1,46 @@
+"""Top-1 and top-5."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from deploy.evaluation.labels.classes import read_class_folders, read_list
+from deploy.evaluation.metrics.base import Accuracy, Metric, mean_defined
+from deploy.tasks.classification import Classes
+
+
+class ClassMetric(Metric):
+    def __init__(self, images: Path, annotations: Path | None, labels: list[str]) -> None:
+        self._names, self._class_of = (
+            read_list(annotations, images, labels)
+            if annotations and annotations.is_file()
+            else read_class_folders(annotations or images, labels)
+        )
+        self.pictures = list(self._names)
+        self._idle = ("top5",) if len(labels) <= 5 else ()
+
+    def class_of(self, picture: Path) -> int:
+        return self._class_of[self._names[picture]]
+
+    def score(self, results: Iterable[Classes]) -> Accuracy:
+        names = [self._names[picture] for picture in self.pictures]
+        rows_of: dict[str, list[int]] = {name: [] for name in self._class_of}
+        for row, name in enumerate(names):
+            rows_of[name].append(row)
+        hits = np.array(
+            [
+                [self._class_of[name] in result.class_id[:k] for k in (1, 5)]
+                for name, result in zip(names, results, strict=True)
+            ]
+        )
+
+        def figures(rows: slice | list[int]) -> dict[str, float | None]:
+            return {"top1": mean_defined(hits[rows, 0]), "top5": mean_defined(hits[rows, 1])}
+
+        return Accuracy(
+            figures(slice(None)),
+            {name: figures(rows) for name, rows in rows_of.items()},
+            len(names),
+            self._idle,
+        )

@@ -1,0 +1,154 @@
+"""The one rule: be within tolerance of Paddle, or at most twice as far as it is from itself.
+
+Rounding to INT8 and choosing among equal scores are chaotic, so that Paddle's own answer can change
+with the last bits of its input. How far it changes is measured, by running it on input with noise.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from statistics import median
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from deploy.backend.probe import tensor_error
+from deploy.backend.stages.base import Tensors
+
+
+class Measure(NamedTuple):
+    """Something that is counted, by the words that follow its figure."""
+
+    words: str
+    as_share: bool = False
+    if_none: str = "nothing was compared"
+    excuse: str = ""  # why some are neither agreed nor amiss
+
+
+class Change(NamedTuple):
+    """Something of which the median and the worst are given."""
+
+    words: str
+    form: str  # of one figure
+
+
+class Tally:
+    def __init__(self, is_rough: bool = False) -> None:
+        self.is_rough = is_rough  # the answers are meant to be near Paddle's, and not the same
+        self.largest_error: float | None = None
+        self._agreed, self._total, self._excused = (Counter[Measure]() for _ in range(3))
+        self._changes: dict[Change, list[float]] = {}
+
+    def add_changes(self, change: Change, sizes: Iterable[float]) -> None:
+        self._changes.setdefault(change, []).extend(sizes)
+
+    def add(self, measure: Measure, agreed: int, total: int, excused: int = 0) -> None:
+        self._agreed[measure] += agreed
+        self._total[measure] += total
+        self._excused[measure] += excused
+
+    def add_error(self, error: float) -> None:
+        self.largest_error = max(self.largest_error or 0.0, error)
+
+    @property
+    def least_share(self) -> float:
+        return min(
+            (self._agreed[x] / total for x, total in self._total.items() if total), default=1
+        )
+
+    def __str__(self) -> str:
+        parts = []
+        for measure, total in self._total.items():
+            agreed = self._agreed[measure]
+            figure = (
+                f"{agreed / max(total, 1):.3%} of" if measure.as_share else f"{agreed} of {total}"
+            )
+            parts.append(f"{figure} {measure.words}" if total else measure.if_none)
+            if self._excused[measure]:
+                parts.append(f"{self._excused[measure]} excused as {measure.excuse}")
+        for change, sizes in self._changes.items():
+            if sizes:
+                usual, worst = (change.form.format(pick(sizes)) for pick in (median, max))
+                parts.append(f"{change.words} by {usual} (at most {worst})")
+        if self.largest_error is not None:
+            parts.append(f"largest error {self.largest_error:.1e} of the range")
+        return ", ".join(parts)
+
+
+TENSOR_TOLERANCE = 0.001  # of a tensor's largest value, or of a mask's pixels
+MARGIN, _REACH = 2, 10
+# Runs with noise: always, for an answer outside the tolerance, and where Paddle proves unsteady.
+_FIRST_RUNS, _MORE_RUNS, _MOST_RUNS = 1, 8, 24
+_PIXELS = Measure("pixels agree", as_share=True)
+
+Distance = float | np.ndarray  # several numbers must each be small enough
+AnswerReader = Callable[[Tensors], Any]  # finds one answer in a run of Paddle
+
+
+class Comparison:
+    """One of our answers, beside the same answer from each of Paddle's runs.
+
+    This one compares tensors. A task's subclass says what of its result is compared.
+    """
+
+    kind: ClassVar[type] = np.ndarray
+
+    def __init__(self, ours: Any, read: AnswerReader, run: Tensors) -> None:
+        self.ours, self.theirs, self._read = ours, read(run), read
+        if not all(isinstance(answer, self.kind) for answer in (ours, self.theirs)):
+            kinds = " with a ".join(type(answer).__name__ for answer in (ours, self.theirs))
+            raise TypeError(f"{type(self).__name__} cannot compare a {kinds}")
+        # Paddle's answer in the run with noise that strayed the most.
+        self.furthest, self._spread = self.theirs, 0.0
+
+    def values(self, answer: Any) -> np.ndarray:
+        return answer
+
+    def error(self, answer: Any) -> float:
+        return tensor_error(self.values(answer), self.values(self.theirs))
+
+    def count(self, answer: Any, tally: Tally) -> None:
+        """Add how far an answer agrees with Paddle's, in a user's terms."""
+        ours, theirs = self.values(answer), self.values(self.theirs)
+        if theirs.dtype.kind == "f" or ours.size != theirs.size:
+            tally.add_error(tensor_error(ours, theirs))
+        else:
+            tally.add(_PIXELS, int((ours.ravel() == theirs.ravel()).sum()), theirs.size)
+
+    def add_run(self, run: Tensors) -> None:
+        again = self._read(run)
+        if (error := self.error(again)) > self._spread:
+            self.furthest, self._spread = again, error
+
+    def distance(self) -> Distance:
+        return self.error(self.ours)
+
+    def spread(self) -> Distance:
+        """How far Paddle is from itself."""
+        return self._spread
+
+    @property
+    def is_within_tolerance(self) -> bool:
+        return bool(self.distance() <= TENSOR_TOLERANCE)
+
+    @property
+    def is_within_reach(self) -> bool:
+        """Whether Paddle is so unsteady that more runs could excuse this answer."""
+        return bool(np.all(self.distance() <= _REACH * self.spread()))
+
+    @property
+    def passed(self) -> bool:
+        return self.is_within_tolerance or bool(np.all(self.distance() <= MARGIN * self.spread()))
+
+
+def weigh(comparisons: Sequence[Comparison], runs: Iterator[Tensors], is_thorough: bool) -> None:
+    """Give the comparisons as many of Paddle's runs with noise as it takes to decide them."""
+    done = 0
+    for count in (_FIRST_RUNS, _MORE_RUNS, _MOST_RUNS):
+        for run in islice(runs, count - done):
+            for comparison in comparisons:
+                comparison.add_run(run)
+        done, failing = count, [each for each in comparisons if not each.passed]
+        is_settled = count >= _MORE_RUNS and not all(each.is_within_reach for each in failing)
+        if not failing or is_settled or not is_thorough:
+            return

@@ -1,0 +1,190 @@
+"""One picture's boxes, as Paddle, the file and a predictor each give them."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from deploy.backend.model_file import ModelFile
+from deploy.backend.runtime.reference import run_alone
+from deploy.backend.stages.base import Batch, Stage, Tensors
+from deploy.backend.stages.nms import NmsStage
+from deploy.backend.stages.plan import plan_stages
+from deploy.backend.stages.yolo.stage import YoloDecoding
+from deploy.card import Card, Nms, Preprocess
+from deploy.card.readouts import DetectionReadout, Pasting
+from deploy.converter.paddle.program import Program
+from deploy.errors import ModelError
+from deploy.evaluation.verify.comparison import Comparison
+from deploy.evaluation.verify.detection.comparison import BoxComparison
+from deploy.evaluation.verify.detection.masks import InstanceMaskComparison
+from deploy.evaluation.verify.detection.paddle_nms import PaddleNms
+from deploy.evaluation.verify.detection.pairing import Limits
+from deploy.evaluation.verify.paddle_runner import Oracle
+from deploy.evaluation.verify.trial import NETWORK, Comparisons, Suspects, Trial
+from deploy.geometry.detector_outputs import Candidates, Rows
+from deploy.geometry.nms import suppress
+from deploy.media.pictures.decoding import Pixels
+from deploy.tasks.base.predictor import Predictor, runner_of
+from deploy.tasks.detection.predictor import Masks, detections_from, masks_in, rows_in
+from deploy.tasks.detection.result import Detections
+
+# Two NMSs of the same candidates differ by rounding alone.
+_SAME_INPUT_TOLERANCE = 1e-5
+_IN_TWO_HALVES = (
+    "equal scores leave Paddle's own boxes to chance. There, the candidates and the NMS were each "
+    "compared with Paddle's."
+)
+
+
+def _adjusted_inputs(card: Card) -> list[str]:
+    """YOLO truncates im_shape / scale_factor, which can lose a pixel of the picture's size."""
+    is_yolo = any(isinstance(stage, Nms) and stage.heads for stage in card.stages)
+    return [name for name, role in card.inputs.items() if role == "scale" and is_yolo]
+
+
+class BoxTrial(Trial):
+    @staticmethod
+    def watched(card: Card, program: Program) -> list[str]:
+        hidden = card.readout.tensors if card.single_input and card.readout else []
+        return [*card.stages[0].outputs, *hidden, *PaddleNms(program, card).inputs]
+
+    @staticmethod
+    def notes(card: Card) -> list[str]:
+        return [
+            f"The input {name} was adjusted, for Paddle and the file, so that YOLO's rounding down "
+            "takes no pixel off the picture's size. The fast path uses the true size."
+            for name in _adjusted_inputs(card)
+        ]
+
+    def __init__(self, picture: Pixels, card: Card, steps: Preprocess, oracle: Oracle) -> None:
+        super().__init__(picture, card, steps, oracle)
+        assert isinstance(card.readout, DetectionReadout)
+        self._readout = card.readout
+        for name in _adjusted_inputs(card):  # aim at the middle of the pixel
+            self.inputs[name][:] = np.divide(self._told.resized, np.add(self._told.picture, 0.5))
+        self._nms, self._table = PaddleNms(oracle.program, card), card.readout.tensors[0]
+        self._read = partial(detections_from, card=card, placement=self._placement, threshold=0)
+
+    def of_file(self, ours: Tensors) -> Comparisons:
+        shared, outcome = self._shared(ours), Comparisons()
+        if self._table in shared:
+            outcome = self._of_objects(self._boxes_in(ours), partial(self._nms.candidates, ours))
+        ends = self._nms.inputs if self.card.ends_before else []
+        names = {*self.card.stages[0].outputs, *ends} - {self._table}
+        inner = [x for x in self.run if x in names and x in ours]
+        outcome.reported += [Comparison(ours[name], itemgetter(name), self.run) for name in inner]
+        return outcome
+
+    def of_predictor(self, predictor: Predictor[Any]) -> Comparisons:
+        found = predictor.predict(self.picture, runner_of(predictor).threshold_for_all)
+        return self._of_objects(
+            found, lambda: self._candidates(runner_of(predictor).tensors_for(self.picture))
+        )
+
+    def as_it_comes(self, predictor: Predictor[Any]) -> Comparisons:
+        found = predictor.predict(self.picture, runner_of(predictor).threshold_for_all)
+        boxes = BoxComparison(found, self._boxes_in, self.run, self._limits)
+        return Comparisons([boxes, *self._of_masks(found)])
+
+    def _of_objects(
+        self, found: Detections, behind: Callable[[], Candidates | None]
+    ) -> Comparisons:
+        outcome = self._of_boxes(found, behind)
+        outcome.reported += self._of_masks(found)
+        return outcome
+
+    def _of_masks(self, found: Detections) -> list[Comparison]:
+        return (
+            [InstanceMaskComparison(found, self._boxes_in, self.run)] if self._readout.masks else []
+        )
+
+    def suspects_in(self, stage: Stage, ours: Tensors, file: ModelFile) -> Suspects:
+        if isinstance(stage, YoloDecoding):
+            # A CPU decodes within the network's call. Paddle's heads tell the two apart.
+            has_heads = self.run.keys() >= set(stage.inputs)
+            batch = Batch([self._told] * self.card.batch, 1, 0)
+            decoded = run_alone(stage, file, self.run, batch) if has_heads else None
+            parts = {"the decoding of YOLO's heads": decoded, NETWORK: ours}
+            compare = partial(
+                self._nms.compare_candidates,
+                run=self.run,
+                read=self._read,
+                found=self._boxes_in(self.run),
+            )
+            return {
+                part: compare(found)
+                for part, x in parts.items()
+                if x and (found := self._candidates(x))
+            }
+        if isinstance(stage, NmsStage) and stage.outputs == self.card.stages[-1].outputs:
+            rows = self._read(Rows.unpack(ours[stage.outputs[0]]))
+            boxes = self._of_boxes(rows, partial(self._candidates, ours))
+            return {"NMS": boxes.all[-1 if boxes.detour else 0]}
+        return {}
+
+    @cached_property
+    def _limits(self) -> Limits:
+        return self._nms.limits_of(self._boxes_in(self.run), self.run, self._read)
+
+    def _of_boxes(self, found: Detections, behind: Callable[[], Candidates | None]) -> Comparisons:
+        """Boxes that are not Paddle's must at least be its choice from the candidates `behind`."""
+        nms, whole = self._nms, BoxComparison(found, self._boxes_in, self.run, self._limits)
+        pairing = whole.pair(found, whole.theirs)
+        if pairing.paired == pairing.total or not (ours := behind()):
+            return Comparisons([whole])
+        if not (choice := self._beside_choice_from(ours, found)):
+            return Comparisons([whole])
+        if nms.leaves_order_to_chance(self.run):
+            # Paddle then differs from itself by more than a fault would, which excuses too much.
+            candidates = nms.compare_candidates(ours, self.run, self._read, choice.theirs)
+            return (
+                Comparisons([choice], [candidates], _IN_TWO_HALVES)
+                if candidates
+                else Comparisons([whole])
+            )
+        # Some graphs work on the rows after NMS.
+        own = self._beside_choice_from(nms.candidates(self.run), whole.theirs)
+        return Comparisons([whole], [choice] if own and own.is_within_tolerance else [])
+
+    def _beside_choice_from(
+        self, candidates: Candidates | None, found: Detections
+    ) -> Comparison | None:
+        if not candidates or (chosen := self._nms.choice(candidates, self._read, found)) is None:
+            return None
+        return BoxComparison(found, lambda _: chosen, self.run, self._limits, _SAME_INPUT_TOLERANCE)
+
+    def _candidates(self, fast_path: Tensors) -> Candidates | None:
+        stage = next((x for x in plan_stages(self.card, False) if isinstance(x, NmsStage)), None)
+        return stage.candidates(fast_path, 0) if stage else None
+
+    def _boxes_in(self, run: Tensors) -> Detections:
+        """Paddle's objects, or the file's. A graph that ends before NMS gets the predictor's."""
+        if self._table not in run and isinstance(last := self.card.stages[-1], Nms):
+            return self._read(self._after_nms(last, run))
+        if (
+            self._readout.values == "columns"
+            or (table := run.get(self._table, run[self._oracle.outputs[0]])).ndim == 3
+        ):
+            rows = rows_in(run, self._readout, 0)
+        else:
+            rows = Rows.unpack(table)  # the batch holds copies of the picture
+            rows = rows.pick(slice(rows.length // self.card.batch))
+        return self._read(rows, masks=self._whole_masks(run))
+
+    def _after_nms(self, nms: Nms, run: Tensors) -> Rows:
+        rule, outputs = nms.suppression, [run[name] for name in self._oracle.outputs]
+        if nms.layout or outputs[0].ndim == 4:
+            raise ModelError("Paddle gives no boxes to compare. Export it with `task: network`.")
+        boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] not in (4, 8))
+        return suppress(Candidates.of(boxes, scores, 0), rule, rule.score_threshold).rows
+
+    def _whole_masks(self, run: Tensors) -> Masks | None:
+        """As the graph itself pastes them."""
+        outputs = self._oracle.outputs if self._readout.masks else []
+        if not (name := next((x for x in outputs if run[x].ndim == 3), None)):
+            return None
+        whole = Pasting(maps=name, steps=[], above=0.5)
+        return masks_in(run, self.card, self._placement, whole)

@@ -1,0 +1,1 @@
+"""Pictures in any form, as upright 8-bit arrays."""

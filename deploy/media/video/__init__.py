@@ -1,0 +1,1 @@
+"""Reading and writing video, and following a live stream."""

@@ -1,0 +1,1 @@
+"""`deploy predict`: many sources, to lines, drawings and shards, here or on Ray."""

@@ -1,0 +1,1 @@
+"""`deploy quantize`: a model in INT8, with its loss measured."""

@@ -1,0 +1,72 @@
+"""Quantise a model's static network, and write it back between its float surroundings."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from deploy.backend.graph.editing import extract, fold_constants, outputs_by_name, substitute
+from deploy.backend.model_file import CARD_PLACE, ModelFile, save_ir
+from deploy.backend.openvino_api import cause_of, ov
+from deploy.backend.runtime.inputs import graph_inputs
+from deploy.errors import DeployError
+from deploy.media.pictures.decoding import decode
+from deploy.support.extras import hidden, require
+
+
+def import_nncf() -> ModuleType:
+    """Without the package through which it reports usage, NNCF reports nothing."""
+    with hidden("openvino_telemetry"), redirect_stdout(sys.stderr):
+        nncf = require("nncf", "quantize")
+    nncf.set_log_level(logging.ERROR)
+    return nncf
+
+
+class Quantiser:
+    def __init__(
+        self, file: ModelFile, calibration: Sequence[Path], bits: int | None = None
+    ) -> None:
+        self._file, self._calibration, self._bits = file, calibration, bits
+        self._stage = file.card.stages[0]
+        self.network = extract(file.graph(), self._stage.inputs, self._stage.outputs)
+        fold_constants(self.network)
+
+    def feed(self, picture: Path) -> list[np.ndarray]:
+        inputs, _ = graph_inputs(decode(picture, bits=self._bits), self._file.card)
+        return [inputs[name] for name in self._stage.inputs]
+
+    def write(self, path: Path, float_layers: list[str]) -> None:
+        nncf = import_nncf()
+        with redirect_stdout(sys.stderr):
+            quantised = nncf.quantize(
+                self.network.clone(),
+                nncf.Dataset(self._calibration, self.feed),
+                # Asymmetric activations: after a leaky ReLU, symmetric ones waste many levels.
+                preset=nncf.QuantizationPreset.MIXED,
+                subset_size=len(self._calibration),
+                ignored_scope=nncf.IgnoredScope(names=float_layers),
+                # 7-bit weights in every layer, since 8 bits overflow on CPUs without VNNI.
+                advanced_parameters=nncf.AdvancedQuantizationParameters(
+                    overflow_fix=nncf.OverflowFix.ENABLE
+                ),
+            )
+        try:
+            save_ir(self._in_whole_graph(quantised), path)
+        except RuntimeError as error:
+            raise DeployError(f"cannot write {path}: {cause_of(error)}") from error
+
+    def _in_whole_graph(self, network: ov.Model) -> ov.Model:
+        whole = self._file.graph()
+        tensors = outputs_by_name(whole)
+        for name, parameter in zip(self._stage.inputs, network.get_parameters(), strict=True):
+            substitute(parameter.output(0), tensors[name])
+        for name, result in zip(self._stage.outputs, network.get_results(), strict=True):
+            substitute(tensors[name], result.input_value(0))
+        # An IR holds OpenVINO's own operators, so none is left to restore.
+        whole.set_rt_info(self._file.card.model_copy(update={"restorable": []}).dump(), CARD_PLACE)
+        whole.validate_nodes_and_infer_types()
+        return whole

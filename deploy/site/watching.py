@@ -1,0 +1,205 @@
+"""One camera of a site: from its frames to its events."""
+
+import json
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+import numpy as np
+
+from deploy.media.pictures.decoding import Pixels
+from deploy.media.sources import Frame
+from deploy.media.video.reader import USUAL_FPS
+from deploy.pipelines.chain import Chain
+from deploy.pipelines.records import local_time, size_of
+from deploy.pipelines.tracking.motion import Motion
+from deploy.pipelines.tracking.places import Happening, Line, Zone
+from deploy.pipelines.tracking.scene import Scene, draw_places
+from deploy.pipelines.tracking.tracker import LEAST_MISSES, Tracker
+from deploy.site.cameras import Sight, State, Watcher
+from deploy.site.frozen import Freezing
+from deploy.site.places import ScaledPlaces
+from deploy.site.schema import Site
+from deploy.tasks.base.predictor import Predictor, runner_of
+from deploy.tasks.base.result import Record
+
+if TYPE_CHECKING:
+    from deploy.site.record.writer import CameraRecord
+
+log = logging.getLogger(__name__)
+
+Emit = Callable[[list[Record], Callable[[], Pixels] | None], None]  # events, and their picture
+
+
+class SiteWatcher(Watcher):
+    def __init__(
+        self,
+        name: str,
+        site: Site,
+        detector: Predictor[Any],
+        chain: Chain | None,
+        emit: Emit,
+        record: "CameraRecord",
+        recording: str | None = None,
+    ) -> None:
+        """`recording` identifies a video file's content."""
+        own = site.cameras[name]
+        selection = runner_of(detector).selection(own.threshold, own.classes)
+        self._layout = ScaledPlaces(name, own, record.size_for)
+        self._scene = Scene(self._layout.places, Tracker(selection, site.patience), own.anchor)
+        faintest = self._scene.tracker.faintest
+        super().__init__(lambda x: detector.predict(x, faintest, classes=selection.classes))
+        self.places, self._name, self._chain, self._emit = self._scene.places, name, chain, emit
+        self.patience, self._record, self._recording = site.patience, record, recording
+        self._earlier = dict(record.totals)
+        self._motion, self._freezing = Motion(site.look_again), Freezing()
+        self._found: Any = None
+        self._happenings: list[Happening] = []
+        self._seconds: dict[int, list[Record]] = {}  # the second model's latest word on each track
+        self._last: Sight | None = None
+        self._started, self._is_resized = time.time(), False
+        self._condition = "camera_back"  # or `camera_lost`, or `camera_frozen`
+        self._steps: deque[float] = deque(maxlen=8)  # seconds between the latest looks
+        self._is_unbroken = False  # since the last look
+        self._doubted = 0.0  # seconds of repeated frames, which may yet prove frozen
+
+    def look(self, frame: Frame) -> Sight:
+        pixels, now, size = frame.picture, _clock_of(frame), size_of(frame)
+        assert isinstance(pixels, np.ndarray)
+        if size != self._layout.size:
+            self._layout.fit(size)
+            self._found, self._is_resized = None, True
+        # One who is missed just as they stop would otherwise stay missed until they had left.
+        is_still = not self._motion.is_due(pixels, now) and self._scene.tracker.is_settled
+        if not (is_still := is_still and self._found is not None):
+            self._found = self._predict(pixels)
+        self._happenings = self._scene.update(self._found, now, size)
+        tracked = self._scene.found
+        assert tracked is not None and tracked.tracker_id is not None
+        if self._chain and self._happenings:
+            concerned = tracked[np.isin(tracked.tracker_id, [x["track"] for x in self._happenings])]
+            for entry in self._chain.complete(concerned, pixels).to_list():
+                self._seconds[entry["track"]] = entry["then"]
+        return Sight(frame, tracked, is_still)
+
+    def report(self, sight: Sight) -> None:
+        frame, before, self._last = sight.frame, self._last, sight
+        assert isinstance(frame.picture, np.ndarray)
+        self._freezing.see(frame.picture, now := _clock_of(frame))
+        if before and self._is_unbroken:
+            self._steps.append(max(now - _clock_of(before.frame), 0))
+            self._doubted = 0 if self._freezing.is_frozen else self._doubted + self._steps[-1]
+        if not self._freezing.is_in_doubt:
+            self._note_watched()
+        self._is_unbroken = not self._freezing.is_frozen
+        self._become("camera_frozen" if self._freezing.is_frozen else "camera_back", frame)
+        if self._is_resized and (expected := self._layout.expected):
+            sizes = {"size": [*size_of(frame)], "expected": [*expected]}
+            self._tell_of_camera({"event": "camera_resized"} | sizes, frame)
+        self._is_resized = False
+        self._tell(self._happenings)
+
+    def wait(self, seconds: float) -> None:
+        # A camera that gives a frame every few seconds is not away between them.
+        usual = 0 if self._condition == "camera_lost" else max(self._steps, default=math.inf)
+        if self._found is not None and seconds > max(self.patience, LEAST_MISSES * usual):
+            self._tell(self._end())
+
+    def note(self, state: State) -> None:
+        if state == "lost":
+            self._note_watched()
+            self._is_unbroken = False
+            self._become("camera_lost")
+        elif state == "ended":
+            # A file that is stopped halfway gives its crossings when it is played again.
+            self._tell([x for x in self._end() if not self._recording or x["event"] != "crossed"])
+
+    def finish(self) -> None:
+        self._tell(self._end())
+        self._record.finish()
+
+    def draw(self, sight: Sight) -> Pixels:
+        draw_places(pixels := super().draw(sight), self.places, self._totals)
+        return pixels
+
+    def about(self) -> Record:
+        size = self._layout.size
+        return {
+            "since": local_time(self._record.since),
+            "size": [*size] if size else None,
+            "is_frozen": self._condition == "camera_frozen",
+            "has_other_shape": bool(self._layout.expected),
+            "places": [
+                {"name": x.name, "points": x.points.astype(float).round(2).tolist()}
+                | (
+                    {"kind": "line", "sides": {**x.sides}}
+                    if isinstance(x, Line)
+                    else {"kind": "zone"}
+                )
+                | {"counts": self._totals(x)}
+                for x in self.places
+            ],
+        }
+
+    def _totals(self, place: Line | Zone) -> dict[str, int]:
+        totals = dict(place.counts)
+        for direction in place.directions:
+            totals[direction] += self._earlier.get((place.name, direction), 0)
+        return totals
+
+    def _end(self) -> list[Happening]:
+        self._note_watched()
+        self._found, self._is_unbroken = None, False
+        return self._scene.end()
+
+    def _note_watched(self) -> None:
+        if self._last and self._doubted:
+            self._record.saw(self._time_of(self._last.frame), self._doubted)
+        self._doubted = 0
+
+    def _become(self, condition: str, frame: Frame | None = None) -> None:
+        if condition != self._condition:
+            self._condition = condition
+            if condition == "camera_frozen":
+                log.warning("%s is frozen: it sends the same picture again and again", self._name)
+            self._tell_of_camera({"event": condition}, frame)
+
+    def _time_of(self, frame: Frame) -> float:
+        """A file plays from the moment that the run began."""
+        return frame.received or self._started + _clock_of(frame)
+
+    def _tell_of_camera(self, happening: Happening, frame: Frame | None) -> None:
+        self._emit([self._event(happening, frame) | {"id": self._id(happening, frame)}], None)
+
+    def _tell(self, happenings: list[Happening]) -> None:
+        if not (happenings and (sight := self._last)):
+            return
+        events = [self._event(each, sight.frame) for each in happenings]
+        for event in events:
+            if self._chain:
+                recall = self._seconds.pop if event["event"] == "left" else self._seconds.get
+                event["then"] = recall(event["track"], [])
+            event |= {"frame": sight.frame.index, "id": self._id(event, sight.frame)}
+        self._emit(events, partial(self.draw, sight))
+
+    def _event(self, happening: Happening, frame: Frame | None) -> Record:
+        when = local_time(self._time_of(frame) if frame else time.time())
+        return {"time": when, "camera": self._name} | happening
+
+    def _id(self, happening: Happening, frame: Frame | None) -> str:
+        """A file's event has the same one in every run, so that it can be counted once."""
+        if not (self._recording and frame):
+            return uuid4().hex
+        own = [happening.get(key) for key in ("event", "line", "zone", "direction", "track")]
+        whole = json.dumps([self._recording, self._name, frame.index, *own])
+        return sha256(whole.encode()).hexdigest()[:32]
+
+
+def _clock_of(frame: Frame) -> float:
+    return frame.clock or (frame.index or 0) / (frame.fps or USUAL_FPS)

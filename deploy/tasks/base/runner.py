@@ -1,0 +1,225 @@
+"""What works beneath a predictor: the compiled model, with its pre- and post-processing.
+
+Each task has a subclass, whose `_read` makes its result. The commands use it directly.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from deploy import limits
+from deploy.backend.devices.settings import RuntimeSettings
+from deploy.backend.model_file import ModelFile
+from deploy.backend.runtime.engine import Session
+from deploy.backend.runtime.pool import Pool, choose
+from deploy.backend.stages.base import Tensors
+from deploy.backend.stages.graph import Postprocessing
+from deploy.card import Card, Readout
+from deploy.errors import ConfigError, InputError, ModelError
+from deploy.geometry.placement import Placement
+from deploy.media.canvas import first_scale, place
+from deploy.media.pictures.decoding import Decoded, Picture, Pixels, decode, decode_for
+from deploy.media.pictures.memory_use import bytes_waiting
+from deploy.task_table import TASKS
+from deploy.tasks.base.batching import FrameBatches, batched, in_parallel
+from deploy.tasks.base.result import Listed, Result
+from deploy.tasks.base.selection import ClassName, Selection, Threshold, Vocabulary
+
+if TYPE_CHECKING:
+    from deploy.media.sources import Frame
+
+
+R = TypeVar("R", bound=Result)
+
+
+def sigmoid(x: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(np.minimum(-x, 87)))  # where exp would overflow, the result is 0 anyway
+
+
+def softmax(x: np.ndarray) -> np.ndarray:
+    powers = np.exp(x - x.max())
+    return powers / powers.sum()
+
+
+class Runner(Generic[R]):
+    """Any number of threads may share one."""
+
+    task: ClassVar[str]
+    has_scores: ClassVar[bool] = False  # its results are a list that the threshold cuts
+    gives_objects: ClassVar[bool] = False  # with their places, as COCO's annotations have them
+    has_boxes: ClassVar[bool] = False  # they can be tracked and cropped
+    _readout: Readout  # a task narrows this to its own kind
+    _pool: Pool | None
+    # The threshold that drops no part of a result; None where it decides rather than drops.
+    threshold_for_all: ClassVar[float | None] = 0
+    _usual_threshold: ClassVar[float] = 0.5
+
+    def __init__(
+        self,
+        file: ModelFile,
+        settings: RuntimeSettings,
+        bits: int | None,
+        reduced_decode: bool,
+        threshold: Threshold | None,
+        classes: Iterable[ClassName] | None,
+    ) -> None:
+        self._settings, self.bits, self.reduced_decode = settings, bits, reduced_decode
+        file = self._as_own(file)
+        self.card = card = file.usable_card()
+        assert card.task and card.preprocess and card.readout
+        if card.task != self.task:
+            raise ModelError(
+                f"{file.path} is for {card.task}, not {self.task}. "
+                f"Open it with deploy.{TASKS[card.task].predictor} or deploy.load."
+            )
+        self.labels, self._steps, self._readout = card.labels, card.preprocess, card.readout
+        usual = self._usual_threshold if card.readout.threshold is None else card.readout.threshold
+        self.vocabulary = Vocabulary(card.labels, card.readout.classes)
+        self.default_selection = Selection(usual)
+        self.default_selection = self.selection(threshold, classes)
+        self.path, self._content = file.path.absolute(), file.key
+        self._compile(file)
+
+    def selection(
+        self, threshold: Threshold | None = None, classes: Iterable[ClassName] | None = None
+    ) -> Selection:
+        """What a call with these arguments gives."""
+        if not self.has_scores and (classes is not None or isinstance(threshold, Mapping)):
+            raise ConfigError(
+                "classes, and thresholds by class, are for detectors and classifiers. "
+                f"This model is for {self.task}."
+            )
+        return self.default_selection.changed(self.vocabulary, threshold, classes)
+
+    @classmethod
+    def _as_own(cls, file: ModelFile) -> ModelFile:
+        """A runner that opens other tasks' files gives them a card of its own here."""
+        return file
+
+    def _compile(self, file: ModelFile) -> None:
+        choice = choose(file, self._settings, self.postprocessing(self.card))
+        self.device, self.device_reason = ",".join(x.device for x in choice.working), choice.reason
+        self.precision = ",".join(x.precision for x in choice.working)
+        self.tuning = next(
+            (x for x in choice.working if x.device == "CPU"), choice.working[0]
+        ).tuning
+        self._pool = Pool(self.card, choice)
+        self.at_once = self._pool.room
+        # Twice what the devices take, so that a picture is ready whenever a part of one falls idle.
+        self.in_flight = 2 * self.at_once
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The path and the settings. The copy compiles the file again, mostly from the cache."""
+        return vars(self) | {"_pool": None}
+
+    def pool(self) -> Pool:
+        """After unpickling or a fork, it is made at its first use."""
+        if self._pool is None or not self._pool.works_here:
+            file = ModelFile(self.path)
+            if file.key != self._content:
+                raise ModelError(f"{self.path} has changed since it was loaded. Load it again.")
+            self._compile(self._as_own(file))
+        assert self._pool
+        return self._pool
+
+    def decode(self, picture: Picture, most_pixels: int = limits.PICTURE_PIXELS) -> Pixels:
+        """The 8-bit BGR array that `predict` makes of a picture."""
+        return decode(picture, most_pixels, self.bits)
+
+    def decode_for_network(
+        self, picture: Picture, most_pixels: int = limits.PICTURE_PIXELS
+    ) -> Decoded:
+        """Like `decode`, but `reduced_decode` leaves a large JPEG no larger than it need be."""
+        if not self.reduced_decode:
+            return self.decode(picture, most_pixels)
+        return decode_for(picture, most_pixels, self.bits, partial(first_scale, self._steps))
+
+    def predict(self, picture: Picture, selection: Selection) -> R:
+        return self._results([self.decode_for_network(picture)], selection)[0]
+
+    def predict_all(self, pictures: Iterable[Picture], selection: Selection) -> list[R]:
+        def work(batch: list[Picture]) -> list[R]:
+            return self._results([self.decode_for_network(x) for x in batch], selection)
+
+        self.pool()  # once, and not by each worker
+        # Pillow's images cannot be loaded by two threads, and a list may hold one twice.
+        loaded: Iterator[Picture] = (
+            self.decode(x) if isinstance(x, Image.Image) else x for x in pictures
+        )
+        batches = in_parallel(
+            work,
+            batched(loaded, self.card.batch),
+            self.in_flight,
+            bytes_of=lambda batch: sum(map(bytes_waiting, batch)),
+        )
+        return [result for batch in batches for result in batch]
+
+    def on_boxes(self, picture: Pixels, found: Any) -> list[R | None]:
+        """For each box of a detector's result. One that holds no pixel gives None."""
+        crops = found.crops(picture)
+        results = iter(self.predict_all([x for x in crops if x.size], self.selection()))
+        return [next(results) if crop.size else None for crop in crops]
+
+    def on_frames(
+        self, frames: Iterable["Frame"], live: bool = False, threshold: Threshold | None = None
+    ) -> Iterator[tuple["Frame", R | InputError]]:
+        """Each frame, decoded, with its result or with the reason that it has none."""
+        predict = partial(self._results, selection=self.selection(threshold))
+        working = sum(use.failure is None for use in self.pool().uses)
+        batches = FrameBatches(self.decode_for_network, predict, self.card.batch, self.in_flight)
+        yield from batches.live(frames, working) if live else batches.over(frames)
+
+    def _results(self, pictures: list[Decoded], selection: Selection) -> list[R]:
+        results = [self._selected(x, selection) for x in self._predict(pictures, selection.floor)]
+        for result in results:
+            result.bits, result.vocabulary = self.bits, self.vocabulary
+        return results
+
+    def _selected(self, result: R, selection: Selection) -> R:
+        if selection.is_plain or not isinstance(result, Listed):
+            return result
+        return result[selection.passes(result.class_id, result.confidence)]
+
+    def _predict(self, pictures: list[Decoded], threshold: float) -> list[R]:
+        return self.timed(pictures, threshold)[0]
+
+    def timed(self, pictures: list[Decoded], threshold: float) -> tuple[list[R], list[float]]:
+        """One batch's results, and the clock before and after each of its three stages."""
+
+        def work(session: Session) -> tuple[list[R], list[float]]:
+            clock = [time.perf_counter()]
+            placements = [place(p, session.pixels[i], self._steps) for i, p in enumerate(pictures)]
+            clock.append(time.perf_counter())
+            tensors = session.run(placements, threshold)
+            clock.append(session.network_ended)
+            results = [self._read(tensors, i, p, threshold) for i, p in enumerate(placements)]
+            return results, [*clock, time.perf_counter()]
+
+        return self.pool().run(work)
+
+    def tensors_for(self, picture: Pixels) -> Tensors:
+        """All that passes between the stages, for a comparison with another runtime."""
+
+        def work(session: Session) -> Tensors:
+            placements = [place(picture, session.pixels[0], self._steps)]
+            tensors = session.run(placements, 0)
+            return {name: tensor.copy() for name, tensor in tensors.items()}
+
+        return self.pool().run(work)
+
+    def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
+        """The first picture's whole result, in tensors that another runtime computed."""
+        return self._read(tensors, 0, placement, self.selection(self.threshold_for_all).floor)
+
+    @classmethod
+    def postprocessing(cls, card: Card) -> Postprocessing | None:
+        """What to move into the last graph."""
+        return None
+
+    def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> R:
+        """One picture's result. It must not keep a view of the tensors, which are reused."""
+        raise NotImplementedError

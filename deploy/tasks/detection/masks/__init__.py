@@ -1,1 +1,0 @@
-"""A mask for each object."""

@@ -1,1 +1,0 @@
-"""One vector for a picture."""

@@ -1,1 +1,0 @@
-"""The raw outputs of any model that takes a picture."""

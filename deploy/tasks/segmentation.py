@@ -1,0 +1,142 @@
+"""Semantic segmentation: `Segmenter`, and the `Mask` that it gives."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from deploy.backend.stages.base import Tensors
+from deploy.backend.stages.graph import ArgMax
+from deploy.card import Card
+from deploy.card.readouts import SegmentationReadout
+from deploy.errors import InputError
+from deploy.geometry.placement import Placement
+from deploy.media.drawing import colour_of, css_colours, draw_legend
+from deploy.media.pictures.decoding import Picture, Pixels
+from deploy.media.strips import strips
+from deploy.support.atomic import atomic_write
+from deploy.support.files import PathLike
+from deploy.tasks.base.predictor import Predictor
+from deploy.tasks.base.result import Record, Result, names_of, rounded
+from deploy.tasks.base.runner import Runner, sigmoid
+
+_MASK_OPACITY = 0.55
+
+
+def palette(classes: int) -> Pixels:
+    """A colour for each class of a mask, with black for class 0."""
+    return np.array([(0, 0, 0), *map(colour_of, range(1, classes))], np.uint8)
+
+
+def tint(pixels: Pixels, mask: np.ndarray, spare_class_0: bool) -> Pixels:
+    """A new picture."""
+    colours = np.array([colour_of(i)[::-1] for i in range(int(mask.max()) + 1)], np.uint8)
+    tinted = np.empty_like(pixels)
+    for rows in strips(*mask.shape):
+        layer = colours.take(mask[rows], axis=0)
+        if spare_class_0:
+            cv2.copyTo(pixels[rows], (mask[rows] == 0).view(np.uint8), layer)
+        tinted[rows] = cv2.addWeighted(pixels[rows], 1 - _MASK_OPACITY, layer, _MASK_OPACITY, 0)
+    return tinted
+
+
+@dataclass(eq=False)
+class Mask(Result):
+    """A class id for each pixel of the picture."""
+
+    mask: np.ndarray
+    labels: list[str] = field(default_factory=list, repr=False)
+
+    def to_list(self) -> list[Record]:
+        """The classes that occur, the largest first."""
+        classes = int(self.mask.max()) + 1
+        # By strips, since counting widens each pixel to 8 bytes.
+        counts = (
+            np.bincount(self.mask[x].ravel(), None, classes) for x in strips(*self.mask.shape)
+        )
+        shares = sum(counts, np.zeros(classes)) / self.mask.size
+        present = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        rows = zip(
+            names_of(self.labels, present),
+            present.tolist(),
+            rounded(shares[present], 6),
+            strict=True,
+        )
+        return [{"label": name, "class_id": i, "share": share} for name, i, share in rows]
+
+    def draw(self, img: Picture) -> Pixels:
+        pixels = self._pixels(img)
+        if pixels.shape[:2] != self.mask.shape:
+            raise InputError(
+                f"the mask is {self.mask.shape}, but this picture is {pixels.shape[:2]}"
+            )
+        legend = [(x["class_id"], x["label"], f"{x['share']:.1%}") for x in self._tinted()]
+        return draw_legend(tint(pixels, self.mask, self._has_background), legend)
+
+    def colours(self) -> dict[int, str]:
+        return css_colours(row["class_id"] for row in self._tinted())
+
+    @property
+    def _has_background(self) -> bool:
+        return not self.labels or "background" in self.labels[0].lower()
+
+    def _tinted(self) -> list[Record]:
+        return [row for row in self.to_list() if row["class_id"] or not self._has_background]
+
+    def companion_files(self) -> dict[str, Callable[[Path], None]]:
+        return {".mask.png": self.save_png}
+
+    def save_png(self, path: PathLike) -> None:
+        with atomic_write(Path(path)) as draft:
+            draft.write_bytes(self.to_png())
+
+    def to_png(self) -> bytes:
+        """The class ids as a palette PNG, or as 16-bit grey past 256 classes."""
+        fits = self.mask.max() < 256
+        image = Image.fromarray(self.mask.astype(np.uint8 if fits else np.uint16, copy=False))
+        if fits:
+            image.putpalette(palette(256).tobytes())
+        image.save(file := io.BytesIO(), "PNG")
+        return file.getvalue()
+
+
+class SegmentationRunner(Runner[Mask]):
+    task = "segmentation"
+    _readout: SegmentationReadout
+    threshold_for_all = None
+
+    @classmethod
+    def postprocessing(cls, card: Card) -> ArgMax | None:
+        readout = card.readout
+        assert isinstance(readout, SegmentationReadout)
+        return ArgMax(readout.class_axis, readout.classes) if readout.values == "logits" else None
+
+    def read_outputs(self, tensors: Tensors, placement: Placement) -> Mask:
+        name = self._readout.tensors[0]
+        if self._readout.values == "logits":
+            tensors = {name: np.asarray(tensors[name].argmax(self._readout.class_axis))}
+        return super().read_outputs(tensors, placement)
+
+    def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> Mask:
+        labels = tensors[self._readout.tensors[0]][index]
+        if labels.ndim == 3:
+            labels = labels[0] if labels.shape[0] == 1 else labels[..., 0]
+        if self._readout.values == "independent_logits":
+            labels = sigmoid(labels)
+        if labels.dtype.kind == "f" and self._readout.values != "labels":
+            labels = (labels > threshold).view(np.uint8)
+        elif labels.dtype != np.uint8:
+            labels = labels.astype(np.int32)
+        if radius := self._readout.opening:
+            ys, xs = np.ogrid[-radius : radius + 1, -radius : radius + 1]
+            disc = (ys**2 + xs**2 <= radius**2).astype(np.uint8)
+            labels = cv2.morphologyEx(labels, cv2.MORPH_OPEN, disc)
+        return Mask(placement.map_to_picture(labels), self.labels)
+
+
+class Segmenter(Predictor[Mask], runner=SegmentationRunner):
+    """Gives each pixel's class. `threshold` matters only to a model with one output channel."""

@@ -1,1 +1,0 @@
-"""A class for each pixel."""

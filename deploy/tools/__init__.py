@@ -1,1 +1,0 @@
-"""Jobs that judge or improve a model."""

@@ -1,5 +1,0 @@
-"""Is an export still the same model? Run it beside Paddle, and compare."""
-
-from deploy.tools.verify.verdict import Verdict, verify
-
-__all__ = ["Verdict", "verify"]

@@ -1,1 +1,0 @@
-"""A toy task: one number for a picture."""
