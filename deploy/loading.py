@@ -139,8 +139,8 @@ def _export_once(graph: Path, path: Path) -> Path:
 
     log.info("Exporting %s to the cache.", graph.parent)
     export(graph, path)
-    with atomic_write(path.with_suffix(".sum")) as draft:
-        draft.write_text(digest([path]))
+    with atomic_write(path.with_suffix(".sum")) as temporary:
+        temporary.write_text(digest([path]))
     return path
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from deploy.site.file import read_site
+from deploy.site.config import read_site
 from deploy.site.record.writer import SiteRecord
 from tests.media.cameras import PASSWORD, HttpCamera
 from tests.server.serving import DEPLOY

@@ -58,7 +58,9 @@ def keep_host_apart(monkeypatch):
     from deploy.backend.compile import networks
 
     plan = networks.plan_stages
-    monkeypatch.setattr(networks, "plan_stages", lambda card, _, ending: plan(card, False, ending))
+    monkeypatch.setattr(
+        networks, "plan_stages", lambda card, _, postprocessing: plan(card, False, postprocessing)
+    )
 
 
 def clock_for_tuning(rewritten_seconds):

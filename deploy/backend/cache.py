@@ -79,7 +79,10 @@ def store_network(key: str, network: ov.CompiledModel) -> None:
 
 def _store(key: str, write: Callable[[io.BytesIO], object]) -> None:
     try:
-        with atomic_write(cache_folder() / f"{key}.entry") as draft, draft.open("w+b") as file:
+        with (
+            atomic_write(cache_folder() / f"{key}.entry") as temporary,
+            temporary.open("w+b") as file,
+        ):
             write(_Passing(file))
             file.seek(0)
             checksum = zlib.crc32(key.encode())

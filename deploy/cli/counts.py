@@ -45,7 +45,7 @@ def counts(
 
     Example: deploy counts shop.yml --by day --since yesterday
     """
-    from deploy.site.file import record_file
+    from deploy.site.config import record_file
     from deploy.site.record import reader
 
     start, is_empty = _unix_time(since) if since else 0, True

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import deploy
 from deploy.cli.options import Device, settle_on
 from deploy.demo import MODEL, SCENE
+from deploy.support.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -38,4 +39,4 @@ def demo(
         print(f"{row['label']:13} {row['score']:.2f}  {[round(corner) for corner in row['box']]}")
     drawing = save / f"{source.stem}_found.jpg"
     decoding.save(drawing, found.draw(source))
-    log.info("Drew the %d detections in %s.", len(found), drawing)
+    log.info("Drew %s in %s.", counted(len(found), "detection"), drawing)

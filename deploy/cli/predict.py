@@ -28,6 +28,7 @@ from deploy.cli.options import (
 )
 from deploy.cli.process import unwinding_on_signals
 from deploy.errors import ConfigError
+from deploy.support.wording import counted
 
 if TYPE_CHECKING:
     from deploy.pipelines.batch.job import Job
@@ -170,7 +171,7 @@ def predict(
             failures += "error" in record
     if failures:
         where = 'the lines with "error"' if form == Format.jsonl else "the messages above"
-        log.error("%d could not be read: see %s", failures, where)
+        log.error("%s could not be read: see %s", counted(failures, "input"), where)
         raise typer.Exit(1)
 
 

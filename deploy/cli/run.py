@@ -65,7 +65,7 @@ def run(
     Example: deploy run shop.yml --port 8000
     """
     from deploy.server.model import ModelHolder, Served
-    from deploy.site.file import read_site
+    from deploy.site.config import read_site
     from deploy.site.outputs.dispatch import Dispatch
     from deploy.site.running import is_of_files, load_models, running
 

@@ -54,13 +54,13 @@ class RecentFrames:
 
     def of(self, frame: Frame) -> StreamFrame:
         """The frame is decoded."""
-        shot, picture = StreamFrame(frame, self._count, self._bits), frame.picture
+        kept, picture = StreamFrame(frame, self._count, self._bits), frame.picture
         size = decode(picture.pixels if isinstance(picture, Reduced) else picture).nbytes
         while self._kept and (self._bytes + size > MOST_BYTES_KEPT or not self._kept[0][0]()):
             oldest, freed = self._kept.popleft()
             self._bytes -= freed
             if held := oldest():
                 held.let_go()
-        self._kept.append((weakref.ref(shot), size))
+        self._kept.append((weakref.ref(kept), size))
         self._count, self._bytes = self._count + 1, self._bytes + size
-        return shot
+        return kept

@@ -112,9 +112,9 @@ def _stored_key(path: Path) -> bytes:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with temporary_folder(path.parent) as folder, suppress(FileExistsError):
-            (draft := folder / path.name).touch(0o600)
-            with draft.open("wb", buffering=0) as file:
+            (temporary := folder / path.name).touch(0o600)
+            with temporary.open("wb", buffering=0) as file:
                 file.write(secrets.token_bytes(_KEY_BYTES))
                 os.fsync(file.fileno())
-            os.link(draft, path)  # of two runs that start together, only the first succeeds
+            os.link(temporary, path)  # of two runs that start together, only the first succeeds
     return path.read_bytes()

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deploy.errors import DeployError
-from deploy.pipelines.naming import unused, utc_stamp
+from deploy.pipelines.output_names import unused, utc_stamp
+from deploy.support.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -109,11 +110,11 @@ class Database:
         self._connect()
         saved = sum(self._salvage(kept, *each) for each in self._layout.salvaged.items())
         log.warning(
-            "%s was damaged (%s), and is kept as %s. Rows that could be saved from it: %d.",
+            "%s was damaged (%s), and is kept as %s. The new file has %s from it.",
             self.path,
             damage,
             kept.name,
-            saved,
+            counted(saved, "row"),
         )
 
     def _salvage(self, damaged: Path, table: str, is_sound: str) -> int:

@@ -14,11 +14,11 @@ from deploy.media.sources import is_live, name_of
 from deploy.media.urls import is_url
 from deploy.media.video.reader import VideoReader
 from deploy.pipelines.chain import Chain, need_boxes
+from deploy.site.camera_events import SiteWatcher
 from deploy.site.cameras import Camera, Cameras
-from deploy.site.file import blaming
+from deploy.site.config import blaming
 from deploy.site.outputs.dispatch import Dispatch
 from deploy.site.schema import Site
-from deploy.site.watching import SiteWatcher
 from deploy.support.files import digest
 from deploy.tasks.base.predictor import Predictor, runner_of
 

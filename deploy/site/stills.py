@@ -11,10 +11,10 @@ from deploy.media.pictures.decoding import save
 from deploy.media.sources import is_live
 from deploy.media.urls import is_url
 from deploy.media.video.reader import VideoReader
-from deploy.pipelines.naming import Names, plain
+from deploy.pipelines.output_names import Names, plain
 from deploy.pipelines.tracking.scene import Scene
-from deploy.site.places import ScaledPlaces
 from deploy.site.record.reader import recorded_size
+from deploy.site.scaling import ScaledPlaces
 from deploy.site.schema import Site
 from deploy.tasks.base.result import Record
 

@@ -65,14 +65,14 @@ def _is_abandoned(folder: Path) -> bool:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Give a draft to write, which takes the path's place only once it is whole."""
+    """Give a temporary path to write. It takes the real one's place once it is whole."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with temporary_folder(path.parent) as folder:
-            draft = folder / path.name
-            yield draft
-            with draft.open("rb+") as file:
+            temporary = folder / path.name
+            yield temporary
+            with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
-            draft.replace(path)
+            temporary.replace(path)
     except OSError as error:
         raise DeployError(f"cannot write {path}: {error.strerror or error}") from error

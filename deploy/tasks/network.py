@@ -43,7 +43,7 @@ class Outputs(Result):
 
     def save_npz(self, path: PathLike) -> None:
         # np.savez would take an output named `file` for its own argument.
-        with atomic_write(Path(path)) as draft, ZipFile(draft, "w") as archive:
+        with atomic_write(Path(path)) as temporary, ZipFile(temporary, "w") as archive:
             for name, tensor in self.tensors.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                     np.save(entry, tensor)

@@ -91,8 +91,8 @@ class Mask(Result):
         return {".mask.png": self.save_png}
 
     def save_png(self, path: PathLike) -> None:
-        with atomic_write(Path(path)) as draft:
-            draft.write_bytes(self.to_png())
+        with atomic_write(Path(path)) as temporary:
+            temporary.write_bytes(self.to_png())
 
     def to_png(self) -> bytes:
         """The class ids as a palette PNG, or as 16-bit grey past 256 classes."""

@@ -40,7 +40,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("models", nargs="*", metavar="MODEL", default=USUAL_MODELS)
     parser.add_argument("--picture", type=Path, default=SHARED / "coco/val/000000000139.jpg")
-    parser.add_argument("--precision", default="f32", help="or 'default', for the CPU's own")
+    parser.add_argument("--precision", default="f32", help="or bf16")
     parser.add_argument("--int8", type=Path, help="a quantised copy of the one MODEL, to race too")
     parser.add_argument("--only", default="", help="the peers whose names match this pattern")
     parser.add_argument("--runs", type=int, default=3, help="each with new processes and tuning")

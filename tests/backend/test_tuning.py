@@ -53,8 +53,8 @@ def test_every_tile_matches_the_convolution(tile, seed):
     model = model_of([y], [x])
     expected = outputs(model)
     winograd = Winograd()
-    for site in winograd.find(model):
-        substitute(site.end, winograd.apply(site, tile, *site.inputs).output(0))
+    for match in winograd.find(model):
+        substitute(match.end, winograd.apply(match, tile, *match.inputs).output(0))
     assert not winograd.find(model)
     assert probe.difference(outputs(model), expected) < 5e-5
 
@@ -83,7 +83,7 @@ def outcome(predictor):
 
 def test_a_gain_is_kept_cached_and_changes_no_answer(heavy, scene):
     tuned, untuned = heavy(), heavy(tune=False)
-    assert tuned.tuning.startswith("1 convolutions as Winograd") and untuned.tuning == "off"
+    assert tuned.tuning.startswith("1 convolution as Winograd") and untuned.tuning == "off"
     ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))
     assert 0 < np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()
     assert heavy(winograd_seconds=9).tuning == tuned.tuning
@@ -107,7 +107,7 @@ def test_a_small_box_is_not_run_out_of_memory(heavy, monkeypatch):
         patch.delattr(rewrites, "in_order")  # so it is not tuned again in vain
         assert outcome(heavy()) == "too little memory is free"
     monkeypatch.setattr(memory, "spare_bytes", lambda: 1e10)
-    assert heavy().tuning.startswith("1 convolutions as Winograd")
+    assert heavy().tuning.startswith("1 convolution as Winograd")
 
 
 def test_a_tuning_on_a_busy_box_stands_until_the_box_is_idle(heavy, monkeypatch):
@@ -141,7 +141,7 @@ def test_a_tuning_that_ran_out_of_memory_waits_for_more(heavy, monkeypatch, capl
     assert heavy().tuning == "off"
     assert "ran out of memory" in caplog.text and ".tuning" in caplog.text
     monkeypatch.setattr(memory, "spare_bytes", lambda: 1e15)
-    assert heavy().tuning.startswith("1 convolutions as Winograd")
+    assert heavy().tuning.startswith("1 convolution as Winograd")
     assert not list(heavy.path.parent.glob("cache/*.tuning"))
 
 
@@ -151,7 +151,7 @@ def test_a_tuning_that_was_killed_otherwise_is_repeated_but_not_at_every_start(h
     kill_while_tuning(heavy)
     assert heavy().tuning == "off"
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 25 * 3600)
-    assert heavy().tuning.startswith("1 convolutions as Winograd")
+    assert heavy().tuning.startswith("1 convolution as Winograd")
 
 
 def test_an_interrupted_tuning_is_repeated(heavy, monkeypatch):
@@ -161,7 +161,7 @@ def test_an_interrupted_tuning_is_repeated(heavy, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(rewrites, "in_order", interrupt)
         heavy()
-    assert heavy().tuning.startswith("1 convolutions as Winograd")
+    assert heavy().tuning.startswith("1 convolution as Winograd")
 
 
 def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):
@@ -177,33 +177,33 @@ class Heavy(Block):
 class Pointwise:
     """A toy rewrite: each 1×1 convolution, on two copies of its input with half the weights."""
 
-    title = "layers doubled"
+    title = "layer{s} doubled"
 
     most_time = 1
 
     def find(self, graph):
         return [Heavy([layer]) for layer in layers_of(graph) if layer.convolution.is_pointwise]
 
-    def variants(self, site):
+    def variants(self, match):
         return ["doubled"]
 
-    def apply(self, site, variant, x):
+    def apply(self, match, variant, x):
         twice = ops.gather(x, [0, 1, 2] * 2, 1)
-        halves = np.tile(site.layers[0].convolution.weights / 2, (1, 2, 1, 1))
+        halves = np.tile(match.layers[0].convolution.weights / 2, (1, 2, 1, 1))
         return ops.relu(ops.convolution(twice, halves, [1, 1], [0, 0], [0, 0], [1, 1]))
 
-    def weight_bytes(self, site, variant):
-        return site.weight_bytes, 2 * site.weight_bytes
+    def weight_bytes(self, match, variant):
+        return match.weight_bytes, 2 * match.weight_bytes
 
-    def peak_bytes(self, site, variant):
-        return 2 * site.weight_bytes
+    def peak_bytes(self, match, variant):
+        return 2 * match.weight_bytes
 
 
 def test_another_rewrite_needs_only_a_place_in_the_list(heavy, scene, monkeypatch):
     usual = rewrites.in_order
     monkeypatch.setattr(rewrites, "in_order", lambda library: [*usual(library), Pointwise()])
     tuned, untuned = heavy(), heavy(tune=False)
-    assert tuned.tuning.startswith("1 convolutions as Winograd, 1 layers doubled, 2.00×")
+    assert tuned.tuning.startswith("1 convolution as Winograd, 1 layer doubled, 2.00×")
     ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))
     assert np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()
 

@@ -91,9 +91,9 @@ class Case:
     def operator(self, library):
         """The one node that does all of the case."""
         rewrite = self.rewrite(library)
-        (site,) = rewrite.find(self.net.model())
-        assert site.end.get_node() == getattr(self.net.node, "node", self.net.node)
-        node = rewrite.apply(site, self.variant, *site.inputs)
+        (match,) = rewrite.find(self.net.model())
+        assert match.end.get_node() == getattr(self.net.node, "node", self.net.node)
+        node = rewrite.apply(match, self.variant, *match.inputs)
         while not node.get_type_name().startswith("Deploy"):
             node = node.input_value(0).get_node()
         return node

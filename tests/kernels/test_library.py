@@ -39,7 +39,7 @@ def start(tmp_path, scene):
         assert done.returncode == 0, done.stderr
         tuning, vector = json.loads(done.stdout)
         np.testing.assert_allclose(vector, expected, 0, 1e-4 * abs(expected).max())
-        assert tuning.startswith("1 convolutions as Winograd")
+        assert tuning.startswith("1 convolution as Winograd")
         return tuning, done.stderr
 
     return run
@@ -121,7 +121,7 @@ def test_kernels_that_fail_on_a_model_leave_it_to_stock_operators(kernels, tmp_p
     monkeypatch.setattr(probe, "seconds_each", clock_for_tuning(0.5))
     monkeypatch.setattr(Native, "_operator", fail)
     tuning = deploy.Embedder(one_large_convolution(tmp_path), "CPU", precision="f32").tuning
-    assert tuning.startswith("1 convolutions") and tuning.endswith("they failed on it: planted")
+    assert tuning.startswith("1 convolution") and tuning.endswith("they failed on it: planted")
 
 
 def test_the_key_follows_the_source_and_the_instructions(kernels, tmp_path, monkeypatch):

@@ -20,9 +20,9 @@ def rewritten(model, kernels):
     """Every rewrite wherever it can stand."""
     model = model.clone()
     for rewrite in rewrites.in_order(kernels):
-        for site in rewrite.find(model):
-            for variant in rewrite.variants(site)[:1]:
-                substitute(site.end, rewrite.apply(site, variant, *site.inputs).output(0))
+        for match in rewrite.find(model):
+            for variant in rewrite.variants(match)[:1]:
+                substitute(match.end, rewrite.apply(match, variant, *match.inputs).output(0))
         model.validate_nodes_and_infer_types()
     keep_channels_last(model)
     return model

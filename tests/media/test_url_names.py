@@ -7,7 +7,7 @@ import pytest
 
 from deploy.media import url_names
 from deploy.media.sources import frames_and_failures, name_of
-from deploy.pipelines.naming import file_name
+from deploy.pipelines.output_names import file_name
 from tests.media.cameras import HttpCamera, free_port
 
 KEY = "k3y"

@@ -7,7 +7,7 @@ import numpy as np
 import deploy
 from deploy.media.sources import Frame
 from deploy.pipelines.batch.saving import CropSaver, Saver
-from deploy.pipelines.naming import Names
+from deploy.pipelines.output_names import Names
 from deploy.tasks.base.selection import Vocabulary
 
 GREY = np.full((16, 16, 3), 128, np.uint8)

@@ -115,7 +115,7 @@ def test_a_classifier_chooses_its_classes_before_its_top(tmp_path):
     assert classifier.predict(flat(200, 10, 90)).names == ["blue"]
 
 
-def test_crops_are_whole_pixels_and_may_be_empty(tmp_path):
+def test_crops_are_whole_pixels_and_may_be_empty(detector, tmp_path):
     boxes = np.float32([[36, 30, 64, 100], [-5, -5, 2.2, 3], [400, 0, 500, 9], [9.5, 9, 9.5, 20]])
     found = deploy.Detections(boxes, np.ones(4, "f"), np.zeros(4, int), ["a"] * 4)
     crops = found.crops("a.png")
@@ -124,7 +124,12 @@ def test_crops_are_whole_pixels_and_may_be_empty(tmp_path):
     ).all()
     assert [x.size for x in crops[2:]] == [0, 0] and found[:0].crops(THREE) == []
     second = deploy.load(colour_classifier(tmp_path))
-    assert [x is None for x in second.on_boxes(THREE, found)] == [False, False, True, True]
+    assert [x is None for x in deploy.Chain(detector, second).complete(found, THREE).then] == [
+        False,
+        False,
+        True,
+        True,
+    ]
 
 
 def test_a_second_model_sees_each_box(detector, blocks_onnx, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 import deploy
 from deploy.media.pictures.decoding import decode, save
-from deploy.site.file import read_site
+from deploy.site.config import read_site
 from tests.media.cameras import HttpCamera, free_port
 from tests.server.serving import DEPLOY, serving
 from tests.site.shop import GATE, RED, Hook, clip, passing, picture

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from deploy.site.file import read_site
+from deploy.site.config import read_site
 from deploy.site.outputs import dispatch, sender
 from tests.site.shop import GATE, TILL
 

@@ -3,7 +3,7 @@
 import pytest
 
 import deploy
-from deploy.site.file import read_site
+from deploy.site.config import read_site
 from deploy.site.outputs.dispatch import receivers_of
 from deploy.site.running import load_models
 

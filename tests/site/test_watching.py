@@ -16,13 +16,13 @@ from deploy.media.pictures.decoding import decode
 from deploy.media.sources import Frame
 from deploy.pipelines.batch.job import LaterSteps
 from deploy.pipelines.batch.saving import Saver
-from deploy.pipelines.naming import Names
+from deploy.pipelines.output_names import Names
+from deploy.site.camera_events import SiteWatcher
 from deploy.site.cameras import Camera, Cameras, Watcher
-from deploy.site.file import read_site
+from deploy.site.config import read_site
 from deploy.site.record.writer import SiteRecord
 from deploy.site.running import running
 from deploy.site.stills import save_stills
-from deploy.site.watching import SiteWatcher
 from tests.media.cameras import HttpCamera, wait_until
 from tests.site.shop import GATE, HEIGHT, RED, WIDTH, clip, passing, picture
 

@@ -50,13 +50,13 @@ def compile_for(
     file: ModelFile,
     settings: RuntimeSettings,
     device: str,
-    ending: Postprocessing | None = None,
+    postprocessing: Postprocessing | None = None,
     heeds_refusal: bool = False,
 ) -> Compiled:
     """`heeds_refusal`: what failed at an earlier start, with this driver, is not tried again."""
     forks.check_usable(device)
     with _as_device_error(device, file):
-        compilation = _Compilation(file, settings, device, ending)
+        compilation = _Compilation(file, settings, device, postprocessing)
     if cached := compilation.fetch():
         return cached
     if heeds_refusal and (refusal := retries.refusal(compilation.key)):
@@ -65,7 +65,7 @@ def compile_for(
         )
     with retries.may_tune(compilation.key) if compilation.tunes else nullcontext(True) as may_tune:
         if not may_tune:
-            return compile_for(file, replace(settings, tune=False), device, ending)
+            return compile_for(file, replace(settings, tune=False), device, postprocessing)
         try:
             compiled = compilation.in_any_form()
         except DeviceError as error:
@@ -78,12 +78,16 @@ def compile_for(
 
 class _Compilation:
     def __init__(
-        self, file: ModelFile, settings: RuntimeSettings, device: str, ending: Postprocessing | None
+        self,
+        file: ModelFile,
+        settings: RuntimeSettings,
+        device: str,
+        postprocessing: Postprocessing | None,
     ) -> None:
         settings = replace(settings, precision=precisions.to_ask_of(device, settings.precision))
         self._file, self._settings, self._device = file, settings, device
         self._is_host = device == "CPU" and settings.cpu_precision() == "f32"
-        self._networks = Networks(file, device, self._is_host, ending)
+        self._networks = Networks(file, device, self._is_host, postprocessing)
         self._stages = self._networks.stages
         on_device, on_host = (device, settings.for_device(device)), ("CPU", settings.for_host())
         self._targets = [on_device if x.is_on_device else on_host for x in self._stages]

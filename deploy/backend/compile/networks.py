@@ -20,10 +20,10 @@ class Networks:
     """`is_host`: the device is the CPU, in f32."""
 
     def __init__(
-        self, file: ModelFile, device: str, is_host: bool, ending: Postprocessing | None
+        self, file: ModelFile, device: str, is_host: bool, postprocessing: Postprocessing | None
     ) -> None:
         self._file, self._composed = file, _COMPOSED.get(family(device), set())
-        self.stages = plan_stages(file.card, is_host, ending)
+        self.stages = plan_stages(file.card, is_host, postprocessing)
 
     def graphs(self, composed: Collection[str] = ()) -> dict[int, ov.Model]:
         """By place among the stages. The host always gets every operator restored."""

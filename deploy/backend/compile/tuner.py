@@ -30,13 +30,13 @@ from deploy.support import cores, memory
 _NOISE = 1.05
 _ROUNDS = 5
 
-_Form = Callable[[Value], Value]  # a site's end, from its start
+_Form = Callable[[Value], Value]  # a match's end, from its start
 
 
 log = logging.getLogger(__name__)
 
 # Smaller layers and networks take too little time to matter.
-_LEAST_OF_A_SITE, _LEAST_OF_A_NETWORK = 500_000, 20_000_000
+_LEAST_OF_A_MATCH, _LEAST_OF_A_NETWORK = 500_000, 20_000_000
 _HEAVY_MULTIPLICATIONS = 5_000_000_000
 _SECONDS_FOR_TIMING = 30
 _SLACK_BYTES = 100_000_000
@@ -46,12 +46,12 @@ _MOST_ERROR = 3e-4  # of an output's largest value
 
 
 def fastest_variant(
-    rewrite: Rewrite, site: Match, variants: list[object], config: Config
+    rewrite: Rewrite, match: Match, variants: list[object], config: Config
 ) -> object:
     """None if the plain layers are to stay."""
-    site = site.for_timing()
-    forms: list[_Form] = [site.plain, *(partial(rewrite.apply, site, each) for each in variants)]
-    networks = (core().compile_model(alone(site, form), "CPU", config) for form in forms)
+    match = match.for_timing()
+    forms: list[_Form] = [match.plain, *(partial(rewrite.apply, match, each) for each in variants)]
+    networks = (core().compile_model(alone(match, form), "CPU", config) for form in forms)
     requests = [probe.primed(next(networks))]
     for network in networks:
         requests.append(network.create_infer_request())
@@ -65,9 +65,9 @@ def fastest_variant(
     )
 
 
-def alone(site: Match, form: _Form) -> ov.Model:
-    """One site as a model, channels last at both ends, as it lies inside a network."""
-    batch, channels, height, width = site.inputs[0].shape
+def alone(match: Match, form: _Form) -> ov.Model:
+    """One match as a model, channels last at both ends, as it lies inside a network."""
+    batch, channels, height, width = match.inputs[0].shape
     pixels = ops.parameter([batch, height, width, channels], np.float32)
     model = model_of([channels_last(form(channels_first(pixels)))], [pixels])
     keep_channels_last(model)
@@ -85,28 +85,28 @@ class Tuned(NamedTuple):
 
 @dataclass
 class _Group:
-    """A rewrite's sites of one shape, and the variant that is chosen for them all."""
+    """A rewrite's matches of one shape, and the variant that is chosen for them all."""
 
     rewrite: Rewrite
-    sites: list[Match]
+    matches: list[Match]
     variant: object = None
 
     @property
     def work(self) -> int:
-        return sum(site.multiplications for site in self.sites)
+        return sum(match.multiplications for match in self.matches)
 
     @property
     def weight_bytes(self) -> tuple[int, int]:
-        before, after = self.rewrite.weight_bytes(self.sites[0], self.variant)
-        return before * len(self.sites), after * len(self.sites)
+        before, after = self.rewrite.weight_bytes(self.matches[0], self.variant)
+        return before * len(self.matches), after * len(self.matches)
 
     @property
     def peak_bytes(self) -> int:
-        return self.rewrite.peak_bytes(self.sites[0], self.variant) * len(self.sites)
+        return self.rewrite.peak_bytes(self.matches[0], self.variant) * len(self.matches)
 
     def apply(self) -> None:
-        for site in self.sites:
-            substitute(site.end, self.rewrite.apply(site, self.variant, *site.inputs).output(0))
+        for match in self.matches:
+            substitute(match.end, self.rewrite.apply(match, self.variant, *match.inputs).output(0))
 
 
 def tune(graph: ov.Model, config: Config) -> Tuned:
@@ -161,12 +161,12 @@ def _rewrite(graph: ov.Model, in_order: list[Rewrite], config: Config) -> tuple[
     applied, lacked_room = list[_Group](), False
     for rewrite in in_order:
         for group in _groups(rewrite, graph):
-            variants = rewrite.variants(site := group.sites[0])
-            at_once = max(len(group.sites), len(variants))
-            affordable = [x for x in variants if rewrite.peak_bytes(site, x) * at_once <= room]
+            variants = rewrite.variants(match := group.matches[0])
+            at_once = max(len(group.matches), len(variants))
+            affordable = [x for x in variants if rewrite.peak_bytes(match, x) * at_once <= room]
             lacked_room |= len(affordable) < len(variants)
             if affordable and time.monotonic() < deadline:
-                group.variant = fastest_variant(rewrite, site, affordable, config)
+                group.variant = fastest_variant(rewrite, match, affordable, config)
                 memory.give_back()
             if group.variant is not None:
                 group.apply()
@@ -188,10 +188,12 @@ def _bytes_to_compare(graph: ov.Model) -> int:
 def _groups(rewrite: Rewrite, graph: ov.Model) -> list[_Group]:
     """The heaviest first, in case a slow or small box runs out of time or memory."""
     by_shape: dict[Hashable, list[Match]] = defaultdict(list)
-    for site in rewrite.find(graph):
-        if site.multiplications >= _LEAST_OF_A_SITE:
-            by_shape[site.shape].append(site)
-    return sorted((_Group(rewrite, sites) for sites in by_shape.values()), key=lambda x: -x.work)
+    for match in rewrite.find(graph):
+        if match.multiplications >= _LEAST_OF_A_MATCH:
+            by_shape[match.shape].append(match)
+    return sorted(
+        (_Group(rewrite, matches) for matches in by_shape.values()), key=lambda x: -x.work
+    )
 
 
 def _better(
@@ -212,11 +214,9 @@ def _better(
     if after > before * _NETWORK_GAIN:
         return Tuned(plain, "dropped, since the whole network was no faster", {})
 
-    counts = Counter(group.rewrite.title for group in applied for _ in group.sites)
+    counts = Counter(group.rewrite.title for group in applied for _ in group.matches)
+    done = (f"{n} {title.format(s='s' * (n > 1))}" for title, n in counts.items())
     extra = sum(group.weight_bytes[1] - group.weight_bytes[0] for group in applied)
-    summary = (
-        f"{', '.join(f'{count} {title}' for title, count in counts.items())}, "
-        f"{before / after:.2f}× as fast, {extra / 1e6:.0f} MB more weights"
-    )
+    summary = f"{', '.join(done)}, {before / after:.2f}× as fast, {extra / 1e6:.0f} MB more weights"
     log.info("Tuned: %s.", summary)
     return Tuned(tuned, summary, added)

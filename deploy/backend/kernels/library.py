@@ -70,13 +70,13 @@ def built(wanted: InstructionSet, folder: Path) -> Path:
     if failure.is_file():
         raise BuildError(f"{failure.read_text(errors='replace')} (delete {failure} to try again)")
     try:
-        with atomic_write(path) as draft:
+        with atomic_write(path) as temporary:
             log.warning("Building the CPU kernels, once.")
-            build.build(wanted, draft)
-            checksum = digest([draft])
+            build.build(wanted, temporary)
+            checksum = digest([temporary])
     except SourceError as error:
         failure.write_text(str(error))
         raise
-    with atomic_write(path.with_suffix(".sum")) as draft:
-        draft.write_text(checksum)
+    with atomic_write(path.with_suffix(".sum")) as temporary:
+        temporary.write_text(checksum)
     return path

@@ -48,28 +48,28 @@ class ResizedArgMax:
 @dataclass
 class FusedArgMax:
     library: Library
-    title = "choices of class fused with their resizing"
+    title = "argmax layer{s} fused with a resize"
     most_time = 0.93
 
     def find(self, graph: ov.Model) -> list[ResizedArgMax]:
         resizes = filter(_is_bilinear, graph.get_ordered_ops())
         return [ResizedArgMax(node, end) for node in resizes if (end := _winner_of(node.output(0)))]
 
-    def variants(self, site: ResizedArgMax) -> list[str]:
+    def variants(self, match: ResizedArgMax) -> list[str]:
         return ["fused"]
 
-    def apply(self, site: ResizedArgMax, variant: str, *inputs: Value) -> ov.Node:
-        *_, height, width = site.end.shape
-        arguments = [channels_last(*inputs), packing.constant(*_places(site))]
+    def apply(self, match: ResizedArgMax, variant: str, *inputs: Value) -> ov.Node:
+        *_, height, width = match.end.shape
+        arguments = [channels_last(*inputs), packing.constant(*_places(match))]
         shape = {"height": height, "width": width, "filters": 1}
         labels = self.library.factory.create("DeployLabels", arguments, shape)
-        return ops.convert(channels_first(labels), site.end.element_type)
+        return ops.convert(channels_first(labels), match.end.element_type)
 
-    def weight_bytes(self, site: ResizedArgMax, variant: str) -> tuple[int, int]:
+    def weight_bytes(self, match: ResizedArgMax, variant: str) -> tuple[int, int]:
         return 0, 0
 
-    def peak_bytes(self, site: ResizedArgMax, variant: str) -> int:
-        return 4 * math.prod(site.resize.shape)  # while the plain form is timed
+    def peak_bytes(self, match: ResizedArgMax, variant: str) -> int:
+        return 4 * math.prod(match.resize.shape)  # while the plain form is timed
 
 
 def _is_bilinear(node: ov.Node) -> bool:
@@ -106,10 +106,10 @@ def _winner_of(scores: ov.Output) -> ov.Output | None:
     return None
 
 
-def _places(site: ResizedArgMax) -> tuple[np.ndarray, np.ndarray]:
+def _places(match: ResizedArgMax) -> tuple[np.ndarray, np.ndarray]:
     """Where each row and column is sampled. Enlarging a ramp tells, whatever the convention."""
-    ramps = np.zeros(list(site.inputs[0].shape), np.float32)
+    ramps = np.zeros(list(match.inputs[0].shape), np.float32)
     ramps[0, :2] = np.indices(ramps.shape[2:])
     x = ops.parameter(ramps.shape, np.float32)
-    places = core().compile_model(model_of([site.enlarged(x)], [x]), "CPU", F32)(ramps)[0]
+    places = core().compile_model(model_of([match.enlarged(x)], [x]), "CPU", F32)(ramps)[0]
     return places[0, 0, :, 0], places[0, 1, 0]

@@ -32,20 +32,20 @@ Variant = TypeVar("Variant")
 
 
 class Rewrite(Protocol[S, Variant]):
-    title: str  # follows a count of sites in the summary
+    title: str  # follows a count in the summary; "{s}" makes it plural
     most_time: float  # of the plain layers', for a variant to be taken
 
     def find(self, graph: ov.Model) -> list[S]:
-        """Every site at which it could stand. The graph's constants are folded."""
+        """Every match at which it could stand. The graph's constants are folded."""
 
-    def variants(self, site: S) -> list[Variant]:
+    def variants(self, match: S) -> list[Variant]:
         """The forms that are worth timing there, the most promising first."""
 
-    def apply(self, site: S, variant: Variant, *inputs: Value) -> ov.Node:
-        """Nodes that give the site's end, from these inputs in place of its own."""
+    def apply(self, match: S, variant: Variant, *inputs: Value) -> ov.Node:
+        """Nodes that give the match's end, from these inputs in place of its own."""
 
-    def weight_bytes(self, site: S, variant: Variant) -> tuple[int, int]:
-        """Of the site's weights, before and after."""
+    def weight_bytes(self, match: S, variant: Variant) -> tuple[int, int]:
+        """Of the match's weights, before and after."""
 
-    def peak_bytes(self, site: S, variant: Variant) -> int:
+    def peak_bytes(self, match: S, variant: Variant) -> int:
         """The memory that it adds to a first load."""

@@ -1,4 +1,4 @@
-"""Convolutions in a row, with their activations and a residual: the site of most rewrites."""
+"""Convolutions in a row, with their activations and a residual: what most rewrites match."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass

@@ -22,11 +22,11 @@ class Native:
     # A layer that only ties is taken too, since it spares its neighbours a change of layout.
     most_time = 1.07
 
-    def weight_bytes(self, site: Block, variant: Any) -> tuple[int, int]:
-        return site.weight_bytes, site.weight_bytes
+    def weight_bytes(self, match: Block, variant: Any) -> tuple[int, int]:
+        return match.weight_bytes, match.weight_bytes
 
-    def peak_bytes(self, site: Block, variant: Any) -> int:
-        before, after = self.weight_bytes(site, variant)
+    def peak_bytes(self, match: Block, variant: Any) -> int:
+        before, after = self.weight_bytes(match, variant)
         return 2 * (after - before)  # with a copy, while they are packed
 
     def _panels(self, layer: Layer, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
@@ -39,16 +39,16 @@ class Native:
     def _operator(
         self,
         name: str,
-        site: Block,
+        match: Block,
         window: Window,
         inputs: Iterable[Value],
         weights: Iterable[np.ndarray],
         **own: int | Activation,
     ) -> ov.Node:
-        _, filters, height, width = site.end.shape
+        _, filters, height, width = match.end.shape
         given = window._asdict() | own | {"filters": filters, "height": height, "width": width}
-        given["activation"] = site.layers[-1].activation
-        given["after_residual"] = site.residual.activation if site.residual else Activation()
+        given["activation"] = match.layers[-1].activation
+        given["after_residual"] = match.residual.activation if match.residual else Activation()
         x, *residual = map(channels_last, inputs)
         arguments = [x, packing.constant(*weights), *residual]
         return channels_first(self.library.factory.create(name, arguments, _attributes(given)))
@@ -66,7 +66,7 @@ def _attributes(given: dict[str, int | Activation]) -> dict[str, object]:
 
 
 class Direct(Native):
-    title = "convolutions as one product"
+    title = "convolution{s} as one product"
 
     def find(self, graph: ov.Model) -> list[Block]:
         return [
@@ -75,9 +75,9 @@ class Direct(Native):
             if layer.window.dilation == 1 and max(layer.window[:2]) <= _LARGEST_WINDOW
         ]
 
-    def variants(self, site: Block) -> list[str]:
+    def variants(self, match: Block) -> list[str]:
         return ["direct"]
 
-    def apply(self, site: Block, variant: str, *inputs: Value) -> ov.Node:
-        (layer,) = site.layers
-        return self._operator("DeployDirect", site, layer.window, inputs, self._panels(layer))
+    def apply(self, match: Block, variant: str, *inputs: Value) -> ov.Node:
+        (layer,) = match.layers
+        return self._operator("DeployDirect", match, layer.window, inputs, self._panels(layer))

@@ -36,7 +36,7 @@ class Tiling(NamedTuple):
 
 
 class NativeWinograd(Native):
-    title = "convolutions as Winograd"
+    title = "convolution{s} as Winograd"
 
     def find(self, graph: ov.Model) -> list[Block]:
         return [
@@ -47,13 +47,13 @@ class NativeWinograd(Native):
             and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 
-    def variants(self, site: Block) -> list[Tiling]:
-        costs = {variant: _cost(site, variant) for variant in _candidates(site)}
-        hopeful = (x for x in costs if costs[x] < _MOST_COST * site.multiplications)
+    def variants(self, match: Block) -> list[Tiling]:
+        costs = {variant: _cost(match, variant) for variant in _candidates(match)}
+        hopeful = (x for x in costs if costs[x] < _MOST_COST * match.multiplications)
         return sorted(hopeful, key=costs.__getitem__)[:_TIMED]
 
-    def apply(self, site: Block, variant: Tiling, *inputs: Value) -> ov.Node:
-        (layer,) = site.layers
+    def apply(self, match: Block, variant: Tiling, *inputs: Value) -> ov.Node:
+        (layer,) = match.layers
         rows = layer.convolution.weights.reshape(layer.filters, -1).T
         if variant.is_prepared:
             along = _weight_transform(variant.tile, layer.window.stride).astype(np.float32)
@@ -63,23 +63,23 @@ class NativeWinograd(Native):
             rows = np.einsum("iy,yjcf->ijcf", along, halfway).reshape(-1, layer.filters)
         weights = self._panels(layer, rows)
         return self._operator(
-            "DeployWinograd", site, layer.window, inputs, weights, **variant._asdict()
+            "DeployWinograd", match, layer.window, inputs, weights, **variant._asdict()
         )
 
-    def weight_bytes(self, site: Block, variant: Tiling) -> tuple[int, int]:
+    def weight_bytes(self, match: Block, variant: Tiling) -> tuple[int, int]:
         taps = (variant.tile + 2) ** 2 if variant.is_prepared else 9
-        return site.weight_bytes, site.weight_bytes // 9 * taps
+        return match.weight_bytes, match.weight_bytes // 9 * taps
 
 
-def _candidates(site: Block) -> Iterator[Tiling]:
+def _candidates(match: Block) -> Iterator[Tiling]:
     for tile in TILES:
-        is_prepared = site.weight_bytes / 9 * (tile + 2) ** 2 <= _MOST_PREPARED_BYTES
+        is_prepared = match.weight_bytes / 9 * (tile + 2) ** 2 <= _MOST_PREPARED_BYTES
         yield Tiling(tile, _BLOCK_IF_PREPARED if is_prepared else _BLOCK_IF_NOT, is_prepared)
 
 
-def _cost(site: Block, variant: Tiling) -> float:
+def _cost(match: Block, variant: Tiling) -> float:
     """A guess, in multiplications."""
-    (batch, _, *sides), (layer,) = site.end.shape, site.layers
+    (batch, _, *sides), (layer,) = match.end.shape, match.layers
     _, stride, dilation, *_ = layer.window
     tiles = batch * math.prod(-(-side // (variant.tile * dilation)) * dilation for side in sides)
     positions, pairs = ((variant.tile - 1) * stride + 3) ** 2, layer.channels * layer.filters

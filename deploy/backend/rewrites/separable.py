@@ -1,4 +1,4 @@
-"""A depthwise convolution with the 1×1 convolutions round it, in one pass over a few rows."""
+"""A depthwise convolution with the 1×1 convolution round it, in one pass over a few rows."""
 
 from deploy.backend.graph.editing import readers
 from deploy.backend.kernels import packing
@@ -13,7 +13,7 @@ _BAND_PIXELS = (48, 192)
 class Separable(Native):
     """A variant is the number of rows."""
 
-    title = "depthwise blocks fused"
+    title = "depthwise block{s} fused"
 
     def find(self, graph: ov.Model) -> list[Block]:
         pointwise = [layer for layer in layers_of(graph) if layer.convolution.is_pointwise]
@@ -32,12 +32,12 @@ class Separable(Native):
             chains.append(Block.with_residual(*filter(None, (before, layer, after))))
         return chains
 
-    def variants(self, site: Block) -> list[int]:
-        *_, height, width = site.end.shape
+    def variants(self, match: Block) -> list[int]:
+        *_, height, width = match.end.shape
         return list(dict.fromkeys(min(-(-pixels // width), height) for pixels in _BAND_PIXELS))
 
-    def apply(self, site: Block, variant: int, *inputs: Value) -> ov.Node:
-        before, depthwise, after = _parts(site)
+    def apply(self, match: Block, variant: int, *inputs: Value) -> ov.Node:
+        before, depthwise, after = _parts(match)
         taps = depthwise.convolution.weights.reshape(depthwise.filters, -1).T
         weights = [
             *(self._panels(before) if before else ()),
@@ -46,7 +46,7 @@ class Separable(Native):
         ]
         return self._operator(
             "DeploySeparable",
-            site,
+            match,
             depthwise.window,
             inputs,
             weights,
@@ -58,6 +58,6 @@ class Separable(Native):
         )
 
 
-def _parts(site: Block) -> tuple[Layer | None, Layer, Layer | None]:
-    layers = dict(enumerate(site.layers, 0 if site.layers[0].window.size == 1 else 1))
+def _parts(match: Block) -> tuple[Layer | None, Layer, Layer | None]:
+    layers = dict(enumerate(match.layers, 0 if match.layers[0].window.size == 1 else 1))
     return layers.get(0), layers[1], layers.get(2)

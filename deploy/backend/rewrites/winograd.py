@@ -130,7 +130,7 @@ def _transform(matrix: np.ndarray, x: Value, channels: int) -> ov.Node:
 class Winograd:
     """A variant is a tile's side."""
 
-    title = "convolutions as Winograd"
+    title = "convolution{s} as Winograd"
     most_time = 0.93
 
     def find(self, graph: ov.Model) -> list[Block]:
@@ -141,37 +141,37 @@ class Winograd:
             and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 
-    def variants(self, site: Block) -> list[int]:
+    def variants(self, match: Block) -> list[int]:
         """The tiles with the least arithmetic, counting the reading of their weights as some."""
-        if site.multiplications < _LEAST_MULTIPLICATIONS:
+        if match.multiplications < _LEAST_MULTIPLICATIONS:
             return []
 
         def cost(tile: int) -> float:
-            reading = _MULTIPLICATIONS_PER_BYTE_READ * self.weight_bytes(site, tile)[1]
-            return multiplications(_shapes(site), tile) + reading
+            reading = _MULTIPLICATIONS_PER_BYTE_READ * self.weight_bytes(match, tile)[1]
+            return multiplications(_shapes(match), tile) + reading
 
-        tiles = [tile for tile in TILES if cost(tile) < site.multiplications]
+        tiles = [tile for tile in TILES if cost(tile) < match.multiplications]
         return sorted(tiles, key=cost)[:_TILES_TIMED]
 
-    def apply(self, site: Block, variant: int, *inputs: Value) -> ov.Node:
-        (layer,), (x,) = site.layers, inputs
+    def apply(self, match: Block, variant: int, *inputs: Value) -> ov.Node:
+        (layer,), (x,) = match.layers, inputs
         weights, bias = layer.convolution.weights, layer.convolution.bias
-        return convolve(x, weights, bias, layer.activation.plain, _shapes(site), variant)
+        return convolve(x, weights, bias, layer.activation.plain, _shapes(match), variant)
 
-    def weight_bytes(self, site: Block, variant: int) -> tuple[int, int]:
-        return site.weight_bytes, weight_bytes(_shapes(site), variant)
+    def weight_bytes(self, match: Block, variant: int) -> tuple[int, int]:
+        return match.weight_bytes, weight_bytes(_shapes(match), variant)
 
-    def peak_bytes(self, site: Block, variant: int) -> int:
-        layer, weights = _shapes(site), self.weight_bytes(site, variant)[1]
+    def peak_bytes(self, match: Block, variant: int) -> int:
+        layer, weights = _shapes(match), self.weight_bytes(match, variant)[1]
         cells = multiplications(layer, variant) // layer.channels // layer.filters
         # Transformed tiles, before and after the products, pass through memory.
         return _COPIES_OF_WEIGHTS * weights + 4 * cells * (layer.channels + layer.filters)
 
 
-def _shapes(site: Block) -> LayerShape:
-    batch, channels, height, width = site.inputs[0].shape
-    _, filters, rows, columns = site.end.shape
-    _, _, dilation, top, left = site.layers[0].window
+def _shapes(match: Block) -> LayerShape:
+    batch, channels, height, width = match.inputs[0].shape
+    _, filters, rows, columns = match.end.shape
+    _, _, dilation, top, left = match.layers[0].window
     return LayerShape(
         batch, channels, filters, (height, width), (rows, columns), (top, left), dilation
     )

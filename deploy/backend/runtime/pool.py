@@ -29,14 +29,16 @@ class DeviceChoice:
 
 
 def choose(
-    file: ModelFile, settings: RuntimeSettings, ending: Postprocessing | None = None
+    file: ModelFile, settings: RuntimeSettings, postprocessing: Postprocessing | None = None
 ) -> DeviceChoice:
     names, is_automatic = finding.candidates(settings.device), finding.is_automatic(settings.device)
     choice = DeviceChoice()
     for device in names:
         try:
             heeds_refusal = device != "CPU" and len(names) > 1
-            choice.working.append(compile_for(file, settings, device, ending, heeds_refusal))
+            choice.working.append(
+                compile_for(file, settings, device, postprocessing, heeds_refusal)
+            )
         except DeviceError as error:
             if device == names[-1] and not choice.working:
                 raise

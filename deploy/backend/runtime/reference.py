@@ -90,8 +90,10 @@ def run_alone(stage: Stage, file: ModelFile, tensors: Tensors, batch: Batch) -> 
 class CpuReference:
     """Its methods take all that passed between the stages in one run on the device."""
 
-    def __init__(self, file: ModelFile, ending: Postprocessing | None, precision: str) -> None:
-        self._stages, self.precision = plan_stages(file.card, False, ending), precision
+    def __init__(
+        self, file: ModelFile, postprocessing: Postprocessing | None, precision: str
+    ) -> None:
+        self._stages, self.precision = plan_stages(file.card, False, postprocessing), precision
         graphs = graphs_of(self._stages, file.graph())
         self._graphs = {i: graph for i, graph in graphs.items() if self._stages[i].is_on_device}
         self._exact = {i: _on_cpu(graph) for i, graph in self._graphs.items()}

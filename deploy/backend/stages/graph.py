@@ -27,7 +27,7 @@ Postprocessing = Callable[[list[ov.Output]], list[Value]]
 @dataclass
 class GraphStage(Stage):
     card: Card
-    ending: Postprocessing | None = field(default=None, kw_only=True)
+    postprocessing: Postprocessing | None = field(default=None, kw_only=True)
     # Its outputs may be decisions, so its graph also gives the scores behind each.
     shows_scores: bool = field(default=False, kw_only=True)
 
@@ -54,8 +54,11 @@ class GraphStage(Stage):
             else result.input_value(0)
             for name, result in zip(self.outputs, part.get_results(), strict=True)
         ]
-        scores = [scores_behind(x, not self.ending) for x in outputs if self.shows_scores]
-        return model_of([*(self.ending(outputs) if self.ending else outputs), *scores], parameters)
+        scores = [scores_behind(x, not self.postprocessing) for x in outputs if self.shows_scores]
+        return model_of(
+            [*(self.postprocessing(outputs) if self.postprocessing else outputs), *scores],
+            parameters,
+        )
 
     def run(self, tensors: Tensors, batch: Batch, request: Request | None) -> Tensors:
         assert request

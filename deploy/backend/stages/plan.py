@@ -9,7 +9,7 @@ from deploy.backend.stages.yolo.stage import with_decoding
 
 
 def plan_stages(
-    card: cards.Card, device_is_host: bool, ending: Postprocessing | None = None
+    card: cards.Card, device_is_host: bool, postprocessing: Postprocessing | None = None
 ) -> list[Stage]:
     """`device_is_host`: it is a CPU in f32, so the host's work may join its call."""
     stages: list[Stage] = []
@@ -29,7 +29,10 @@ def plan_stages(
             case _:
                 stage = GraphStage(*ends, is_on_device, card)
                 if part is card.stages[-1]:  # any earlier one ends at its last layers
-                    stage.ending, stage.shows_scores = ending, is_on_device and not device_is_host
+                    stage.postprocessing, stage.shows_scores = (
+                        postprocessing,
+                        is_on_device and not device_is_host,
+                    )
                 stages.append(stage)
     return stages
 

@@ -246,5 +246,5 @@ def save(path: PathLike, pixels: Pixels) -> None:
         _, encoded = cv2.imencode(Path(path).suffix, pixels)
     except cv2.error as error:
         raise InputError(f"cannot write {path}: end its name in .jpg or .png") from error
-    with atomic_write(Path(path)) as draft:
-        draft.write_bytes(encoded)
+    with atomic_write(Path(path)) as temporary:
+        temporary.write_bytes(encoded)

@@ -13,6 +13,7 @@ import numpy as np
 
 from deploy.errors import InputError
 from deploy.media.video.reader import USUAL_FPS, VideoReader
+from deploy.support.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +125,12 @@ class LiveReader:
                 delay, video = min(2 * delay, LONGEST_RETRY_SECONDS), self._opened()
         finally:
             self.stop()
-            log.info("%s: %d frames received, %d dropped", self.name, self.received, self.dropped)
+            log.info(
+                "%s: %s received, %d dropped",
+                self.name,
+                counted(self.received, "frame"),
+                self.dropped,
+            )
 
     def _opened(self) -> VideoReader | None:
         self._opening = time.monotonic()

@@ -138,7 +138,7 @@ class Job:
 
     def _add_savers(self, inputs: list[Source], stack: ExitStack) -> None:
         from deploy.pipelines.batch.saving import CropSaver, Saver
-        from deploy.pipelines.naming import Names
+        from deploy.pipelines.output_names import Names
 
         names = Names((each for each in inputs if isinstance(each, Path)), self.saved_before)
         if self.save:

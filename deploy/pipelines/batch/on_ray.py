@@ -17,6 +17,7 @@ from deploy.pipelines.batch.job import Job
 from deploy.pipelines.records import error_record
 from deploy.support.extras import require
 from deploy.support.process import leave_cores_to, quieten_libraries
+from deploy.support.wording import counted
 from deploy.tasks.base.result import Record
 
 log = logging.getLogger(__name__)
@@ -86,7 +87,7 @@ def _predictions(ray: Any, job: Job, files: list[bytes]) -> Any:
         raise ConfigError(f"no machine of the cluster has {cores} cores. Lower --threads.")
     workers = min(room, len(files))
     tasks = max(workers * TASKS_PER_WORKER, math.ceil(len(files) / MOST_FILES_PER_TASK))
-    log.info("%d files on up to %d Ray workers", len(files), workers)
+    log.info("Running %s on up to %s.", counted(len(files), "file"), counted(workers, "worker"))
     dataset = ray.data.from_items(
         [{"file": file} for file in files], override_num_blocks=min(tasks, len(files))
     )

@@ -68,8 +68,8 @@ class Manifest(BaseModel):
         return ours
 
     def write(self, folder: Path) -> None:
-        with atomic_write(folder / MANIFEST) as draft:
-            draft.write_text(json.dumps(self.model_dump(), indent=2) + "\n")
+        with atomic_write(folder / MANIFEST) as temporary:
+            temporary.write_text(json.dumps(self.model_dump(), indent=2) + "\n")
 
     def working_folder(self, shard: int) -> str | None:
         first = max((number for number in self.working_folders if number <= shard), default=-1)

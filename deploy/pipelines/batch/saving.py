@@ -14,7 +14,7 @@ from deploy.media.pictures.decoding import Pixels
 from deploy.media.sources import Frame
 from deploy.media.video.reader import USUAL_FPS
 from deploy.media.video.writer import VideoWriter
-from deploy.pipelines.naming import Names, class_folders, file_name, unused, utc_stamp
+from deploy.pipelines.output_names import Names, class_folders, file_name, unused, utc_stamp
 
 if TYPE_CHECKING:
     import deploy

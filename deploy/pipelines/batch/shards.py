@@ -52,8 +52,8 @@ class Shards:
         with self._lock:
             self._timer.cancel()
             if self._lines:
-                with atomic_write(self._folder / f"part-{self._number:06}.jsonl") as draft:
-                    draft.write_text("\n".join(self._lines) + "\n", encoding="utf-8")
+                with atomic_write(self._folder / f"part-{self._number:06}.jsonl") as temporary:
+                    temporary.write_text("\n".join(self._lines) + "\n", encoding="utf-8")
 
     def _flush_meanwhile(self) -> None:
         with suppress(DeployError):  # the lines are kept, and the next full flush reports it

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 from deploy.errors import DeployError
 from deploy.media.pictures.decoding import Pixels
 from deploy.pipelines.records import json_line
-from deploy.site.file import blaming
+from deploy.site.config import blaming
 from deploy.site.outputs.mqtt import Mqtt
 from deploy.site.outputs.sender import Losses, Receiver, Sender
 from deploy.site.outputs.snapshots import Snapshots

@@ -12,6 +12,7 @@ from typing import Protocol
 
 from deploy.errors import DeployError
 from deploy.site.outputs.spool import Queue, Spool, SpooledEvent
+from deploy.support.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -112,13 +113,14 @@ class Sender:
             if queue.unsaved:
                 self._losses.add(self.name, len(queue.unsaved), "the spool cannot be written")
         if kept := self.waiting - len(self._queue.unsaved):
-            log.warning("%s: events that stay in the spool for the next run: %d.", self.name, kept)
+            log.warning(
+                "%s: the spool keeps %s for the next run.", self.name, counted(kept, "event")
+            )
         if kept := self.refused - len(self.set_aside.unsaved):
             log.warning(
-                "%s: events that were refused and set aside: %d. `deploy run --resend` sends them "
-                "again.",
+                "%s: the spool keeps %s that it refused. To try again, add --resend.",
                 self.name,
-                kept,
+                counted(kept, "event"),
             )
 
     def _put(self, queue: Queue, lines: list[str]) -> None:
@@ -131,7 +133,7 @@ class Sender:
             self._queue.add([entry.line for entry in entries])
             if not self._queue.unsaved:
                 self.set_aside.remove_through(entries[-1])
-        log.info("%s: events to send again: %d.", self.name, len(entries))
+        log.info("%s: sending %s again.", self.name, counted(len(entries), "event"))
 
     def _run(self) -> None:
         delay = _FIRST_RETRY_SECONDS

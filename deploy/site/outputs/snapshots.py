@@ -14,7 +14,7 @@ from pathlib import Path
 
 from deploy.errors import DeployError
 from deploy.media.pictures.decoding import Pixels, save
-from deploy.pipelines.naming import plain, utc_stamp
+from deploy.pipelines.output_names import plain, utc_stamp
 from deploy.site.schema import SnapshotsSection
 from deploy.support.atomic import temporary_folder
 from deploy.tasks.base.result import Record

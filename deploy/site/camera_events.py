@@ -23,8 +23,8 @@ from deploy.pipelines.tracking.places import Happening, Line, Zone
 from deploy.pipelines.tracking.scene import Scene, draw_places
 from deploy.pipelines.tracking.tracker import LEAST_MISSES, Tracker
 from deploy.site.cameras import Sight, State, Watcher
-from deploy.site.frozen import Freezing
-from deploy.site.places import ScaledPlaces
+from deploy.site.frozen_camera import Freezing
+from deploy.site.scaling import ScaledPlaces
 from deploy.site.schema import Site
 from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import Record
