@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from deploy.converter.lower import CONTROL_FLOW
-from deploy.converter.onnx_import.adapters import supported_operators
+from deploy.converter.onnx.adapters import supported_operators
 from deploy.converter.ops import LOWERINGS
 from deploy.converter.paddle.legacy_ops import RULES
 

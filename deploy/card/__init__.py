@@ -3,7 +3,7 @@
 Users keep exported files, so a change here needs a new `VERSION` and a step in `migrations`.
 """
 
-from deploy.card.part import Size, first_problem
+from deploy.card.base import Size, first_problem
 from deploy.card.preprocess import Colour, Fitting, Interpolation, Preprocess, Role
 from deploy.card.readouts import Readout
 from deploy.card.schema import KEY, VERSION, Card, Task, parse

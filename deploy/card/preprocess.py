@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from deploy.card.part import Part, Size
+from deploy.card.base import Part, Size
 
 Role = Literal[
     "pixels", "resized_size", "scale", "picture_size", "resized_info", "padded_info", "picture_info"

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from deploy.card.part import Part
+from deploy.card.base import Part
 
 Scores = Literal["logits", "independent_logits", "probabilities"]
 

@@ -14,8 +14,8 @@ from pydantic import (
     field_validator,
 )
 
+from deploy.card.base import Part, first_problem
 from deploy.card.migrations import migrated
-from deploy.card.part import Part, first_problem
 from deploy.card.preprocess import Preprocess, Role
 from deploy.card.readouts import Readout, readout_of
 from deploy.card.stages import Restorable, Stage

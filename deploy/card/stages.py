@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, PositiveInt
 
-from deploy.card.part import Part
+from deploy.card.base import Part
 
 
 class Restorable(Part):

@@ -12,20 +12,21 @@ import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from deploy.card import Card, Restorable, Size, Subgraph, checksum
-from deploy.converter import configs, model_api, onnx_import, overrides, re_export
+from deploy.converter import configs, model_api, overrides, re_export
 from deploy.converter.configs import canvas
-from deploy.converter.configs.fields import Pair
 from deploy.converter.configs.labels import read_labels
 from deploy.converter.configs.recipe import Recipe
+from deploy.converter.configs.steps import Pair
 from deploy.converter.graph import serialise
 from deploy.converter.inputs import Build, Inputs, build_at, roles_of
 from deploy.converter.lower import check_operators, lower
 from deploy.converter.make_card import make_card
+from deploy.converter.onnx import reader as onnx_reader
 from deploy.converter.paddle import folder
 from deploy.converter.paddle.program import Declared, Program
 from deploy.converter.passes import optimise
 from deploy.converter.readouts import reader_of
-from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.base import Context
 from deploy.errors import ConfigError, ModelError, NotUnderstoodError
 from deploy.support.atomic import atomic_write
 from deploy.support.files import PathLike
@@ -94,14 +95,14 @@ def export(
 
 def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _SourceModel:
     if Path(model).suffix.lower() == ".onnx":
-        proto = onnx_import.load(Path(model))
+        proto = onnx_reader.load(Path(model))
         checksum.check_onnx(Path(model))  # or a new checksum would vouch for the damage
         card = re_export.card_in(proto, model)
         if not (keep_opset or card):
             with _naming_steps(named, None):
-                onnx_import.check_operators(proto)
-        build = partial(onnx_import.view if keep_opset else onnx_import.rebuild, proto)
-        declared = onnx_import.inputs_of(proto)
+                onnx_reader.check_operators(proto)
+        build = partial(onnx_reader.view if keep_opset else onnx_reader.rebuild, proto)
+        declared = onnx_reader.inputs_of(proto)
         return _SourceModel(declared, build, proto=proto, keeps_nodes=keep_opset, card=card)
     files = folder.locate(model)
     if keep_opset:
@@ -154,7 +155,7 @@ def _convert(
         proto=source.proto if source.keeps_nodes else None,
     )
     if source.proto and recipe and (recipe.is_preset or not recipe.labels):
-        recipe.labels = onnx_import.names_in(source.proto) or recipe.labels
+        recipe.labels = onnx_reader.names_in(source.proto) or recipe.labels
     if recipe and config:
         context.replaced = _replaced(source, recipe)
     if source.proto and source.card:

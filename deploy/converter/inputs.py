@@ -8,8 +8,7 @@ from typing import Literal
 from deploy.card import Preprocess, Role, Size
 from deploy.converter.configs.canvas import default_size, preprocess
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Shape, Tensor, describe
+from deploy.converter.graph.builder import Graph, Shape, Tensor, describe
 from deploy.converter.paddle.program import Declared, Program, Ref
 from deploy.errors import ConfigError, ModelError, UnsupportedError
 

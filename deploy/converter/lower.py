@@ -5,8 +5,7 @@ from typing import Any
 
 from deploy import limits
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Shape, Tensor
+from deploy.converter.graph.builder import Graph, Shape, Tensor
 from deploy.converter.ops import LOWERINGS
 from deploy.converter.ops.nms import before_polygon_nms
 from deploy.converter.ops.registry import bind, paddle_idle

@@ -6,12 +6,10 @@ from typing import Literal
 from deploy.card import Card, Nms, Readout, Stage, Task
 from deploy.converter.configs import preset_names
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.inputs import channels_first, preprocess_of
 from deploy.converter.readouts import reader_of, stages
-from deploy.converter.readouts.base import mismatch
-from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.base import Context, mismatch
 from deploy.errors import ConfigError, ModelError
 from deploy.task_table import TASKS
 

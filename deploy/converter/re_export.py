@@ -6,12 +6,12 @@ import onnx.utils
 from deploy import card as cards
 from deploy.card import Card, Size
 from deploy.card.readouts import SegmentationReadout
-from deploy.converter import onnx_import
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.graph.tensor import Composite
+from deploy.converter.graph.builder import Composite
 from deploy.converter.inputs import Inputs
 from deploy.converter.make_card import labels_for, make_card
-from deploy.converter.readouts.context import Context
+from deploy.converter.onnx import reader as onnx_reader
+from deploy.converter.readouts.base import Context
 from deploy.errors import ConfigError
 
 
@@ -53,7 +53,7 @@ def rewritten(model: onnx.ModelProto, earlier: Card, context: Context) -> Card:
         labels = labels_for(context, earlier.task, earlier.readout)
         return earlier.model_copy(update={"labels": labels or earlier.labels})
 
-    g = onnx_import.view(model, {n: x.shape for n, x in onnx_import.inputs_of(model).items()})
+    g = onnx_reader.view(model, {n: x.shape for n, x in onnx_reader.inputs_of(model).items()})
     tensors = {x.name: x for node in g.nodes() for x in node.inputs + node.outputs}
     g.composites = [
         Composite(x.op, [tensors[name] for name in x.inputs], [tensors[x.output]], x.attrs)

@@ -11,7 +11,7 @@ from paddle import nn
 from scipy import ndimage
 
 import deploy
-from deploy.converter.configs import paddlex_3
+from deploy.converter.configs import paddlex
 from deploy.evaluation.verify import verify
 from tests.paddle_programs import save_network
 from tests.toolkits.ours import recipe_of
@@ -36,7 +36,7 @@ STFPM = {
 
 def test_every_model_of_another_module_is_refused_by_name():
     paths = list(folder_of("paddlex==3.7.2").glob("paddlex/configs/modules/*/*.y*ml"))
-    refused = {x.stem for x in paths if paddlex_3.refusal({"Global": {"model_name": x.stem}})}
+    refused = {x.stem for x in paths if paddlex.refusal({"Global": {"model_name": x.stem}})}
     # PaddleX lists this one among the layout detectors, and runs it as layout analysis.
     assert refused == {x.stem for x in paths if x.parent.name not in READ} | {"PP-DocLayoutV2"}
     assert len(refused) > 40

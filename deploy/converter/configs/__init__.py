@@ -7,15 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from deploy.card import first_problem
-from deploy.converter.configs import (
-    own,
-    paddleclas,
-    paddledet,
-    paddleocr,
-    paddleseg,
-    paddlex,
-    paddlex_3,
-)
+from deploy.converter.configs import own, paddleclas, paddledet, paddleocr, paddleseg, paddlex
 from deploy.converter.configs.recipe import Recipe
 from deploy.errors import ConfigError, NotUnderstoodError
 from deploy.support.files import PathLike
@@ -60,7 +52,7 @@ def read_config(path: Path) -> Recipe:
     layout = next((key for key in _READERS if isinstance(fields, dict) and key in fields), None)
     if layout is None and isinstance(fields, dict) and own.is_own_layout(fields):
         layout = "task"
-    refusal = paddlex_3.refusal(fields)
+    refusal = paddlex.refusal(fields)
     if refusal and layout in (None, "task"):
         return Recipe("network", problems=[refusal])
     if layout is None:

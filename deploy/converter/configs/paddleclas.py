@@ -7,19 +7,22 @@ from typing import Any, Literal, cast, get_args
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, TypeAdapter
 
 from deploy.card import Interpolation
-from deploy.converter.configs.fields import (
+from deploy.converter.configs.labels import read_labels
+from deploy.converter.configs.paddlex import model_name
+from deploy.converter.configs.recipe import Recipe
+from deploy.converter.configs.steps import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     Channels,
     Number,
     Pair,
     Share,
+    Transform,
+    apply,
+    apply_named,
     interpolation_name,
+    no_effect,
 )
-from deploy.converter.configs.labels import read_labels
-from deploy.converter.configs.paddlex_3 import model_name
-from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import Transform, apply, apply_named, no_effect
 from deploy.errors import ConfigError
 
 

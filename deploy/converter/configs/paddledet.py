@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from deploy.card import Suppression
-from deploy.converter.configs.fields import (
+from deploy.converter.configs.paddlex import model_name
+from deploy.converter.configs.recipe import Recipe
+from deploy.converter.configs.steps import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     OPENCV_CODES,
@@ -15,10 +17,10 @@ from deploy.converter.configs.fields import (
     Channels,
     Pair,
     Share,
+    Transform,
+    apply_typed,
+    no_effect,
 )
-from deploy.converter.configs.paddlex_3 import model_name
-from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import Transform, apply_typed, no_effect
 from deploy.errors import ConfigError
 
 _KEEP_RATIO_BEFORE_2 = ("RCNN", "RetinaNet", "FCOS", "SOLOv2")

@@ -5,10 +5,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, PositiveInt
 
-from deploy.converter.configs.fields import Channels, Number, Pair, Resampling
-from deploy.converter.configs.paddlex_3 import ANOMALY_DETECTOR, model_name
+from deploy.converter.configs.paddlex import ANOMALY_DETECTOR, model_name
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import Transform, apply_typed
+from deploy.converter.configs.steps import (
+    Channels,
+    Number,
+    Pair,
+    Resampling,
+    Transform,
+    apply_typed,
+)
 from deploy.geometry.scaling import rounded_up
 
 

@@ -1,14 +1,26 @@
-"""PaddleX 1.x and 2.x `model.yml`."""
+"""PaddleX: the `model.yml` of 1.x and 2.x, and the model names of version 3.
 
+PaddleX 3 writes the other toolkits' layouts, and chooses a predictor by the model's name.
+"""
+
+import re
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, PositiveInt
 
 from deploy.card import Size, Task
-from deploy.converter.configs.fields import IMAGENET_MEAN, IMAGENET_STD, Channels, Pair, Resampling
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import Transform, apply_named, no_effect
+from deploy.converter.configs.steps import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    Channels,
+    Pair,
+    Resampling,
+    Transform,
+    apply_named,
+    no_effect,
+)
 from deploy.errors import ConfigError
 
 _TASKS: dict[str, Task] = {
@@ -16,6 +28,24 @@ _TASKS: dict[str, Task] = {
     "classifier": "classification",
     "segmenter": "segmentation",
 }
+
+
+# The modules whose results no predictor here makes, by the start of their models' names.
+_REFUSED = {
+    "layout analysis with a reading order": "PP-DocLayoutV[0-9]",
+    "table structure recognition": "SLANet|SLANeXt",
+    "formula recognition": "LaTeX_OCR|PP-FormulaNet|UniMERNet",
+    "unwarping documents": "UVDoc",
+    "open-vocabulary detection": "GroundingDINO|YOLO-World",
+    "segmenting by a prompt": "SAM-",
+    "classifying videos": "PP-TSM",
+    "detecting actions in videos": "YOWO",
+    "3D detection": "BEVFusion",
+    "answering questions about documents": "PP-DocBee|PP-Chart2Table|PaddleOCR-VL",
+    "speech": "whisper_|G2PWModel|fastspeech2|pwgan",
+    "time series": "AutoEncoder_ad|[DNR]Linear|Nonstationary|PatchTST|TiDE|TimesNet",
+}
+ANOMALY_DETECTOR = "STFPM"
 
 
 class _Attributes(BaseModel):
@@ -140,3 +170,17 @@ def _steps(is_v1: bool, task: Task) -> dict[str, Transform]:
             for kind in ("Classifier", "Segmenter", "YOLOv3", "FasterRCNN")
         },
     }
+
+
+def model_name(section: Any) -> str | None:
+    """The model's name under `Global`, which marks a file that PaddleX 3's predictors run."""
+    has_name = isinstance(section, dict) and "model_name" in section
+    return str(section["model_name"]) if has_name else None
+
+
+def refusal(fields: Any) -> str | None:
+    name = model_name(fields.get("Global")) if isinstance(fields, dict) else None
+    for purpose, names in _REFUSED.items():
+        if name and re.match(names, name):
+            return f"{name} is PaddleX's model for {purpose}, which no predictor here does"
+    return None

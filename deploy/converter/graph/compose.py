@@ -6,7 +6,7 @@ from operator import mul
 from typing import Any
 
 from deploy import limits
-from deploy.converter.graph.tensor import END, Tensor, describe
+from deploy.converter.graph.builder import END, Tensor, describe
 from deploy.errors import unsupported
 
 

@@ -9,8 +9,7 @@ from onnx import helper, numpy_helper
 
 from deploy import __version__, card, limits
 from deploy.card import checksum
-from deploy.converter.graph.builder import OPSET, Graph, type_proto
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import OPSET, Graph, Tensor, type_proto
 from deploy.errors import ConfigError, ModelError
 
 _IR_VERSION = 5  # the one that came with opset 10

@@ -1,20 +1,18 @@
-"""Paddle's operators in opset 10, a module a family. Importing this fills the registry."""
+"""Paddle's operators in opset 10, one module for each family. Importing this fills the registry."""
 
-from deploy.converter.ops import (
+from deploy.converter.ops import (  # noqa: F401
     activation,
     arithmetic,
     arrays,
     boxes,
     constants,
     convolution,
-    einsum,
     functions,
     indexing,
     matrices,
     nms,
     normalisation,
     padding,
-    patches,
     pooling,
     proposals,
     quantisation,
@@ -24,13 +22,7 @@ from deploy.converter.ops import (
     sampling,
     scattering,
     shapes,
-    yolo,
 )
 from deploy.converter.ops.registry import LOWERINGS
 
-__all__ = [
-    "LOWERINGS", "activation", "arithmetic", "arrays", "boxes", "constants", "convolution",
-    "einsum", "functions", "indexing", "matrices", "nms", "normalisation", "padding", "patches",
-    "pooling", "proposals", "quantisation", "reduction", "resize", "roi_align", "sampling",
-    "scattering", "shapes", "yolo",
-]  # fmt: skip
+__all__ = ["LOWERINGS"]

@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import END, Tensor
+from deploy.converter.graph.builder import END, Graph, Tensor
 from deploy.converter.ops.registry import lowers
 from deploy.errors import ModelError
 

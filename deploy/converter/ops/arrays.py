@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.registry import lowers
 from deploy.converter.ops.shapes import concat, stack
 

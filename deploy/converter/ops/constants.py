@@ -7,8 +7,7 @@ import numpy as np
 
 from deploy import limits
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.registry import Sizes, lowers
 from deploy.converter.paddle.program import DTYPES
 

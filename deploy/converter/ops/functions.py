@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.registry import lowers
 
 _LARGEST = float(np.finfo(np.float32).max)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Tensor
 
 
 def channels_first(x: Tensor, data_format: str) -> Tensor:

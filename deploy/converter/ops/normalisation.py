@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.layout import channels_first, in_layout
 from deploy.converter.ops.reduction import reduce
 from deploy.converter.ops.registry import lowers

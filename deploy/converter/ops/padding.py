@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import END, Tensor
+from deploy.converter.graph.builder import END, Graph, Tensor
 from deploy.converter.ops.registry import lowers
 from deploy.errors import unsupported
 

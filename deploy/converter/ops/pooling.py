@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.layout import channels_first, explicit_pads, in_layout
 from deploy.converter.ops.registry import lowers
 from deploy.errors import UnsupportedError, unsupported

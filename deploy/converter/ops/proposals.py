@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.boxes import clip_to, corners, decode
 from deploy.converter.ops.nms import suppress
 from deploy.converter.ops.registry import lowers

@@ -7,8 +7,7 @@ from operator import add, mul
 from typing import Any
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.indexing import flip
 from deploy.converter.ops.padding import pad_axes
 from deploy.converter.ops.registry import Sizes, lowers

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.errors import ModelError, unsupported
 
 ANY: Any = object()  # every value does; otherwise only the value listed, which means "off"

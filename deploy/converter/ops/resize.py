@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.layout import channels_first, in_layout
 from deploy.converter.ops.registry import Sizes, lowers
 from deploy.errors import ModelError, unsupported

@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.proposals import check_one_picture
 from deploy.converter.ops.registry import lowers
 

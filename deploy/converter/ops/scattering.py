@@ -4,8 +4,7 @@ from collections.abc import Callable
 from operator import add, mul
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import END, Tensor
+from deploy.converter.graph.builder import END, Graph, Tensor
 from deploy.converter.ops.arithmetic import floor_divide
 from deploy.converter.ops.indexing import nonzero, row_numbers, take_along_axis
 from deploy.converter.ops.registry import lowers

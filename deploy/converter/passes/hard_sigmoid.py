@@ -1,7 +1,6 @@
 """Spell HardSigmoid out, since the Myriad X has no such operator."""
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.passes.patterns import Match, op, tensor
 
 PATTERN = op("HardSigmoid", tensor("x"), name="y")

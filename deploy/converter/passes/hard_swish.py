@@ -1,7 +1,6 @@
 """Recognise hard-swish, which opset 10 and Paddle 1.x both spell out."""
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.passes.hard_sigmoid import spelled_out
 from deploy.converter.passes.patterns import Match, Pattern, constant, one_of, op, tensor
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.passes.patterns import Match, Pattern, constant, one_of, op, tensor
 
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Node, Tensor
+from deploy.converter.graph.builder import Graph, Node, Tensor
 from deploy.converter.passes.patterns import Match, constant, op, tensor
 
 PATTERN = op("Conv", op("Conv", tensor("x"), constant(), name="first"), constant(), name="second")

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Node, Tensor
+from deploy.converter.graph.builder import Graph, Node, Tensor
 
 _COMMUTATIVE = ("Add", "Mul", "Max", "Min")
 

@@ -1,20 +1,36 @@
-"""What the converter asks of a task, and ways of looking at a graph's last nodes."""
+"""What the converter tells a task and asks of it, and helpers that inspect a graph's outputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import onnx
 
-from deploy.card import Card, Readout, Stage
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Composite, Tensor, describe
-from deploy.converter.readouts.context import Context
+from deploy.card import Card, Readout, Role, Stage
+from deploy.converter.configs.recipe import Recipe
+from deploy.converter.graph.builder import Composite, Graph, Tensor, describe
 from deploy.errors import ConfigError
 
 SHAPE_ONLY = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 
 Reading = tuple[list[Stage], Readout]
+
+
+@dataclass
+class Context:
+    roles: dict[str, Role]
+    recipe: Recipe | None
+    labels: list[str] = field(default_factory=list)  # the user's, in place of the config's
+    has_priors: bool = False
+    config_problem: str | None = None  # why there is no recipe, though there is a config
+    config_was_named: bool = True  # or else it was only found beside the graph
+    replaced: Recipe | None = None  # what the model's folder or card says, under a named config
+    earlier: Card | None = None  # of a file that was exported before
+    is_onnx: bool = False
+    proto: onnx.ModelProto | None = None  # if the graph is only a view of it
+
+    def picture_in(self, g: Graph) -> Tensor:
+        return next(x for x in g.inputs if self.roles.get(x.name) == "pixels")
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from deploy.card.readouts import ClassificationReadout, Scores
 from deploy.converter.graph.builder import Graph
 from deploy.converter.readouts.base import (
     SHAPE_ONLY,
+    Context,
     Reading,
     ReadoutFinder,
     first_vector,
     is_probability,
 )
-from deploy.converter.readouts.context import Context
 from deploy.converter.readouts.stages import whole_network
 
 

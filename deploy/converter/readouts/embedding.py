@@ -2,8 +2,7 @@
 
 from deploy.card.readouts import EmbeddingReadout
 from deploy.converter.graph.builder import Graph
-from deploy.converter.readouts.base import Reading, ReadoutFinder, first_vector
-from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.base import Context, Reading, ReadoutFinder, first_vector
 from deploy.converter.readouts.stages import whole_network
 
 

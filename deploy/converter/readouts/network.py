@@ -2,8 +2,7 @@
 
 from deploy.card import Readout
 from deploy.converter.graph.builder import Graph
-from deploy.converter.readouts.base import Reading, ReadoutFinder
-from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.base import Context, Reading, ReadoutFinder
 from deploy.converter.readouts.stages import cut_if_possible, whole_network
 
 

@@ -5,12 +5,12 @@ import onnx
 
 from deploy.card import Card
 from deploy.card.readouts import Scores, SegmentationReadout
-from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.graph.serialise import Appendix
-from deploy.converter.graph.tensor import Tensor
 from deploy.converter.inputs import channels_first
 from deploy.converter.readouts.base import (
     SHAPE_ONLY,
+    Context,
     Reading,
     ReadoutFinder,
     behind,
@@ -18,7 +18,6 @@ from deploy.converter.readouts.base import (
     is_probability,
     mismatch,
 )
-from deploy.converter.readouts.context import Context
 from deploy.converter.readouts.stages import whole_network
 from deploy.errors import ConfigError, ModelError
 

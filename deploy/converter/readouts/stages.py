@@ -5,8 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from deploy.card import Nms, Restorable, Stage, Subgraph
-from deploy.converter.graph.builder import Graph, ancestors
-from deploy.converter.graph.tensor import Composite, Node, Tensor
+from deploy.converter.graph.builder import Composite, Graph, Node, Tensor, ancestors
 
 Unit = Node | Composite
 

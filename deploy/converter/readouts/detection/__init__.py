@@ -5,8 +5,7 @@ import onnx
 from deploy.card import Card
 from deploy.card.readouts import DetectionReadout
 from deploy.converter.graph.builder import Graph
-from deploy.converter.readouts.base import Reading, ReadoutFinder, is_background, mismatch
-from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.base import Context, Reading, ReadoutFinder, is_background, mismatch
 from deploy.converter.readouts.detection import foreign, paddle
 from deploy.converter.readouts.detection.single_input import make_single
 from deploy.converter.readouts.stages import cut_detector

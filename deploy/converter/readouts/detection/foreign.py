@@ -8,11 +8,9 @@ import numpy as np
 from deploy.card import Card, Nms, Suppression, YoloHead
 from deploy.card.readouts import DetectionReadout
 from deploy.converter.graph import serialise
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import describe
+from deploy.converter.graph.builder import Graph, describe
 from deploy.converter.inputs import channels_first, preprocess_of
-from deploy.converter.readouts.base import Reading
-from deploy.converter.readouts.context import Context
+from deploy.converter.readouts.base import Context, Reading
 from deploy.converter.readouts.detection import layouts
 from deploy.converter.readouts.detection.paddle import COUNTS, ROWS, frame_of
 from deploy.converter.readouts.stages import cut_if_possible, whole_network

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deploy.card import Layout
-from deploy.converter.graph.tensor import Tensor, describe
+from deploy.converter.graph.builder import Tensor, describe
 from deploy.converter.readouts.base import is_background
 from deploy.errors import ConfigError, ModelError
 from deploy.geometry.detector_outputs import WIDTH, Rows, split

@@ -6,9 +6,8 @@ import numpy as np
 
 from deploy.card import Role, Suppression, YoloHead
 from deploy.card.readouts import DetectionReadout, MaskStep, Pasting
-from deploy.converter.graph.builder import Graph, ancestors
-from deploy.converter.graph.tensor import Composite, Tensor, describe
-from deploy.converter.readouts.context import Context
+from deploy.converter.graph.builder import Composite, Graph, Tensor, ancestors, describe
+from deploy.converter.readouts.base import Context
 from deploy.errors import ConfigError, ModelError
 from deploy.geometry.detector_outputs import WIDTH
 

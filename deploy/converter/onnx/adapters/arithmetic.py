@@ -8,9 +8,8 @@ import numpy as np
 from onnx import helper
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import END, Tensor
-from deploy.converter.onnx_import.table import adapts
+from deploy.converter.graph.builder import END, Graph, Tensor
+from deploy.converter.onnx.adapters.registry import adapts
 from deploy.converter.ops import LOWERINGS, activation, arithmetic, constants, matrices
 from deploy.converter.ops.reduction import reduce
 from deploy.converter.ops.registry import Sizes

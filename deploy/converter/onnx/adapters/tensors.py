@@ -6,9 +6,8 @@ from typing import Any
 from onnx import numpy_helper
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.tensor import Tensor
-from deploy.converter.onnx_import.table import adapts
+from deploy.converter.graph.builder import Graph, Tensor
+from deploy.converter.onnx.adapters.registry import adapts
 from deploy.converter.ops import shapes
 from deploy.converter.ops.padding import pad_axes
 from deploy.converter.ops.registry import Sizes

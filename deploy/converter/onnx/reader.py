@@ -13,12 +13,11 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from deploy import limits
-from deploy.converter.graph.builder import OPSET, Graph, shape_of
-from deploy.converter.graph.tensor import Node, Shape, Tensor
+from deploy.converter.graph.builder import OPSET, Graph, Node, Shape, Tensor, shape_of
 from deploy.converter.lower import MALFORMED, add_output, listing
-from deploy.converter.onnx_import import subgraphs
-from deploy.converter.onnx_import.adapters import UNCHANGED, adapter_for
-from deploy.converter.onnx_import.table import IDLE
+from deploy.converter.onnx import subgraphs
+from deploy.converter.onnx.adapters import UNCHANGED, adapter_for
+from deploy.converter.onnx.adapters.registry import IDLE
 from deploy.converter.ops.registry import call, refuse_unread
 from deploy.converter.paddle.program import DTYPES, Declared
 from deploy.errors import ModelError, placed, unsupported

@@ -1,0 +1,1 @@
+"""Read an ONNX file that was made elsewhere."""

@@ -1,0 +1,11 @@
+"""ONNX operators of any opset in opset 10, by family. Importing this fills the registry."""
+
+from deploy.converter.onnx.adapters import arithmetic, layers, tensors  # noqa: F401
+from deploy.converter.onnx.adapters.registry import (
+    IDLE,
+    UNCHANGED,
+    adapter_for,
+    supported_operators,
+)
+
+__all__ = ["IDLE", "UNCHANGED", "adapter_for", "supported_operators"]
