@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 Size = tuple[PositiveInt, PositiveInt]  # height, width
 
 
-class Part(BaseModel):
+class CardSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 

@@ -22,6 +22,7 @@ _VARINT, _SIZED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 
 
 def of_onnx(path: Path) -> str:
+    """The SHA-256 of the weights, in hexadecimal."""
     checksum = hashlib.sha256()
     with path.open("rb") as file:
         for size in _fields(file, _WEIGHTS):

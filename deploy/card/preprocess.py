@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from deploy.card.base import Part, Size
+from deploy.card.base import CardSection, Size
 
 Role = Literal[
     "pixels", "resized_size", "scale", "picture_size", "resized_info", "padded_info", "picture_info"
@@ -16,7 +16,7 @@ Interpolation = Literal[
 ]  # fmt: skip
 
 
-class Fitting(Part):
+class Fitting(CardSection):
     """How a picture is scaled, and then padded or cropped to `size`."""
 
     size: Size | None = None  # None leaves the picture as large as it was scaled

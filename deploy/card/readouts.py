@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from deploy.card.base import Part
+from deploy.card.base import CardSection
 
 Scores = Literal["logits", "independent_logits", "probabilities"]
 
 _BY_TASK: dict[str | None, type["Readout"]] = {}
 
 
-class Readout(Part):
+class Readout(CardSection):
     """A task that stores more than this has a subclass, which names the task."""
 
     tensors: list[str]
@@ -31,7 +31,7 @@ def readout_of(task: str | None) -> type[Readout]:
     return _BY_TASK.get(task, Readout)
 
 
-class MaskStep(Part):
+class MaskStep(CardSection):
     """One step from an object's small map to its mask. Names are of tensors.
 
     `resize` and `cut` take a size. `weigh` and `sample` take, for each object, a factor or a
@@ -43,7 +43,7 @@ class MaskStep(Part):
     x: int | str | None = None
 
 
-class Pasting(Part):
+class Pasting(CardSection):
     """The end of the graph that makes masks, which the host does for the objects that it keeps."""
 
     maps: str  # one for each row

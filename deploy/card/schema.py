@@ -14,7 +14,7 @@ from pydantic import (
     field_validator,
 )
 
-from deploy.card.base import Part, first_problem
+from deploy.card.base import CardSection, first_problem
 from deploy.card.migrations import migrated
 from deploy.card.preprocess import Preprocess, Role
 from deploy.card.readouts import Readout, readout_of
@@ -35,7 +35,7 @@ def _known(task: str) -> str:
 Task = Annotated[str, AfterValidator(_known)]
 
 
-class Card(Part):
+class Card(CardSection):
     model_config = ConfigDict(populate_by_name=True)
 
     version: int = VERSION
@@ -58,7 +58,7 @@ class Card(Part):
 
     @field_validator("readout", mode="before")
     @classmethod
-    def _as_the_tasks_own(cls, readout: Any, info: ValidationInfo) -> Readout | None:
+    def _of_its_task(cls, readout: Any, info: ValidationInfo) -> Readout | None:
         return readout and readout_of(info.data.get("task")).model_validate(readout)
 
     @property

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, PositiveInt
 
-from deploy.card.base import Part
+from deploy.card.base import CardSection
 
 
-class Restorable(Part):
+class Restorable(CardSection):
     """Nodes of the file that together are one OpenVINO operator.
 
     It is only a hint: a release that does not know all of it runs the nodes themselves.
@@ -21,7 +21,7 @@ class Restorable(Part):
     attrs: dict[str, Any] = {}
 
 
-class Subgraph(Part):
+class Subgraph(CardSection):
     """A piece of the file's graph, run by OpenVINO on the device or, in f32, on the host."""
 
     kind: Literal["device", "host"]
@@ -31,7 +31,7 @@ class Subgraph(Part):
     rows: PositiveInt | None = None
 
 
-class YoloHead(Part):
+class YoloHead(CardSection):
     """The arguments of Paddle's yolo_box."""
 
     tensor: str
@@ -45,7 +45,7 @@ class YoloHead(Part):
     iou_aware_factor: float
 
 
-class Suppression(Part):
+class Suppression(CardSection):
     """The arguments of Paddle's multiclass_nms (method "hard") or matrix_nms."""
 
     method: Literal["hard", "linear", "gaussian"] = "hard"
@@ -59,7 +59,7 @@ class Suppression(Part):
     gaussian_sigma: float = 2.0
 
 
-class Layout(Part):
+class Layout(CardSection):
     """How a detector that was made elsewhere lists its candidates.
 
     The values of each are a box, an objectness if there is one, and the classes' scores. The box
@@ -71,7 +71,7 @@ class Layout(Part):
     is_transposed: bool = False  # the candidates lie along the last axis
 
 
-class Nms(Part):
+class Nms(CardSection):
     """Decoding on the host, from YOLO heads, by a layout, or from Paddle's boxes and scores."""
 
     kind: Literal["nms"] = "nms"

@@ -22,21 +22,25 @@ def export(
         Path, Option("--output", "-o", metavar="OUT.onnx", help="The file to write.")
     ],
     size: Annotated[
-        str | None, Option(metavar="HxW", help="Input size. Default: the config's.")
+        str | None,
+        Option(metavar="HxW", help="The input's height and width. Default: the config's."),
     ] = None,
     batch: Annotated[
-        int | None, Option(metavar="N", help="Pictures at a time. Default: 1.")
+        int | None, Option(metavar="N", help="Batch size. Default: the graph's own, or 1.")
     ] = None,
     config: Annotated[
         str | None,
         Option(
             metavar="FILE_OR_PRESET",
-            help="Presets: embedding, imagenet, segmenter, yolov3_coco, yolov5, yolov8.",
+            help="A config to use instead of the model's own: a file, or one of the presets "
+            "embedding, imagenet, segmenter, yolov3_coco, yolov5 and yolov8.",
         ),
     ] = None,
-    labels: Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line.")] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="A file with one class name on each line.")
+    ] = None,
     keep_opset: Annotated[
-        bool, Option("--keep-opset", help="Leave an ONNX input's nodes as they are.")
+        bool, Option("--keep-opset", help="Keep an ONNX file's own nodes and opset.")
     ] = False,
     network_only: Annotated[
         bool,
@@ -44,7 +48,7 @@ def export(
     ] = False,
     single_input: Annotated[
         bool,
-        Option("--single-input", help="For other runtimes: a picture in, and boxes on it out."),
+        Option("--single-input", help="For other runtimes: make the picture the only input."),
     ] = False,
 ) -> None:
     """Convert a model to opset-10 ONNX.

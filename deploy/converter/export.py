@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,6 +33,9 @@ from deploy.support.atomic import atomic_write
 from deploy.support.files import PathLike
 
 log = logging.getLogger(__name__)
+
+# A collection walks all the caller's objects, which takes longer than a small model's export.
+_WEIGHTS_WORTH_COLLECTING = 1_000_000
 
 
 @dataclass
@@ -73,7 +77,8 @@ def export(
         )
     except ValidationError as error:
         raise ConfigError(
-            f"size must be (height, width) and batch a count, all above 0, not {size} and {batch}"
+            "the size must be (height, width) and the batch a whole number, all above 0, "
+            f"not {size} and {batch}"
         ) from error
     if network_only and (keep_opset or single_input):
         other = "--keep-opset" if keep_opset else "--single-input"
@@ -84,12 +89,13 @@ def export(
     _finish(proto, card, source.card, single_input)
     del source
     # A graph is full of cycles. Collecting it here keeps one copy of the weights out of the peak.
-    gc.collect()
-    with atomic_write(path) as draft:
-        draft.write_bytes(proto.SerializeToString())
+    if sum(math.prod(x.dims) for x in proto.graph.initializer) > _WEIGHTS_WORTH_COLLECTING:
+        gc.collect()
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(proto.SerializeToString())
         del proto
-        serialise.add_checksum(draft)
-        serialise.check(draft)
+        serialise.add_checksum(temporary)
+        serialise.check(temporary)
     return path
 
 
@@ -99,7 +105,7 @@ def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _SourceM
         checksum.check_onnx(Path(model))  # or a new checksum would vouch for the damage
         card = re_export.card_in(proto, model)
         if not (keep_opset or card):
-            with _naming_steps(named, None):
+            with _adding_config_problems(named, None):
                 onnx_reader.check_operators(proto)
         build = partial(onnx_reader.view if keep_opset else onnx_reader.rebuild, proto)
         declared = onnx_reader.inputs_of(proto)
@@ -108,14 +114,14 @@ def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _SourceM
     if keep_opset:
         raise ConfigError("--keep-opset is for ONNX input; a Paddle model has no opset to keep")
     program, config = folder.read_model(files), configs.config_beside(files.folder)
-    with _naming_steps(named, config):
+    with _adding_config_problems(named, config):
         check_operators(program)
     return _SourceModel(program.inputs, partial(lower, program), program, config)
 
 
 @contextmanager
-def _naming_steps(named: PathLike | None, beside: Path | None) -> Iterator[None]:
-    """Let a refusal tell all that stands in the way."""
+def _adding_config_problems(named: PathLike | None, beside: Path | None) -> Iterator[None]:
+    """Add the config's problems to a refusal, so that the user learns of all at once."""
     try:
         yield
     except ModelError as error:
@@ -140,15 +146,13 @@ def _convert(
     roles = roles_of(source.inputs, source.program, recipe)
     if source.card:
         roles |= source.card.inputs | (recipe.roles if recipe else {})
-    inputs, ops = (
-        Inputs(source.inputs, roles, recipe),
-        source.program and source.program.body.walk(),
-    )
+    inputs = Inputs(source.inputs, roles, recipe)
+    ops = source.program.body.walk() if source.program else ()
     context = Context(
         roles,
         None if problem else recipe,
-        _names(labels),
-        has_priors=any(op.type == "prior_box" for op in ops or ()),
+        _given_labels(labels),
+        has_priors=any(op.type == "prior_box" for op in ops),
         config_problem=problem,
         config_was_named=bool(config),
         is_onnx=source.proto is not None,
@@ -168,10 +172,16 @@ def _convert(
 
     if network_only:
         card = _of_network_alone(card, proto)
+    _warn(card, context, source.config, size)
+    return proto, card
+
+
+def _warn(card: Card, context: Context, own_config: Path | None, size: Size | None) -> None:
+    """Say where the file departs from the model's toolkit, or cannot predict."""
     for note in context.recipe.notes if context.recipe else ():
         log.warning("%s", note)
-    if context.replaced and source.config:
-        overrides.announce(card, context.replaced, source.config, size, bool(context.labels))
+    if context.replaced and own_config:
+        overrides.warn(card, context.replaced, own_config, size, bool(context.labels))
     if card.cannot_predict:
         log.warning("`deploy predict` cannot use this file: %s", card.cannot_predict)
     elif notice := canvas.notice(context.recipe, card.preprocess):
@@ -181,7 +191,6 @@ def _convert(
             "Opset 10 has no NMS of rotated boxes, so the file gives their corners and scores. "
             "`deploy predict` does the rest; another runtime must do it by the card's settings."
         )
-    return proto, card
 
 
 def _replaced(source: _SourceModel, recipe: Recipe) -> Recipe | None:
@@ -201,13 +210,16 @@ def _replaced(source: _SourceModel, recipe: Recipe) -> Recipe | None:
 
 
 def _finish(proto: onnx.ModelProto, card: Card, earlier: Card | None, single_input: bool) -> None:
+    """Apply --single-input, and put the metadata into the model."""
     was_single = earlier and earlier.single_input
     if single_input and not was_single:
         if card.cannot_predict or not card.task or card.batch > 1:
             raise ConfigError("--single-input needs a batch of 1, and a model that can predict")
         reader_of(card.task).make_single(proto, card)
     if single_input or was_single:
-        card = card.model_copy(update={"single_input": True, "restorable": _left(card, proto)})
+        card = card.model_copy(
+            update={"single_input": True, "restorable": _still_restorable(card, proto)}
+        )
     model_api.describe(proto, card, was_ours=earlier is not None)
     serialise.attach(proto, card)
 
@@ -224,7 +236,7 @@ def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | 
     return recipe, "; ".join(recipe.problems) if recipe and recipe.problems else None
 
 
-def _names(labels: PathLike | Sequence[str] | None) -> list[str]:
+def _given_labels(labels: PathLike | Sequence[str] | None) -> list[str]:
     if isinstance(labels, Sequence) and not isinstance(labels, str):
         return list(map(str, labels))
     return read_labels(Path(labels)) if labels else []
@@ -266,9 +278,11 @@ def _of_network_alone(card: Card, network: onnx.ModelProto) -> Card:
         problem = (
             problem or "--network-only left out its box decoding. Export it without that flag."
         )
-    return card.model_copy(update={"restorable": _left(card, network), "cannot_predict": problem})
+    return card.model_copy(
+        update={"restorable": _still_restorable(card, network), "cannot_predict": problem}
+    )
 
 
-def _left(card: Card, model: onnx.ModelProto) -> list[Restorable]:
+def _still_restorable(card: Card, model: onnx.ModelProto) -> list[Restorable]:
     kept = {name for node in model.graph.node for name in node.output}
     return [each for each in card.restorable if each.output in kept]

@@ -8,9 +8,12 @@ from typing import Literal
 from deploy.card import Preprocess, Role, Size
 from deploy.converter.configs.canvas import default_size, preprocess
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.graph.builder import Graph, Shape, Tensor, describe
+from deploy.converter.graph.builder import Graph, Tensor
+from deploy.converter.graph.shapes import Shape, describe
 from deploy.converter.paddle.program import Declared, Program, Ref
 from deploy.errors import ConfigError, ModelError, UnsupportedError
+
+log = logging.getLogger(__name__)
 
 _LENGTHS: dict[Role, int] = {
     "resized_size": 2,
@@ -33,10 +36,6 @@ _BY_READER: dict[tuple[str, int], tuple[Role, ...]] = {
     ("box_clip", 1): ("picture_info",),
 }
 _SAME_VALUES = ("cast", "assign")
-
-
-log = logging.getLogger(__name__)
-
 
 Build = Callable[[dict[str, Shape]], Graph]
 
@@ -105,6 +104,8 @@ def preprocess_of(recipe: Recipe, picture: Tensor) -> Preprocess:
 
 @dataclass
 class Inputs:
+    """`own_size` and `own_batch` are those that the graph declares."""
+
     declared: dict[str, Declared]
     roles: dict[str, Role]
     recipe: Recipe | None = None
@@ -165,11 +166,9 @@ class Inputs:
 
 
 def build_at(build: Build, inputs: Inputs, size: Size | None, batch: int | None) -> Graph:
-    shapes, own_size, own_batch = (
-        inputs.fixed_shapes(size, batch),
-        inputs.own_size,
-        inputs.own_batch,
-    )
+    """Build the graph, and refuse a size or a batch that the model does not really follow."""
+    shapes = inputs.fixed_shapes(size, batch)
+    own_size, own_batch = inputs.own_size, inputs.own_batch
     batch = batch or own_batch
     if size is None or inputs.picture is None or (size, batch) == (own_size, own_batch):
         return build(shapes)

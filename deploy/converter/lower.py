@@ -5,17 +5,17 @@ from typing import Any
 
 from deploy import limits
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph, Shape, Tensor
+from deploy.converter.graph.builder import Graph, Tensor
+from deploy.converter.graph.shapes import Shape
 from deploy.converter.ops import LOWERINGS
+from deploy.converter.ops.attributes import ignored_in_paddle
 from deploy.converter.ops.nms import before_polygon_nms
-from deploy.converter.ops.registry import bind, paddle_idle
+from deploy.converter.ops.registry import MALFORMED, bind, list_operators
 from deploy.converter.paddle.program import Block, Op, Program, Ref
 from deploy.converter.readouts.detection.masks import Call, Calls, note_pasting
 from deploy.errors import ModelError, UnsupportedError, placed, unsupported
 
 CONTROL_FLOW = ("while", "if", "conditional_block", "select_input")
-# What a damaged program's operands and attributes can make a lowering raise.
-MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def unsupported_operators(program: Program) -> Counter[str]:
@@ -24,14 +24,10 @@ def unsupported_operators(program: Program) -> Counter[str]:
     return Counter(name.removeprefix("legacy:") for name in missing)
 
 
-def listing(counts: Counter[str]) -> str:
-    return ", ".join(f"{name} ×{count}" for name, count in sorted(counts.items()))
-
-
 def check_operators(program: Program) -> None:
     if missing := unsupported_operators(program):
         raise UnsupportedError(
-            f"the model uses operators that are not supported: {listing(missing)}"
+            f"the model uses operators that are not supported: {list_operators(missing)}"
         )
 
 
@@ -57,16 +53,8 @@ def lower(program: Program, shapes: dict[str, Shape]) -> Graph:
             raise ModelError(f"the output {name} is not a tensor")
         note_pasting(g, result, run.calls)
     for name, result in before_polygon_nms(g, outputs):
-        add_output(g, name, result)
+        g.output(name, result)
     return g
-
-
-def add_output(g: Graph, name: str, tensor: Tensor) -> None:
-    if tensor.producer is None or tensor in g.outputs:
-        tensor = g.copy(tensor)
-    taken = {other.name for other in g.inputs + g.outputs}
-    tensor.name = name if name not in taken else f"{name}_{len(g.outputs)}"
-    g.outputs.append(tensor)
 
 
 class _Interpreter:
@@ -114,9 +102,9 @@ class _Interpreter:
         if op.type == "array_write" and self.open_branches:
             raise unsupported("writing to a tensor array under a computed condition")
         attrs = {name: self.read(value) for name, value in op.attrs.items()}
-        lowering, idle = LOWERINGS[op.type], paddle_idle(op.type, attrs)
+        lowering, ignored = LOWERINGS[op.type], ignored_in_paddle(op.type, attrs)
         try:
-            positional, named = bind(lowering, self.g, self.read(op.operands), attrs, idle)
+            positional, named = bind(lowering, self.g, self.read(op.operands), attrs, ignored)
             result = lowering(self.g, *positional, **named)
         except (ModelError, *MALFORMED) as error:
             raise placed(error, f"{op.type} (giving {next(op.writes(), '')})") from error

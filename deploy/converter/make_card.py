@@ -11,65 +11,12 @@ from deploy.converter.inputs import channels_first, preprocess_of
 from deploy.converter.readouts import reader_of, stages
 from deploy.converter.readouts.base import Context, mismatch
 from deploy.errors import ConfigError, ModelError
+from deploy.support.wording import counted
 from deploy.task_table import TASKS
 
 log = logging.getLogger(__name__)
 
-
 _OWN_CONFIG = "Describe the pre-processing in a file of your own, and export again with --config."
-
-
-def labels_for(context: Context, task: str | None, readout: Readout | None) -> list[str]:
-    """The user's, which must fit exactly; or else the config's; or else the model's own."""
-    recipe, classes = context.recipe, readout.classes if readout else None
-    if context.labels:
-        labels = _mended(context.labels, task, readout)
-        if classes not in (None, len(labels)):
-            raise ConfigError(f"--labels gives {_counts(labels, classes)}")
-        return labels
-    if recipe is None:
-        return []
-    replaced = context.replaced
-    labels = fitted(recipe, task, readout)
-    is_alike = replaced and replaced.task in (None, task)
-    if not labels and replaced and is_alike and (kept := fitted(replaced, task, readout)):
-        return kept
-    listed = _mended(recipe.labels, task, readout)
-    if recipe.missing_labels and not listed:
-        log.warning("%s is not beside the config; give it with --labels.", recipe.missing_labels)
-    elif listed and not labels:
-        log.warning(
-            "The config has %s. Classes go by number; name them with --labels.",
-            _counts(listed, classes),
-        )
-    elif len(labels) < len(listed):
-        log.warning(
-            "The config has %s. They get the first names, as in Paddle's scripts; if those are "
-            "wrong, give others with --labels.",
-            _counts(listed, classes),
-        )
-    return labels
-
-
-def fitted(recipe: Recipe, task: str | None, readout: Readout | None) -> list[str]:
-    """A config's labels, one for each class; or none, if there is no telling which are meant."""
-    labels, classes = _mended(recipe.labels, task, readout), readout.classes if readout else None
-    if classes is None or len(labels) == classes:
-        return labels
-    return labels[:classes] if len(labels) > classes and not recipe.is_preset else []
-
-
-def _mended(labels: list[str], task: str | None, readout: Readout | None) -> list[str]:
-    if not (labels and task and readout) or readout.classes in (None, len(labels)):
-        return labels
-    return reader_of(task).mend_labels(labels, readout)
-
-
-def _counts(labels: list[str], classes: int | None) -> str:
-    return (
-        f"{len(labels)} label{'s' * (len(labels) != 1)}, but the model has {classes} "
-        f"class{'es' * (classes != 1)}"
-    )
 
 
 def make_card(g: Graph, context: Context) -> Card:
@@ -85,16 +32,15 @@ def make_card(g: Graph, context: Context) -> Card:
         return make_card(g, context)
     if found and recipe:
         found = found.model_copy(update={"threshold": recipe.threshold})
+    image = picture if _takes_picture(picture) else None
     return Card(
         task=task,
         cannot_predict=_problem(g, context, picture) or problem,
         ends_before=_ends_before(g, plan),
-        labels=labels_for(context, task, found),
+        labels=choose_labels(context, task, found),
         batch=picture.dims[0] if picture else 1,
         inputs=context.roles,
-        preprocess=preprocess_of(recipe, picture)
-        if recipe and picture and _takes_picture(picture)
-        else None,
+        preprocess=preprocess_of(recipe, image) if recipe and image else None,
         restorable=stages.restorable_in(g),
         stages=plan,
         readout=found,
@@ -108,9 +54,9 @@ def _read(
     earlier, recipe = context.earlier, context.recipe
     is_built_in = earlier and earlier.readout and reader_of(str(earlier.task)).is_built_in
     kept = earlier if is_built_in and not (recipe and recipe.states_decoding) else None
-    evident = kept.task if kept else next((x for x in TASKS if reader_of(x).recognises(g)), None)
-    task = (recipe.task or evident or _likely_task(g, context)) if recipe else evident
-    if task and evident not in (None, task):
+    recognised = kept.task if kept else next((x for x in TASKS if reader_of(x).recognises(g)), None)
+    task = (recipe.task or recognised or _likely_task(g, context)) if recipe else recognised
+    if task and recognised not in (None, task):
         if not reader_of(task).takes_any_graph:
             raise mismatch(g, task)
         kept = None
@@ -160,5 +106,56 @@ def _likely_task(g: Graph, context: Context) -> Task:
     if (replaced := context.replaced) and replaced.task and not replaced.problems:
         return replaced.task
     task = next(x for x in TASKS if reader_of(x).suits(g, context))
-    log.warning("The config names no task, so it is taken for `task: %s`.", task)
+    log.warning("The config names no task, so `task: %s` is assumed.", task)
     return task
+
+
+def choose_labels(context: Context, task: str | None, readout: Readout | None) -> list[str]:
+    """The user's, which must fit exactly; or else the config's; or else the model's own."""
+    recipe, classes = context.recipe, readout.classes if readout else None
+    if context.labels:
+        labels = _aligned(context.labels, task, readout)
+        if classes not in (None, len(labels)):
+            raise ConfigError(f"--labels gives {_counts(labels, classes)}")
+        return labels
+    if recipe is None:
+        return []
+    replaced = context.replaced
+    labels = config_labels(recipe, task, readout)
+    is_alike = replaced and replaced.task in (None, task)
+    if not labels and replaced and is_alike and (kept := config_labels(replaced, task, readout)):
+        return kept
+    listed = _aligned(recipe.labels, task, readout)
+    if recipe.missing_labels and not listed:
+        log.warning("%s is not beside the config; give it with --labels.", recipe.missing_labels)
+    elif listed and not labels:
+        log.warning(
+            "The config has %s. The classes are numbered instead; name them with --labels.",
+            _counts(listed, classes),
+        )
+    elif len(labels) < len(listed):
+        log.warning(
+            "The config has %s. The classes get the first labels, as in Paddle's scripts. If those "
+            "are wrong, give others with --labels.",
+            _counts(listed, classes),
+        )
+    return labels
+
+
+def config_labels(recipe: Recipe, task: str | None, readout: Readout | None) -> list[str]:
+    """A config's labels, one for each class; or none, if there is no telling which are meant."""
+    labels, classes = _aligned(recipe.labels, task, readout), readout.classes if readout else None
+    if classes is None or len(labels) == classes:
+        return labels
+    return labels[:classes] if len(labels) > classes and not recipe.is_preset else []
+
+
+def _aligned(labels: list[str], task: str | None, readout: Readout | None) -> list[str]:
+    if not (labels and task and readout) or readout.classes in (None, len(labels)):
+        return labels
+    return reader_of(task).align_labels(labels, readout)
+
+
+def _counts(labels: list[str], classes: int | None) -> str:
+    in_model = counted(classes or 0, "class", "classes")
+    return f"{counted(len(labels), 'label')}, but the model has {in_model}"

@@ -30,18 +30,15 @@ def describe(model: onnx.ModelProto, card: Card, was_ours: bool) -> None:
         usual = _pre_processing(steps)
         settings = usual | own | (labels if card.labels else {})
         is_refitted = settings["resize_type"] != usual["resize_type"]
-        if (
-            note := "model_api stretches pictures, and the config does not"
-            if is_refitted
-            else _departure(steps)
-        ):
+        stretches = "model_api stretches pictures, and the config does not"
+        if note := stretches if is_refitted else _difference(steps):
             settings["note"] = note
         kept |= {_PREFIX + key: str(value) for key, value in settings.items()}
     helper.set_model_props(model, kept)
     if card.single_input and not own:
         log.warning("OpenVINO's model_api cannot open this file: it has no such model or resizing.")
     elif card.single_input and (note := kept.get(f"{_PREFIX}note")):
-        log.warning("Its answers will differ a little: %s.", note)
+        log.warning("Results from model_api will differ a little: %s.", note)
 
 
 def _pre_processing(steps: Preprocess) -> dict[str, object]:
@@ -56,7 +53,7 @@ def _pre_processing(steps: Preprocess) -> dict[str, object]:
     }
 
 
-def _departure(steps: Preprocess) -> str | None:
+def _difference(steps: Preprocess) -> str | None:
     """What model_api cannot be told."""
     has_limits = steps.short_side or steps.long_side or steps.within or steps.only
     if steps.fit == "crop" and (steps.crop_from or steps.short_side != min(steps.size)):

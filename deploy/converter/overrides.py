@@ -11,7 +11,7 @@ import numpy as np
 from deploy.card import Card, Preprocess, Size
 from deploy.converter.configs import canvas
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.make_card import fitted
+from deploy.converter.make_card import config_labels
 from deploy.geometry.placement import Placement
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _GREY_LEVELS = 0.5  # less than a picture's own rounding
 _MOST_LABELS = 10
 
 
-def announce(card: Card, own: Recipe, path: Path, size: Size | None, has_labels: bool) -> None:
+def warn(card: Card, own: Recipe, path: Path, size: Size | None, has_labels: bool) -> None:
     """Say what --config changes. What --size and --labels change goes without saying."""
     own = replace(own, labels=[]) if has_labels else own
     changes = in_pre_processing(card, own) + in_results(card, own)
@@ -32,7 +32,7 @@ def announce(card: Card, own: Recipe, path: Path, size: Size | None, has_labels:
         changes.insert(0, "size: {}×{}, where the config has {}×{}".format(*sides))
     if changes:
         log.warning(
-            "--config overrides the model's own config, %s. Leave it out to follow that.%s",
+            "--config overrides the model's own config, %s. Leave --config out to use that one.%s",
             path,
             "".join(f"\n  {change}" for change in changes),
         )
@@ -114,7 +114,7 @@ def in_results(card: Card, recipe: Recipe) -> list[str]:
     if recipe.task and recipe.task != card.task:
         return [f"task: {card.task}, where the config has {recipe.task}"]
     found = []
-    if labels := _other_labels(card.labels, fitted(recipe, card.task, card.readout)):
+    if labels := _other_labels(card.labels, config_labels(recipe, card.task, card.readout)):
         found.append(f"labels: {labels}")
     if recipe.threshold not in (None, card.readout.threshold):
         ours = "the default" if card.readout.threshold is None else f"{card.readout.threshold:g}"

@@ -9,7 +9,7 @@ from deploy.card.readouts import SegmentationReadout
 from deploy.converter.configs.recipe import Recipe
 from deploy.converter.graph.builder import Composite
 from deploy.converter.inputs import Inputs
-from deploy.converter.make_card import labels_for, make_card
+from deploy.converter.make_card import choose_labels, make_card
 from deploy.converter.onnx import reader as onnx_reader
 from deploy.converter.readouts.base import Context
 from deploy.errors import ConfigError
@@ -50,7 +50,7 @@ def refuse_other_shapes(inputs: Inputs, size: Size | None, batch: int | None) ->
 def rewritten(model: onnx.ModelProto, earlier: Card, context: Context) -> Card:
     """All that the new export does not give is kept."""
     if context.recipe is None and context.config_problem is None:
-        labels = labels_for(context, earlier.task, earlier.readout)
+        labels = choose_labels(context, earlier.task, earlier.readout)
         return earlier.model_copy(update={"labels": labels or earlier.labels})
 
     g = onnx_reader.view(model, {n: x.shape for n, x in onnx_reader.inputs_of(model).items()})

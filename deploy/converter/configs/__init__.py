@@ -50,7 +50,7 @@ def read_config(path: Path) -> Recipe:
     """A toolkit's step that cannot be followed is no error: the recipe lists it as a problem."""
     fields = read_yaml(path)
     layout = next((key for key in _READERS if isinstance(fields, dict) and key in fields), None)
-    if layout is None and isinstance(fields, dict) and own.is_own_layout(fields):
+    if layout is None and isinstance(fields, dict) and own.is_its_layout(fields):
         layout = "task"
     refusal = paddlex.refusal(fields)
     if refusal and layout in (None, "task"):
@@ -59,7 +59,7 @@ def read_config(path: Path) -> Recipe:
         raise NotUnderstoodError(
             f"{path} is not a model config: it has none of the keys {', '.join(_READERS)}"
         )
-    is_ocr = layout == "PreProcess" and paddleocr.is_own_layout(fields)
+    is_ocr = layout == "PreProcess" and paddleocr.is_its_layout(fields)
     failure = ConfigError if layout == "task" else NotUnderstoodError
     try:
         recipe = (paddleocr.read if is_ocr else _READERS[layout])(fields, path.parent)

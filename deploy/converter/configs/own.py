@@ -37,7 +37,7 @@ def _whole_pairs(sides: list[float]) -> list[float]:
 _Anchors = Annotated[list[PositiveFloat], BeforeValidator(_flat), AfterValidator(_whole_pairs)]
 
 
-class _File(BaseModel):
+class _OwnConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     task: Task | None = None
@@ -58,13 +58,13 @@ class _File(BaseModel):
     nms_threshold: Share | None = None
 
 
-def is_own_layout(fields: dict[str, Any]) -> bool:
-    """Without a task, it takes keys of our own alone to tell."""
-    return bool(fields) and fields.keys() <= _File.model_fields.keys()
+def is_its_layout(fields: dict[str, Any]) -> bool:
+    """A config that names no task is in this layout if all its keys are."""
+    return bool(fields) and fields.keys() <= _OwnConfig.model_fields.keys()
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
-    file = _File.model_validate(fields)
+    file = _OwnConfig.model_validate(fields)
     for_detector = [key for key in _DETECTOR_KEYS if getattr(file, key) not in (None, [])]
     if for_detector and file.task not in (None, "detection"):
         raise ConfigError(f"{for_detector[0]} is for detection, not {file.task}")
@@ -89,7 +89,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     return recipe
 
 
-def _check_units(file: _File) -> None:
+def _check_units(file: _OwnConfig) -> None:
     """A mean and a deviation are of the scaled pixels. In other units they are 255 times off."""
     white = abs(255 * file.scale)
     for key, values in (("mean", file.mean), ("std", file.std)):
@@ -108,7 +108,7 @@ def _check_units(file: _File) -> None:
         )
 
 
-def _fit(recipe: Recipe, file: _File) -> None:
+def _fit(recipe: Recipe, file: _OwnConfig) -> None:
     is_letterbox = file.fit == "letterbox"
     fit = "pad" if file.fit == "letterbox" else file.fit
     if fit is None:

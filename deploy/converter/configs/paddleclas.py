@@ -26,46 +26,46 @@ from deploy.converter.configs.steps import (
 from deploy.errors import ConfigError
 
 
-class _PreProcess(BaseModel):
+class PreProcessSection(BaseModel):
     transform_ops: list[dict[str, Any]]
 
 
-class _File(BaseModel):
-    PreProcess: _PreProcess | None = None
-    RecPreProcess: _PreProcess | None = None
+class _PaddleClasConfig(BaseModel):
+    PreProcess: PreProcessSection | None = None
+    RecPreProcess: PreProcessSection | None = None
     PostProcess: dict[str, Any] | None = None
     RecPostProcess: dict[str, Any] | None = None
     Global: dict[str, Any] | None = None
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
-    file = _File.model_validate(fields)
+    file = _PaddleClasConfig.model_validate(fields)
     section = file.PreProcess or file.RecPreProcess
     if section is None:
         raise ConfigError("PreProcess is empty")
     recipe = Recipe("classification" if file.PreProcess else "embedding")
     post = dict((file.PostProcess if file.PreProcess else file.RecPostProcess) or {})
     post.pop("SavePreLabel", None)
-    ending = post.pop("main_indicator", None) or next(iter(post), None)
+    post_step = post.pop("main_indicator", None) or next(iter(post), None)
 
     steps = PIXEL_STEPS | {"ResizeImage": _resize, "CropImage": _crop}
-    if ending == "NormalizeFeatures" and model_name(file.Global):
+    if post_step == "NormalizeFeatures" and model_name(file.Global):
         steps["ResizeImage"] = _resize_for_paddlex_features
-    if ending == "MultiLabelThreshOutput" and model_name(file.Global):
+    if post_step == "MultiLabelThreshOutput" and model_name(file.Global):
         steps["CropImage"] = no_effect  # PaddleX builds this step, and never runs it
     apply_named(recipe, steps, section.transform_ops)
-    if ending:
-        apply(recipe, _endings(folder), ending, post.get(str(ending)))
+    if post_step:
+        apply(recipe, _post_steps(folder), post_step, post.get(str(post_step)))
     if not file.PreProcess:
         normalises = (file.Global or {}).get("feature_normalize", True)
         recipe.unit_length = TypeAdapter(bool).validate_python(normalises)
     return recipe
 
 
-def _endings(folder: Path) -> dict[str, Transform]:
+def _post_steps(folder: Path) -> dict[str, Transform]:
     """The steps under PostProcess."""
 
-    def ranked(
+    def topk_output(
         recipe: Recipe,
         topk: Any = None,  # it only cuts the list, as `top_k` does
         label_list: list[str] | None = None,
@@ -74,11 +74,11 @@ def _endings(folder: Path) -> dict[str, Transform]:
     ) -> None:
         recipe.labels = label_list or _label_file(recipe, folder, class_id_map_file, delimiter)
 
-    def several(recipe: Recipe, threshold: Share = 0.5, **labels: Any) -> None:
+    def multi_label_output(recipe: Recipe, threshold: Share = 0.5, **labels: Any) -> None:
         recipe.multi_label, recipe.threshold = True, threshold
-        apply(recipe, {"MultiLabelThreshOutput": ranked}, "MultiLabelThreshOutput", labels)
+        apply(recipe, {"MultiLabelThreshOutput": topk_output}, "MultiLabelThreshOutput", labels)
 
-    def decided(
+    def threshold_output(
         recipe: Recipe,
         threshold: Share = 0,
         default_label_index: NonNegativeInt = 0,
@@ -88,18 +88,18 @@ def _endings(folder: Path) -> dict[str, Transform]:
     ) -> None:
         # A predictor's threshold of 0 asks for every class.
         recipe.threshold, recipe.fallback_class = max(threshold, 1e-30), default_label_index
-        apply(recipe, {"ThreshOutput": ranked}, "ThreshOutput", labels)
+        apply(recipe, {"ThreshOutput": topk_output}, "ThreshOutput", labels)
         if (label_0 or label_1) and len(recipe.labels) <= 2:
             recipe.labels = [label_0 or "0", label_1 or "1"]
 
-    def features(recipe: Recipe) -> None:
+    def normalize_features(recipe: Recipe) -> None:
         recipe.task, recipe.unit_length = "embedding", True
 
     return {
-        "Topk": ranked,
-        "MultiLabelThreshOutput": several,
-        "ThreshOutput": decided,
-        "NormalizeFeatures": features,
+        "Topk": topk_output,
+        "MultiLabelThreshOutput": multi_label_output,
+        "ThreshOutput": threshold_output,
+        "NormalizeFeatures": normalize_features,
     }
 
 

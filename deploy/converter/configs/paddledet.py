@@ -26,7 +26,7 @@ from deploy.errors import ConfigError
 _KEEP_RATIO_BEFORE_2 = ("RCNN", "RetinaNet", "FCOS", "SOLOv2")
 # With these, PaddleX merges or widens the boxes after the graph.
 _LAYOUT_SETTINGS = ("layout_nms", "layout_unclip_ratio", "layout_merge_bboxes_mode")
-Code = Annotated[int, Field(ge=0, le=4)]
+_InterpolationCode = Annotated[int, Field(ge=0, le=4)]
 
 
 class _NmsSection(BaseModel):
@@ -36,7 +36,7 @@ class _NmsSection(BaseModel):
     keep_top_k: int = 100
 
 
-class _File(BaseModel):
+class _PaddleDetectionConfig(BaseModel):
     Preprocess: list[dict[str, Any]]
     arch: str = ""
     mask: bool = False
@@ -47,7 +47,7 @@ class _File(BaseModel):
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
-    file = _File.model_validate(fields)
+    file = _PaddleDetectionConfig.model_validate(fields)
     is_paddlex = model_name(file.Global) is not None
     is_before_2 = any("max_size" in step for step in file.Preprocess)
     recipe = Recipe("detection", file.label_list or [])
@@ -64,7 +64,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         recipe: Recipe,
         target_size: Pair,
         keep_ratio: bool = not is_paddlex,
-        interp: Code = 2 if is_paddlex else 1,
+        interp: _InterpolationCode = 2 if is_paddlex else 1,
     ) -> None:
         if keep_ratio:
             short, long = sorted(target_size)
@@ -76,7 +76,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         recipe: Recipe,
         target_size: Pair,
         max_size: NonNegativeInt,
-        interp: Code = 1,
+        interp: _InterpolationCode = 1,
         use_cv2: bool = True,
         image_shape: Any = None,
         resize_box: Any = None,  # of the training labels

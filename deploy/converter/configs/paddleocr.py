@@ -19,24 +19,20 @@ _SIDE_MULTIPLE = 32
 _LABEL_STEPS = ("DetLabelEncode", "MultiLabelEncode", "CTCLabelEncode", "KeepKeys")
 
 
-class _PreProcess(BaseModel):
-    transform_ops: list[dict[str, Any]]
-
-
-class _File(BaseModel):
-    PreProcess: _PreProcess
+class _PaddleOcrConfig(BaseModel):
+    PreProcess: paddleclas.PreProcessSection
     PostProcess: dict[str, Any]
     Global: Any = None
 
 
-def is_own_layout(fields: dict[str, Any]) -> bool:
+def is_its_layout(fields: dict[str, Any]) -> bool:
     """PaddleClas has the same sections, with a key for each step under PostProcess."""
     post = fields.get("PostProcess")
     return isinstance(post, dict) and "name" in post
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
-    file = _File.model_validate(fields)
+    file = _PaddleOcrConfig.model_validate(fields)
     recipe, model = Recipe("segmentation"), model_name(file.Global)
 
     def paddlex_resize(
@@ -63,8 +59,8 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     settings = dict(file.PostProcess)
     if model:
         settings.pop("use_space_char", None)  # PaddleX always adds the space
-    endings: dict[str, Transform] = {"DBPostProcess": _text_map, "CTCLabelDecode": _characters}
-    apply(recipe, endings, settings.pop("name"), settings)
+    post_steps: dict[str, Transform] = {"DBPostProcess": _text_map, "CTCLabelDecode": _characters}
+    apply(recipe, post_steps, settings.pop("name"), settings)
     return recipe
 
 

@@ -23,13 +23,13 @@ class _Deploy(BaseModel):
     input_shape: list[int | None] | None = None
 
 
-class _File(BaseModel):
+class _PaddleSegConfig(BaseModel):
     Deploy: _Deploy
     Global: Any = None
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
-    file = _File.model_validate(fields)
+    file = _PaddleSegConfig.model_validate(fields)
     if name := model_name(file.Global):
         recipe = Recipe("segmentation")
         if name == ANOMALY_DETECTOR:  # PaddleX has these two numbers in its code

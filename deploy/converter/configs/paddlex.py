@@ -28,8 +28,6 @@ _TASKS: dict[str, Task] = {
     "classifier": "classification",
     "segmenter": "segmentation",
 }
-
-
 # The modules whose results no predictor here makes, by the start of their models' names.
 _REFUSED = {
     "layout analysis with a reading order": "PP-DocLayoutV[0-9]",
@@ -48,7 +46,7 @@ _REFUSED = {
 ANOMALY_DETECTOR = "STFPM"
 
 
-class _Attributes(BaseModel):
+class _ModelAttributes(BaseModel):
     kind: Literal["detector", "classifier", "segmenter"] = Field(alias="model_type")
     labels: list[str] | None = None
     fixed_input_shape: list[int | None] | None = None
@@ -58,17 +56,17 @@ class _InitParameters(BaseModel):
     with_fpn: bool = True
 
 
-class _File(BaseModel):
+class _PaddleXConfig(BaseModel):
     Model: str = ""
     Transforms: list[dict[str, Any]]
     TransformsMode: Literal["RGB", "BGR"] = "RGB"
-    attributes: _Attributes = Field(alias="_Attributes")
+    attributes: _ModelAttributes = Field(alias="_Attributes")
     settings: _InitParameters = Field(_InitParameters(), alias="_init_params")
     version: str = "1"
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
-    file = _File.model_validate(fields)
+    file = _PaddleXConfig.model_validate(fields)
     is_v1 = file.version.startswith(("0", "1"))
     recipe = Recipe(
         _TASKS[file.attributes.kind],
@@ -179,8 +177,9 @@ def model_name(section: Any) -> str | None:
 
 
 def refusal(fields: Any) -> str | None:
+    """Why a config of PaddleX 3 cannot be followed, if its model's name shows that."""
     name = model_name(fields.get("Global")) if isinstance(fields, dict) else None
     for purpose, names in _REFUSED.items():
         if name and re.match(names, name):
-            return f"{name} is PaddleX's model for {purpose}, which no predictor here does"
+            return f"{name} is PaddleX's model for {purpose}, a task that is not supported"
     return None

@@ -4,6 +4,7 @@ A step is a function that changes a recipe, and its signature is its schema.
 """
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveInt, ValidationError, validate_call
@@ -25,9 +26,6 @@ PILLOW_CODES: list[Interpolation] = [
     "pil_hamming",
 ]
 _OTHER_NAMES = {"bilinear": "linear", "bicubic": "cubic", "lanczos4": "lanczos"}
-
-
-Transform = Callable[..., None]
 
 
 def interpolation_name(typed: object, is_pillow: bool = False) -> str:
@@ -59,6 +57,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Channels = Annotated[list[Number], Field(min_length=1), BeforeValidator(_listed)]
 Pair = Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_paired)]
 Resampling = Annotated[Interpolation, BeforeValidator(lambda typed: interpolation_name(typed))]
+Transform = Callable[..., None]
 
 
 def apply(recipe: Recipe, steps: Mapping[str, Transform], name: object, arguments: Any) -> None:
@@ -69,11 +68,16 @@ def apply(recipe: Recipe, steps: Mapping[str, Transform], name: object, argument
         return recipe.refuse(f"the step {name} should hold settings, not {arguments!r}")
     settings = {str(key): value for key, value in (arguments or {}).items()}
     try:
-        validate_call(config={"arbitrary_types_allowed": True})(steps[name])(recipe, **settings)
+        _validated(steps[name])(recipe, **settings)
     except ValidationError as error:
         recipe.refuse(f"the step {name}: {first_problem(error)}")
     except ConfigError as error:
         recipe.refuse(f"the step {name}: {error}")
+
+
+@lru_cache(64)  # building a schema takes far longer than the step itself
+def _validated(step: Transform) -> Transform:
+    return validate_call(config={"arbitrary_types_allowed": True})(step)
 
 
 def apply_typed(

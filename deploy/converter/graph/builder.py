@@ -14,18 +14,21 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import DTypeLike
-from onnx import helper, numpy_helper, shape_inference
+from onnx import helper, numpy_helper
 
 from deploy import limits
 from deploy.converter.graph.folding import FOLDS, REARRANGING
+from deploy.converter.graph.shapes import (
+    LONGEST_SHAPE_OPERAND,
+    OPSET,
+    Shape,
+    TensorType,
+    describe,
+    infer,
+)
 from deploy.errors import ModelError, UnsupportedError
 
-Shape = tuple[int | None, ...]
-END = 2**31 - 1
-
-
-OPSET = 10
-_LONGEST_SHAPE_OPERAND = 64
+END = 2**31 - 1  # of a slice that runs to the end of its axis
 
 
 @dataclass(eq=False)
@@ -49,7 +52,7 @@ class Composite:
 @dataclass(eq=False)
 class Tensor:
     graph: Graph = field(repr=False)
-    shape: Shape  # None is a side that depends on the data
+    shape: Shape
     dtype: np.dtype[Any]
     value: np.ndarray | None = field(default=None, repr=False)
     # For a shape vector that is known in part: its entries, with None for the rest.
@@ -245,19 +248,6 @@ class Tensor:
         return self.graph.Not(self)
 
 
-def _as_number(bound: int | Tensor) -> int | Tensor:
-    return bound.entries()[0] if isinstance(bound, Tensor) else max(-END, min(int(bound), END))
-
-
-def describe(shape: Shape) -> str:
-    return "[" + ", ".join("?" if side is None else str(side) for side in shape) + "]"
-
-
-def narrowed(dtype: DTypeLike) -> np.dtype[Any]:
-    """Every float is computed in 32 bits: OpenVINO has no float64."""
-    return np.dtype("float32" if np.dtype(dtype).kind == "f" else dtype)
-
-
 class Graph:
     """`g.Relu(x)` adds a node. Numbers and arrays become constants, and constants are folded."""
 
@@ -277,15 +267,22 @@ class Graph:
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike) -> Tensor:
         limits.check_tensor_size(shape)
-        self.inputs.append(Tensor(self, shape, narrowed(dtype), name=name))
+        self.inputs.append(Tensor(self, shape, _narrowed(dtype), name=name))
         return self.inputs[-1]
+
+    def output(self, name: str, tensor: Tensor) -> None:
+        if tensor.producer is None or tensor in self.outputs:
+            tensor = self.copy(tensor)
+        taken = {other.name for other in self.inputs + self.outputs}
+        tensor.name = name if name not in taken else f"{name}_{len(self.outputs)}"
+        self.outputs.append(tensor)
 
     def tensor(self, value: Any, dtype: DTypeLike | None = None) -> Tensor:
         if isinstance(value, Tensor):
             return value
         array = np.asarray(value)
         with np.errstate(all="ignore"):
-            array = array.astype(narrowed(array.dtype if dtype is None else dtype), copy=False)
+            array = array.astype(_narrowed(array.dtype if dtype is None else dtype), copy=False)
         return Tensor(self, array.shape, array.dtype, array)
 
     def vector(self, entries: Sequence[int | Tensor]) -> Tensor:
@@ -311,7 +308,7 @@ class Graph:
         return self.range(x.length(axis))
 
     def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
-        target = narrowed(dtype)
+        target = _narrowed(dtype)
         return x if x.dtype == target else self.Cast(x, to=helper.np_dtype_to_tensor_dtype(target))
 
     def copy(self, x: Tensor) -> Tensor:
@@ -336,25 +333,25 @@ class Graph:
         """Add a node. `gives` states the result's shape where ONNX cannot infer it."""
         schema = onnx.defs.get_schema(op, OPSET)
         node = Node(op, self._operands(schema, operands), [], attrs or {})
-        types = _infer(schema, node, outputs, gives)
+        types = infer(op, [_type_of(x) for x in node.inputs], node.attrs, outputs, gives)
         values = [x.value for x in node.inputs]
 
         known: np.ndarray | None
         if op == "Shape":
             known = np.array(node.inputs[0].shape, object)
         elif op in FOLDS and all(value is not None for value in values):
-            for shape, _ in types:
-                limits.check_tensor_size(shape, limits.FOLDED_ELEMENTS)
+            for each in types:
+                limits.check_tensor_size(each.shape, limits.FOLDED_ELEMENTS)
             with np.errstate(all="ignore"):
                 folded = FOLDS[op](*values, **node.attrs)
             results = folded if isinstance(folded, list) else [folded]
-            return [self.tensor(x, dtype) for x, (_, dtype) in zip(results, types, strict=True)]
+            return [self.tensor(x, each.dtype) for x, each in zip(results, types, strict=True)]
         else:
-            known = _fold_in_part(node) if types[0][1].kind == "i" else None
+            known = _fold_in_part(node) if types[0].dtype.kind == "i" else None
         if known is not None and None not in known.ravel().tolist():
-            return [self.tensor(known, types[0][1])]
+            return [self.tensor(known, types[0].dtype)]
 
-        node.outputs = [Tensor(self, *type_, partial=known, producer=node) for type_ in types]
+        node.outputs = [Tensor(self, x.shape, x.dtype, partial=known, producer=node) for x in types]
         return list(node.outputs)
 
     def _operands(self, schema: Any, operands: Sequence[Any]) -> list[Tensor]:
@@ -384,52 +381,19 @@ def ancestors(tensors: Iterable[Tensor], source: Callable[[Tensor], Any]) -> lis
     return order
 
 
-def type_proto(tensor: Tensor) -> onnx.TypeProto:
-    return helper.make_tensor_type_proto(
-        helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape
-    )
+def _as_number(bound: int | Tensor) -> int | Tensor:
+    return bound.entries()[0] if isinstance(bound, Tensor) else max(-END, min(int(bound), END))
 
 
-def shape_of(proto: onnx.TypeProto) -> Shape:
-    sides = proto.tensor_type.shape.dim
-    return tuple(
-        s.dim_value if s.HasField("dim_value") and s.dim_value >= 0 else None for s in sides
-    )
+def _narrowed(dtype: DTypeLike) -> np.dtype[Any]:
+    """Every float is computed in 32 bits: OpenVINO has no float64."""
+    return np.dtype("float32" if np.dtype(dtype).kind == "f" else dtype)
 
 
-def _infer(
-    schema: Any, node: Node, outputs: int, gives: Shape | None
-) -> list[tuple[Shape, np.dtype[Any]]]:
-    inputs = {f"in{i}": x for i, x in enumerate(node.inputs)}
-    names = [f"out{i}" for i in range(outputs)]
-    data = {
-        name: numpy_helper.from_array(x.value)
-        for name, x in inputs.items()
-        if x.value is not None and x.value.size <= _LONGEST_SHAPE_OPERAND
-    }
-    shapes = ", ".join(describe(x.shape) for x in node.inputs)
-    try:
-        inferred = shape_inference.infer_node_outputs(
-            schema,
-            helper.make_node(node.op, list(inputs), names, **node.attrs),
-            {name: type_proto(x) for name, x in inputs.items()},
-            data,
-            opset_imports=[helper.make_opsetid("", OPSET)],
-        )
-    except (onnx.checker.ValidationError, shape_inference.InferenceError) as error:
-        raise ModelError(f"{node.op} of {shapes} is invalid: {error}") from error
-
-    types = []
-    for name in names:
-        proto = inferred.get(name, onnx.TypeProto())
-        if gives is None and not proto.tensor_type.HasField("shape"):
-            raise ModelError(f"the shape of {node.op} of {shapes} cannot be inferred")
-        if any(side.dim_value < 0 for side in proto.tensor_type.shape.dim):
-            raise ModelError(f"{shapes} is too small for {node.op}")
-        shape = shape_of(proto) if gives is None else gives
-        limits.check_tensor_size(shape)
-        types.append((shape, helper.tensor_dtype_to_np_dtype(proto.tensor_type.elem_type)))
-    return types
+def _type_of(x: Tensor) -> TensorType:
+    if x.value is None or x.value.size > LONGEST_SHAPE_OPERAND:
+        return TensorType(x.shape, x.dtype)
+    return TensorType(x.shape, x.dtype, numpy_helper.from_array(x.value).SerializeToString())
 
 
 def _fold_in_part(node: Node) -> np.ndarray | None:
@@ -438,7 +402,7 @@ def _fold_in_part(node: Node) -> np.ndarray | None:
         return None
     data = node.inputs if node.op == "Concat" else node.inputs[:1]
     settings = [x.value for x in node.inputs[len(data) :]]
-    is_small = all(x.is_static and x.size <= _LONGEST_SHAPE_OPERAND for x in data)
+    is_small = all(x.is_static and x.size <= LONGEST_SHAPE_OPERAND for x in data)
     if not is_small or any(value is None for value in settings):
         return None
     known = [x.value if x.value is not None else x.partial for x in data]

@@ -6,7 +6,8 @@ from operator import mul
 from typing import Any
 
 from deploy import limits
-from deploy.converter.graph.builder import END, Tensor, describe
+from deploy.converter.graph.builder import END, Tensor
+from deploy.converter.graph.shapes import describe
 from deploy.errors import unsupported
 
 

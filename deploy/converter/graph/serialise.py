@@ -9,13 +9,12 @@ from onnx import helper, numpy_helper
 
 from deploy import __version__, card, limits
 from deploy.card import checksum
-from deploy.converter.graph.builder import OPSET, Graph, Tensor, type_proto
+from deploy.converter.graph.builder import Graph, Tensor
+from deploy.converter.graph.shapes import OPSET, type_proto
 from deploy.errors import ConfigError, ModelError
 
 _IR_VERSION = 5  # the one that came with opset 10
-
-
-_LATEST_OPSET = 12  # after it, some of the attributes that callers give became operands
+_LATEST_EDITABLE_OPSET = 12  # after it, some attributes that the editor's callers give are operands
 
 
 def finish(g: Graph) -> None:
@@ -62,7 +61,7 @@ def to_proto(g: Graph) -> onnx.ModelProto:
 
 
 def _declaration(tensor: Tensor) -> onnx.ValueInfoProto:
-    declaration = helper.make_value_info(tensor.name, type_proto(tensor))
+    declaration = helper.make_value_info(tensor.name, type_proto(tensor.shape, tensor.dtype))
     for axis, side in enumerate(declaration.type.tensor_type.shape.dim):
         if not side.HasField("dim_value"):
             side.dim_param = f"{tensor.name}_{axis}"
@@ -89,12 +88,12 @@ def check(path: Path) -> None:
         raise ModelError(f"the converted model is not valid ONNX: {error}") from error
 
 
-class Appendix:
+class ModelEditor:
+    """Appends nodes to a finished model, and changes its inputs and outputs."""
+
     def __init__(self, model: onnx.ModelProto) -> None:
-        if (
-            max(x.version for x in model.opset_import if x.domain in ("", "ai.onnx"))
-            > _LATEST_OPSET
-        ):
+        opset = max(x.version for x in model.opset_import if x.domain in ("", "ai.onnx"))
+        if opset > _LATEST_EDITABLE_OPSET:
             raise ConfigError("--single-input and --keep-opset cannot be combined for this file")
         self._graph = model.graph
 

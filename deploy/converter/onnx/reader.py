@@ -13,12 +13,12 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from deploy import limits
-from deploy.converter.graph.builder import OPSET, Graph, Node, Shape, Tensor, shape_of
-from deploy.converter.lower import MALFORMED, add_output, listing
+from deploy.converter.graph.builder import Graph, Node, Tensor
+from deploy.converter.graph.shapes import OPSET, Shape, shape_of
 from deploy.converter.onnx import subgraphs
-from deploy.converter.onnx.adapters import UNCHANGED, adapter_for
-from deploy.converter.onnx.adapters.registry import IDLE
-from deploy.converter.ops.registry import call, refuse_unread
+from deploy.converter.onnx.adapters import IGNORED, UNCHANGED, adapter_for
+from deploy.converter.ops.attributes import refuse_unread
+from deploy.converter.ops.registry import MALFORMED, call, list_operators
 from deploy.converter.paddle.program import DTYPES, Declared
 from deploy.errors import ModelError, placed, unsupported
 from deploy.support.files import check_model_file
@@ -104,7 +104,9 @@ def unsupported_operators(model: onnx.ModelProto) -> Counter[str]:
 def check_operators(model: onnx.ModelProto) -> None:
     if missing := unsupported_operators(model):
         advice = _advice(model, {})
-        raise ModelError(f"these are not supported at opset 10: {listing(missing)}{advice}")
+        raise ModelError(
+            f"these operators are not supported at opset 10: {list_operators(missing)}{advice}"
+        )
 
 
 def _advice(model: onnx.ModelProto, shapes: dict[str, Shape]) -> str:
@@ -147,7 +149,7 @@ def rebuild(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
                 values[name], result.name = result, result.name or name
         place = "its outputs"
         for output in model.graph.output:
-            add_output(g, output.name, values[output.name])
+            g.output(output.name, values[output.name])
     except KeyError as error:
         raise placed(unsupported(f"reading {error}"), place, _advice(model, shapes)) from error
     except (ModelError, *_INVALID, *MALFORMED) as error:
@@ -161,20 +163,20 @@ def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
 
 
 def _convert(g: Graph, node: onnx.NodeProto, operands: list[Any], opset: int) -> list[Tensor]:
-    attrs, idle = _attributes(node), IDLE.get(node.op_type, {})
+    attrs, ignored = _attributes(node), IGNORED.get(node.op_type, {})
     attrs.pop("consumed_inputs", None)
     if node.op_type == "Split":
         attrs["num_outputs"] = len(node.output)
     if adapter := adapter_for(node.op_type, opset):
-        result = call(adapter, g, operands, attrs, idle)
+        result = call(adapter, g, operands, attrs, ignored)
         return list(result) if isinstance(result, list | tuple) else [result]
 
     while operands and operands[-1] is None:
         operands.pop()
     known = onnx.defs.get_schema(node.op_type, OPSET).attributes
     if node.op_type == "AveragePool":
-        idle = {"dilations": [1] * (operands[0].rank - 2)}
-    refuse_unread({k: v for k, v in attrs.items() if k not in known}, idle)
+        ignored = {"dilations": [1] * (operands[0].rank - 2)}
+    refuse_unread({k: v for k, v in attrs.items() if k not in known}, ignored)
     attrs = {k: v for k, v in attrs.items() if k in known}
     if attrs.get("axis", 0) < 0:
         attrs["axis"] += operands[0].rank

@@ -128,7 +128,7 @@ def deformable_conv(
     return y
 
 
-def _cells(
+def _patch_cells(
     size: list[int], kernel: list[int], strides: list[int], pads: list[int], dilations: list[int]
 ) -> list[np.ndarray]:
     """For the rows and the columns: the padded cell under each [tap, patch]."""
@@ -153,7 +153,7 @@ def unfold(
     dilations: list[int],
 ) -> Tensor:
     size = [x.side(2), x.side(3)]
-    rows, columns = _cells(size, kernel_sizes, strides, paddings, dilations)
+    rows, columns = _patch_cells(size, kernel_sizes, strides, paddings, dilations)
     padded = pad_axes(g, x, [(0, 0), (0, 0), paddings[0::2], paddings[1::2]], "constant", 0.0)
     picked = padded.take(rows.ravel(), 2).take(columns.ravel(), 3)
     patches = picked.reshape(-1, *rows.shape, *columns.shape).transpose(0, 1, 3, 2, 4)
@@ -172,17 +172,17 @@ def fold(
     paddings: list[int],
     dilations: list[int],
 ) -> Tensor:
-    rows, columns = _cells(output_sizes, kernel_sizes, strides, paddings, dilations)
+    rows, columns = _patch_cells(output_sizes, kernel_sizes, strides, paddings, dilations)
     patches = x.reshape(-1, *kernel_sizes, rows.shape[1], columns.shape[1])
     y = patches.transpose(0, 1, 3, 2, 4).reshape(-1, rows.size, columns.size)
     y = pad_axes(g, y, [(0, 0), (0, 1), (0, 1)], "constant", 0.0)
     for i, cells in enumerate((rows, columns)):
-        terms = _terms(cells.ravel() - paddings[i], output_sizes[i])
+        terms = _entries_by_cell(cells.ravel() - paddings[i], output_sizes[i])
         y = g.ReduceSum(y.take(terms, 1 + i), axes=[2 + i], keepdims=0)
     return y.reshape(-1, x.side(1) // (len(rows) * len(columns)), *output_sizes)
 
 
-def _terms(cells: np.ndarray, side: int) -> np.ndarray:
+def _entries_by_cell(cells: np.ndarray, side: int) -> np.ndarray:
     """For each cell, the entries that land on it, filled up with the zero after the last entry."""
     lists = [np.flatnonzero(cells == cell) for cell in range(side)]
     most = max(1, *map(len, lists))

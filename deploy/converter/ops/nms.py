@@ -7,7 +7,8 @@ import numpy as np
 
 from deploy.card import Suppression
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import END, Composite, Graph, Tensor, describe
+from deploy.converter.graph.builder import END, Composite, Graph, Tensor
+from deploy.converter.graph.shapes import describe
 from deploy.converter.ops.boxes import corners
 from deploy.converter.ops.registry import lowers
 from deploy.errors import ModelError, UnsupportedError, unsupported

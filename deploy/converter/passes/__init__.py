@@ -1,16 +1,17 @@
-"""Rewrites of the finished graph, a rule a file."""
+"""Optimisation passes over the lowered graph. Each replaces a pattern of nodes."""
 
 from deploy.converter.graph.builder import Graph
-from deploy.converter.passes import (
-    fold_affine,
-    hard_sigmoid,
-    hard_swish,
-    l2_normalise,
-    merge_pointwise,
+from deploy.converter.passes import activations, convolutions, normalisation
+
+_PASSES = (
+    normalisation.recognise_l2_normalisation,
+    activations.recognise_hard_swish,
+    convolutions.fold_affine,
+    convolutions.merge_pointwise,
+    activations.expand_hard_sigmoid,  # those that were no part of a hard-swish
 )
-from deploy.converter.passes.patterns import rewrite
 
 
 def optimise(g: Graph) -> None:
-    for rule in (l2_normalise, hard_swish, fold_affine, merge_pointwise, hard_sigmoid):
-        rewrite(g, rule.PATTERN, rule.replacement)
+    for run in _PASSES:
+        run(g)

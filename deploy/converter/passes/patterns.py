@@ -7,6 +7,7 @@ name used twice must match the same tensor.
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _COMMUTATIVE = ("Add", "Mul", "Max", "Min")
 
 
 @dataclass(frozen=True)
-class Match:
+class PatternMatch:
     tensors: dict[str, Tensor] = field(default_factory=dict)
     nodes: tuple[Node, ...] = ()
 
@@ -26,15 +27,15 @@ class Match:
         return producer
 
 
-Pattern = Callable[[Tensor, Match], Iterator[Match]]
-Replacement = Callable[[Graph, Match], Tensor | None]
+Pattern = Callable[[Tensor, PatternMatch], Iterator[PatternMatch]]
+Replacement = Callable[[Graph, PatternMatch], Tensor | None]
 
 
-def _capture(name: str | None, value: Tensor, match: Match) -> Iterator[Match]:
+def _capture(name: str | None, value: Tensor, match: PatternMatch) -> Iterator[PatternMatch]:
     if name is None:
         yield match
     elif match.tensors.get(name, value) is value:
-        yield Match(match.tensors | {name: value}, match.nodes)
+        yield PatternMatch(match.tensors | {name: value}, match.nodes)
 
 
 def tensor(name: str) -> Pattern:
@@ -42,7 +43,7 @@ def tensor(name: str) -> Pattern:
 
 
 def constant(name: str | None = None, *, equal_to: float | None = None) -> Pattern:
-    def matches(value: Tensor, match: Match) -> Iterator[Match]:
+    def matches(value: Tensor, match: PatternMatch) -> Iterator[PatternMatch]:
         if value.value is not None and (equal_to is None or _is_number(value, equal_to)):
             yield from _capture(name, value, match)
 
@@ -60,34 +61,43 @@ def one_of(*patterns: Pattern) -> Pattern:
 def op(kind: str, *operands: Pattern, name: str | None = None, **attrs: float) -> Pattern:
     """A node whose first inputs match `operands`, and whose attributes have these values."""
 
-    def each(inputs: list[Tensor], patterns: tuple[Pattern, ...], match: Match) -> Iterator[Match]:
+    def each(
+        inputs: list[Tensor], patterns: tuple[Pattern, ...], match: PatternMatch
+    ) -> Iterator[PatternMatch]:
         if not patterns:
             yield match
             return
         for found in patterns[0](inputs[0], match):
             yield from each(inputs[1:], patterns[1:], found)
 
-    def matches(value: Tensor, match: Match) -> Iterator[Match]:
+    def matches(value: Tensor, match: PatternMatch) -> Iterator[PatternMatch]:
         node = value.made_by(kind)
         if not node or (kind in _COMMUTATIVE and len(node.inputs) != len(operands)):
             return
         if all(np.isclose(node.attrs.get(key, np.nan), wanted) for key, wanted in attrs.items()):
             for inputs in [node.inputs, node.inputs[::-1]][: 1 + (kind in _COMMUTATIVE)]:
-                for found in each(inputs, operands, Match(match.tensors, (*match.nodes, node))):
+                for found in each(
+                    inputs, operands, PatternMatch(match.tensors, (*match.nodes, node))
+                ):
                     yield from _capture(name, value, found)
 
     return matches
 
 
-def rewrite(g: Graph, pattern: Pattern, replacement: Replacement) -> None:
-    """Replace each match whose inner values nothing else reads. `replacement` may decline."""
+def replaces(pattern: Pattern) -> Callable[[Replacement], Callable[[Graph], None]]:
+    """Make a pass from a function that builds what replaces a match, or gives None to leave it."""
+    return lambda replacement: partial(_rewrite, pattern, replacement)
+
+
+def _rewrite(pattern: Pattern, replacement: Replacement, g: Graph) -> None:
+    """Replace each match whose inner values nothing else reads."""
     nodes = g.nodes()
     readers = Counter(value for node in nodes for value in node.inputs)
     readers.update(g.outputs)
     readers.update(value for part in g.composites for value in part.inputs + part.outputs)
 
     for root in [node.outputs[0] for node in nodes]:
-        for match in pattern(root, Match()):
+        for match in pattern(root, PatternMatch()):
             inside = Counter(value for node in set(match.nodes) for value in node.inputs)
             if any(readers[n.outputs[0]] > inside[n.outputs[0]] for n in match.nodes[1:]):
                 continue

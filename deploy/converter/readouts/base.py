@@ -8,7 +8,8 @@ import onnx
 
 from deploy.card import Card, Readout, Role, Stage
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.graph.builder import Composite, Graph, Tensor, describe
+from deploy.converter.graph.builder import Composite, Graph, Tensor
+from deploy.converter.graph.shapes import describe
 from deploy.errors import ConfigError
 
 SHAPE_ONLY = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
@@ -18,6 +19,8 @@ Reading = tuple[list[Stage], Readout]
 
 @dataclass
 class Context:
+    """What is known about a model apart from its graph."""
+
     roles: dict[str, Role]
     recipe: Recipe | None
     labels: list[str] = field(default_factory=list)  # the user's, in place of the config's
@@ -35,14 +38,16 @@ class Context:
 
 @dataclass(frozen=True)
 class ReadoutFinder:
+    """A task's part in export. Only `read` is required."""
+
     # Takes the batch size. A ModelError says why the graph exports but cannot predict.
     read: Callable[[Graph, Context, int], Reading]
     # Whether a graph shows that it is of this task, whatever its config says.
     recognises: Callable[[Graph], bool] = lambda g: False
     # Whether it is the likeliest task, for a config of one's own that names none.
     suits: Callable[[Graph, Context], bool] = lambda g, context: False
-    # A list of names that does not match the readout's classes, mended if there is a usual way.
-    mend_labels: Callable[[list[str], Any], list[str]] = lambda labels, readout: labels
+    # Makes labels match the readout's classes in a usual way, such as by dropping the background.
+    align_labels: Callable[[list[str], Any], list[str]] = lambda labels, readout: labels
     # Export takes the task's operators apart, so a file keeps its stages and its readout.
     is_built_in: bool = False
     takes_any_graph: bool = False  # even one that another task recognises

@@ -6,7 +6,7 @@ import onnx
 from deploy.card import Card
 from deploy.card.readouts import Scores, SegmentationReadout
 from deploy.converter.graph.builder import Graph, Tensor
-from deploy.converter.graph.serialise import Appendix
+from deploy.converter.graph.serialise import ModelEditor
 from deploy.converter.inputs import channels_first
 from deploy.converter.readouts.base import (
     SHAPE_ONLY,
@@ -85,14 +85,14 @@ def _with_background(labels: list[str], readout: SegmentationReadout) -> list[st
 
 def _make_single(model: onnx.ModelProto, card: Card) -> None:
     """It gives `scores` [1, classes, height, width], of which each pixel's highest wins."""
-    readout, more = card.readout, Appendix(model)
+    readout, editor = card.readout, ModelEditor(model)
     assert isinstance(readout, SegmentationReadout)
     if readout.values != "logits":
         raise ConfigError("--single-input needs a segmenter with a score for each class")
     scores = readout.tensors[0]
     if readout.class_axis != 1:
-        scores = more.node("Transpose", scores, perm=_RELAYOUT[1])
-    more.set_outputs(
+        scores = editor.node("Transpose", scores, perm=_RELAYOUT[1])
+    editor.set_outputs(
         scores=(scores, onnx.TensorProto.FLOAT, [1, readout.classes, "height", "width"])
     )
 
@@ -109,5 +109,5 @@ def _for_model_api(model: onnx.ModelProto, card: Card) -> dict[str, object] | No
 
 
 READER = ReadoutFinder(
-    _read, mend_labels=_with_background, make_single=_make_single, for_model_api=_for_model_api
+    _read, align_labels=_with_background, make_single=_make_single, for_model_api=_for_model_api
 )

@@ -28,21 +28,21 @@ _PROPOSALS_AT_ONCE = 250
 _OBJECTS_AT_ONCE = 4  # a mask head costs much for each, and few pass a threshold
 
 
-class _Kind(IntEnum):
+class _StageKind(IntEnum):
     DEVICE, HOST, NMS = range(3)
 
 
-class _StagePlace(NamedTuple):
+class _Slot(NamedTuple):
     """A place for a stage. Stages come in rounds, each of which has the kinds in their order."""
 
     round: int
-    kind: _Kind
+    kind: _StageKind
 
-    def first_from_here(self, kind: _Kind) -> "_StagePlace":
-        return _StagePlace(self.round + (kind < self.kind), kind)
+    def first_from_here(self, kind: _StageKind) -> "_Slot":
+        return _Slot(self.round + (kind < self.kind), kind)
 
 
-_NETWORK, _FIRST_HEAD = _StagePlace(0, _Kind.DEVICE), _StagePlace(1, _Kind.DEVICE)
+_NETWORK, _FIRST_HEAD = _Slot(0, _StageKind.DEVICE), _Slot(1, _StageKind.DEVICE)
 
 
 def restorable_in(g: Graph) -> list[Restorable]:
@@ -83,22 +83,22 @@ def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
         return whole.get(tensor) or tensor.producer
 
     # What does not depend on an input, such as dequantised weights, belongs to no stage.
-    computed, settled = set(g.inputs), set(g.inputs)
+    computed, static = set(g.inputs), set(g.inputs)
     units: list[Unit] = []
     for unit in ancestors(targets, source):
         if fed := [x for x in unit.inputs if x in computed]:
             units.append(unit)
             computed.update(unit.outputs)
-            settled.update(x for x in unit.outputs if x.is_static and settled.issuperset(fed))
+            static.update(x for x in unit.outputs if x.is_static and static.issuperset(fed))
 
     def is_layer(unit: Unit) -> bool:
         return unit.op in _LAYERS and not computed.issuperset(unit.inputs)
 
-    ends = [unit.outputs[0] for unit in units if is_layer(unit) and unit.outputs[0] in settled]
+    ends = [unit.outputs[0] for unit in units if is_layer(unit) and unit.outputs[0] in static]
     network = set(ancestors(ends, source))
 
-    slot_of: dict[Tensor, _StagePlace] = {}
-    members: dict[_StagePlace, list[Unit]] = defaultdict(list)
+    slot_of: dict[Tensor, _Slot] = {}
+    members: dict[_Slot, list[Unit]] = defaultdict(list)
     for unit in units:
         earlier = [slot_of.get(x, _NETWORK) for x in unit.inputs if x in computed]
         slot = _NETWORK if unit in network else _slot_after(earlier, unit, is_layer(unit))
@@ -110,21 +110,21 @@ def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
         for slot, group in members.items()
     }
     wanted = {*targets, *(x for tensors in inputs.values() for x in tensors)}
-    nms = [slot for slot in members if slot.kind == _Kind.NMS]
+    nms = [slot for slot in members if slot.kind == _StageKind.NMS]
     return [
         _stage(slot, members[slot], inputs[slot], wanted, any(each < slot for each in nms))
         for slot in sorted(members)
     ]
 
 
-def _slot_after(earlier: list[_StagePlace], unit: Unit, is_layer: bool) -> _StagePlace:
+def _slot_after(earlier: list[_Slot], unit: Unit, is_layer: bool) -> _Slot:
     """The first slot of the unit's kind in which all its inputs are ready."""
     if unit.op == "nms":
-        return max(earlier).first_from_here(_Kind.NMS)
-    follows_head = all(slot != _NETWORK and slot.kind == _Kind.DEVICE for slot in earlier)
+        return max(earlier).first_from_here(_StageKind.NMS)
+    follows_head = all(slot != _NETWORK and slot.kind == _StageKind.DEVICE for slot in earlier)
     if _keeps_rows(unit) and (is_layer or (follows_head and unit.op in _ROW_WISE)):
-        return max(_FIRST_HEAD, *earlier).first_from_here(_Kind.DEVICE)
-    return max(earlier).first_from_here(_Kind.HOST)
+        return max(_FIRST_HEAD, *earlier).first_from_here(_StageKind.DEVICE)
+    return max(earlier).first_from_here(_StageKind.HOST)
 
 
 def _keeps_rows(unit: Unit) -> bool:
@@ -134,18 +134,18 @@ def _keeps_rows(unit: Unit) -> bool:
 
 
 def _stage(
-    slot: _StagePlace,
+    slot: _Slot,
     units: list[Unit],
     inputs: list[Tensor],
     wanted: set[Tensor],
     follows_nms: bool,
 ) -> Stage:
-    if slot.kind == _Kind.NMS:
+    if slot.kind == _StageKind.NMS:
         (nms,) = units
         given = nms.outputs[:2] + [index for index in nms.outputs[2:] if index in wanted]
         return Nms(inputs=_names(nms.inputs), outputs=_names(given), **nms.attrs)
     outputs = _names([x for unit in units for x in unit.outputs if x in wanted])
-    if slot.kind == _Kind.HOST:
+    if slot.kind == _StageKind.HOST:
         return Subgraph(kind="host", inputs=_names(inputs), outputs=outputs)
     rows = None if slot == _NETWORK else _OBJECTS_AT_ONCE if follows_nms else _PROPOSALS_AT_ONCE
     return Subgraph(kind="device", inputs=_names(inputs), outputs=outputs, rows=rows)

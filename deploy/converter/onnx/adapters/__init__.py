@@ -2,10 +2,10 @@
 
 from deploy.converter.onnx.adapters import arithmetic, layers, tensors  # noqa: F401
 from deploy.converter.onnx.adapters.registry import (
-    IDLE,
+    IGNORED,
     UNCHANGED,
     adapter_for,
     supported_operators,
 )
 
-__all__ = ["IDLE", "UNCHANGED", "adapter_for", "supported_operators"]
+__all__ = ["IGNORED", "UNCHANGED", "adapter_for", "supported_operators"]

@@ -13,13 +13,13 @@ from deploy.converter.ops.resize import resize_linear, resize_nearest, source_po
 from deploy.converter.ops.sampling import grid_sample
 from deploy.errors import unsupported
 
-_ROUNDING: dict[str, Callable[[Any], Any]] = {
+_NEAREST_MODES: dict[str, Callable[[Any], Any]] = {
     "floor": np.floor,
     "ceil": np.ceil,
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
     "round_prefer_ceil": lambda at: np.floor(at + 0.5),
 }
-_CONVENTIONS = ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners")
+_COORDINATE_MODES = ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners")
 
 
 @adapts("Dropout")
@@ -149,7 +149,7 @@ def resize(
     axes: list[int] | None = None,
 ) -> Tensor:
     convention = coordinate_transformation_mode
-    if mode not in ("nearest", "linear") or convention not in _CONVENTIONS:
+    if mode not in ("nearest", "linear") or convention not in _COORDINATE_MODES:
         raise unsupported(f"{mode} resizing by {convention}")
     if keep_aspect_ratio_policy != "stretch" or x.rank != 4:
         raise unsupported(f"resizing rank {x.rank} by the policy {keep_aspect_ratio_policy}")
@@ -164,7 +164,7 @@ def resize(
     if mode == "linear":
         return resize_linear(x, target[2:], convention, factors[2:])
     along = (source_positions(x.dims[a], target[a], convention, factors[a]) for a in (2, 3))
-    return resize_nearest(x, [_ROUNDING[nearest_mode](at) for at in along])
+    return resize_nearest(x, [_NEAREST_MODES[nearest_mode](at) for at in along])
 
 
 @adapts("GridSample")

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from deploy.converter.ops.registry import ANY, F, Lowering, by_operator
+from deploy.converter.ops.attributes import ANY, by_operator
+from deploy.converter.ops.registry import F, Lowering
 
 # These mean in every opset what they mean in 10.
 UNCHANGED = frozenset({
@@ -17,7 +18,7 @@ UNCHANGED = frozenset({
 })  # fmt: skip
 
 # What other opsets added, at the value that means what opset 10 does anyway.
-IDLE = by_operator(
+IGNORED = by_operator(
     {
         "And Or Xor Equal Greater Less": {"broadcast": 0},
         "ArgMax ArgMin": {"select_last_index": 0},

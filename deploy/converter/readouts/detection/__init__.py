@@ -15,7 +15,7 @@ def _read(g: Graph, context: Context, batch: int) -> Reading:
     if not paddle.has_nms(g) and len(g.outputs) == 1 and g.outputs[0].shape[:-1] == (batch,):
         raise mismatch(g, "detection")
     is_stated = context.recipe and context.recipe.outputs
-    if is_stated or (context.is_onnx and not paddle.has_its_outputs(g, context, batch)):
+    if is_stated or (context.is_onnx and not paddle.has_paddle_outputs(g, context, batch)):
         return foreign.read(g, context, batch)
     targets, readout = paddle.read(g, context, batch)
     return cut_detector(g, targets), readout

@@ -8,7 +8,8 @@ import numpy as np
 from deploy.card import Card, Nms, Suppression, YoloHead
 from deploy.card.readouts import DetectionReadout
 from deploy.converter.graph import serialise
-from deploy.converter.graph.builder import Graph, describe
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.shapes import describe
 from deploy.converter.inputs import channels_first, preprocess_of
 from deploy.converter.readouts.base import Context, Reading
 from deploy.converter.readouts.detection import layouts
@@ -16,14 +17,15 @@ from deploy.converter.readouts.detection.paddle import COUNTS, ROWS, frame_of
 from deploy.converter.readouts.stages import cut_if_possible, whole_network
 from deploy.demo import SCENE
 from deploy.errors import ConfigError, ModelError
+from deploy.support.wording import counted
 
 log = logging.getLogger(__name__)
 
 _NMS_THRESHOLD = 0.45  # Darknet's, YOLOv5's and SSD's
-_FAINTEST = 0.005
+_SCORE_THRESHOLD = 0.005
 
 
-def outputs_on_samples(g: Graph, context: Context) -> list[dict[str, np.ndarray]]:
+def _outputs_on_samples(g: Graph, context: Context) -> list[dict[str, np.ndarray]]:
     """A network that drops its faint boxes may give none on one picture, so there are several."""
     from deploy.backend.runtime.inputs import graph_inputs
     from deploy.backend.runtime.reference import run_onnx
@@ -33,8 +35,8 @@ def outputs_on_samples(g: Graph, context: Context) -> list[dict[str, np.ndarray]
     assert context.recipe
     steps = preprocess_of(context.recipe, picture)
     card = Card(batch=picture.dims[0], inputs=context.roles, preprocess=steps, restorable=[])
-    blotches = [np.random.default_rng(0).integers(0, 256, (n, n, 3), np.uint8) for n in (8, 48)]
-    inputs = [graph_inputs(sample, card)[0] for sample in (decode(SCENE), *blotches)]
+    noise = [np.random.default_rng(0).integers(0, 256, (n, n, 3), np.uint8) for n in (8, 48)]
+    inputs = [graph_inputs(sample, card)[0] for sample in (decode(SCENE), *noise)]
     return run_onnx((context.proto or serialise.to_proto(g)).SerializeToString(), inputs)
 
 
@@ -42,34 +44,34 @@ def read(g: Graph, context: Context, batch: int) -> Reading:
     recipe = context.recipe
     assert recipe
     g.composites = [part for part in g.composites if part.op != "nms"]
-    rule = Suppression(
-        score_threshold=_FAINTEST,
+    suppression = Suppression(
+        score_threshold=_SCORE_THRESHOLD,
         nms_threshold=_NMS_THRESHOLD if recipe.nms_threshold is None else recipe.nms_threshold,
         nms_top_k=1000,
         keep_top_k=300,
     )
     if recipe.outputs == "yolov3":
-        return _heads(g, context, rule)
+        return _heads(g, context, suppression)
     if any(x.name not in context.roles for x in g.inputs):
         raise ModelError("it cannot be tried on a picture")
     labels = layouts.ClassNames(
         context.labels or recipe.labels, recipe.is_preset and not context.labels
     )
-    run = cache(partial(outputs_on_samples, g, context))
+    run = cache(partial(_outputs_on_samples, g, context))
     for x in g.outputs if context.proto else ():
         if x.rank > 2 and not x.is_static:  # ONNX could not work its shape out
             sides = zip(*(each[x.name].shape for each in run()), strict=True)
             x.shape = tuple(seen[0] if len({*seen}) == 1 else None for seen in sides)
     guess = layouts.choose(g.outputs, context.picture_in(g), labels, recipe.outputs, run)
-    log.warning("Reading its outputs as %s. The config's `outputs` chooses another.", guess)
+    log.warning("Reading its outputs as %s. If that is wrong, set `outputs` in the config.", guess)
 
     # A graph that is told the picture's size gives the picture's own pixels.
     pixels = frame_of(guess.tensors, context.roles, False)
     names, stages = [x.name for x in guess.tensors], cut_if_possible(g, guess.tensors)
     if guess.layout:
-        rule = rule.model_copy(update={"background_label": guess.first_class - 1})
+        suppression = suppression.model_copy(update={"background_label": guess.first_class - 1})
         stages.append(
-            Nms(inputs=names, outputs=[ROWS, COUNTS], layout=guess.layout, suppression=rule)
+            Nms(inputs=names, outputs=[ROWS, COUNTS], layout=guess.layout, suppression=suppression)
         )
     elif recipe.nms_threshold is not None and not recipe.is_preset:
         raise ConfigError("nms_threshold has no effect: this model gives its boxes finished")
@@ -83,7 +85,7 @@ def read(g: Graph, context: Context, batch: int) -> Reading:
     )
 
 
-def _heads(g: Graph, context: Context, rule: Suppression) -> Reading:
+def _heads(g: Graph, context: Context, suppression: Suppression) -> Reading:
     """The largest anchors belong to the coarsest grid, in whatever order each is given."""
     assert context.recipe
     anchors = sorted(context.recipe.anchors, key=lambda sides: sum(sides) / len(sides))
@@ -100,15 +102,16 @@ def _heads(g: Graph, context: Context, rule: Suppression) -> Reading:
         (values, rest), stride = divmod(x.dims[1], len(sides) // 2), (width or 0) // x.dims[3]
         if rest or values <= 5 or (x.dims[2] * stride, x.dims[3] * stride) != (height, width):
             raise ConfigError(
-                f"the output {describe(x.shape)} is no YOLOv3 head of {len(sides) // 2} anchors "
-                f"for {height}×{width}: it needs 5 + classes channels for each, and a whole stride"
+                f"the output {describe(x.shape)} is not a YOLOv3 head of "
+                f"{counted(len(sides) // 2, 'anchor')} for {height}×{width}: it needs 5 + classes "
+                "channels for each anchor, and a stride that is a whole number"
             )
         heads.append(
             YoloHead(
                 tensor=x.name,
                 anchors=sides,
                 class_num=values - 5,
-                conf_thresh=_FAINTEST,
+                conf_thresh=_SCORE_THRESHOLD,
                 downsample_ratio=stride,
                 clip_bbox=True,
                 scale_x_y=1,
@@ -119,9 +122,12 @@ def _heads(g: Graph, context: Context, rule: Suppression) -> Reading:
     if len({head.class_num for head in heads}) > 1:
         raise ConfigError(f"with these anchors, the heads ({shapes}) differ in their classes")
     strides = ", ".join(str(head.downsample_ratio) for head in heads)
-    log.warning("Reading its outputs as yolov3: raw heads at the strides %s.", strides)
+    log.warning("Reading its outputs as yolov3: raw heads, by stride: %s.", strides)
     nms = Nms(
-        inputs=[x.tensor for x in heads], outputs=[ROWS, COUNTS], heads=heads, suppression=rule
+        inputs=[x.tensor for x in heads],
+        outputs=[ROWS, COUNTS],
+        heads=heads,
+        suppression=suppression,
     )
     readout = DetectionReadout(
         tensors=[ROWS, COUNTS], classes=heads[0].class_num, spans_canvas=True

@@ -1,4 +1,4 @@
-"""Tell a foreign detector's layout by its shapes, the count of labels, and a trial run."""
+"""Tell a foreign detector's layout by its shapes, the count of labels, and a run on samples."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -8,29 +8,31 @@ from typing import NamedTuple
 import numpy as np
 
 from deploy.card import Layout
-from deploy.converter.graph.builder import Tensor, describe
+from deploy.converter.graph.builder import Tensor
+from deploy.converter.graph.shapes import describe
 from deploy.converter.readouts.base import is_background
 from deploy.errors import ConfigError, ModelError
 from deploy.geometry.detector_outputs import WIDTH, Rows, split
+from deploy.support.wording import counted
 
 Runs = list[dict[str, np.ndarray]]
 
 _FRACTIONS = "_fractions"
 _LARGEST_FRACTION = 2  # boxes overhang the canvas
-_MOST = 0.9  # of the boxes, since a network's faintest ones can be anything
+_MOST_BOXES = 0.9  # of the boxes, since a network's faintest ones can be anything
 _ENOUGH_BOXES = 50
 _CORNER = 0.05  # of the canvas's side
-_WORDS = {
+_DESCRIPTIONS = {
     "yolov5": "a box, an objectness and class scores for each candidate",
     "yolov8": "a box and class scores for each candidate",
     "boxes_scores": "boxes, and class scores apart from them",
     "rows": "finished rows of box, score and class",
     "paddle_rows": "finished rows of class, score and box",
 }
-_ASK = (
+_REMEDY = (
     "Name its layout under `outputs` in a config of your own: "
-    f"{', '.join(_WORDS)} (each with {_FRACTIONS} for boxes from 0 to 1), or yolov3 with its "
-    "`anchors`. deploy.Network gives the raw outputs."
+    f"{', '.join(_DESCRIPTIONS)} (each with {_FRACTIONS} for boxes from 0 to 1), or yolov3 "
+    "with its `anchors`. deploy.Network gives the raw outputs."
 )
 
 
@@ -39,7 +41,7 @@ class ClassNames(NamedTuple):
     is_guess: bool  # a preset's
 
     @property
-    def are_firm(self) -> bool:
+    def are_certain(self) -> bool:
         return bool(self.names) and not self.is_guess
 
 
@@ -56,12 +58,12 @@ class Guess:
     def __str__(self) -> str:
         box = "centre and size" if self.layout and self.layout.has_centres else "corners"
         facts = [
-            *([f"{self.classes} class{'es' * (self.classes > 1)}"] if self.classes else []),
+            *([counted(self.classes, "class", "classes")] if self.classes else []),
             *(["a background first"] if self.first_class else []),
             f"{box} in {'fractions' if self.in_fractions else 'pixels'}",
         ]
         name = self.name + _FRACTIONS * self.in_fractions
-        return f"{name}: {_WORDS[self.name]} ({', '.join(facts)})"
+        return f"{name}: {_DESCRIPTIONS[self.name]} ({', '.join(facts)})"
 
 
 def choose(
@@ -71,7 +73,7 @@ def choose(
     stated: str | None,
     run: Callable[[], Runs],
 ) -> Guess:
-    """A ModelError says why it stays open, and a ConfigError that `stated` cannot be."""
+    """A ModelError says why no layout fits, and a ConfigError that `stated` does not."""
     batch, side = picture.dims[0], max(picture.dims[1:])
     shapes = ", ".join(describe(x.shape) for x in outputs)
     guesses = list(_by_shape([x for x in outputs if x.is_float], batch, labels))
@@ -80,28 +82,30 @@ def choose(
         if not guesses:
             raise ConfigError(f"the config has `outputs: {stated}`, which does not fit {shapes}")
     if not guesses:
-        raise ModelError(f"its outputs ({shapes}) are in no layout that is known. {_ASK}")
-    counted = [x for x in guesses if x.classes in (None, _count(labels, x))]
-    counted = [x for x in counted if x.is_usual or labels.are_firm]
-    if not (stated or labels.are_firm or any(x.layout for x in counted)):
-        counted = [x for x in guesses if x.is_usual]
-    if not (guesses := counted or guesses[: bool(stated)]):
-        raise ModelError(f"its outputs ({shapes}) do not fit {len(labels.names)} labels. {_ASK}")
+        raise ModelError(f"its outputs ({shapes}) are in no layout that is known. {_REMEDY}")
+    fitting = [x for x in guesses if x.classes in (None, _count(labels, x))]
+    fitting = [x for x in fitting if x.is_usual or labels.are_certain]
+    if not (stated or labels.are_certain or any(x.layout for x in fitting)):
+        fitting = [x for x in guesses if x.is_usual]
+    if not (guesses := fitting or guesses[: bool(stated)]):
+        given = counted(len(labels.names), "label")
+        raise ModelError(f"its outputs ({shapes}) do not fit {given}. {_REMEDY}")
 
     runs = run()
     if stated:
-        guess = _refined(guesses[0], *_tried(guesses[0], runs)[:1])
+        guess = _refined(guesses[0], *_sample_boxes(guesses[0], runs)[:1])
         return replace(guess, in_fractions=True) if stated.endswith(_FRACTIONS) else guess
-    faults = []
+    reasons = []
     for guess in guesses:
-        boxes, scores, classes = _tried(guess, runs)
+        boxes, scores, classes = _sample_boxes(guess, runs)
         guess = _refined(guess, boxes)
-        if not (
-            fault := _fault(guess, boxes, scores, classes, labels) or _huddle(guess, boxes, side)
-        ):
+        reason = _why_implausible(guess, boxes, scores, classes, labels)
+        if not (reason := reason or _not_decoded(guess, boxes, side)):
             return guess
-        faults.append(f"as {guess.name}, {fault}")
-    raise ModelError(f"a trial run left its outputs ({shapes}) open: {'; '.join(faults)}. {_ASK}")
+        reasons.append(f"as {guess.name}, {reason}")
+    raise ModelError(
+        f"on sample pictures, its outputs ({shapes}) fit no layout: {'; '.join(reasons)}. {_REMEDY}"
+    )
 
 
 def _count(labels: ClassNames, guess: Guess) -> int:
@@ -117,7 +121,7 @@ def _by_shape(outputs: list[Tensor], batch: int, labels: ClassNames) -> Iterator
         guess
         for boxes, scores in permutations(outputs, 2)
         if boxes.is_static and scores.is_static and boxes.dims[2:] in ((4,), (1, 4))
-        for guess in _apart(boxes, scores, labels)
+        for guess in _boxes_and_scores(boxes, scores, labels)
     ]
     if pairs:
         yield from pairs
@@ -139,7 +143,7 @@ def _by_shape(outputs: list[Tensor], batch: int, labels: ClassNames) -> Iterator
                     yield Guess(name, [x], layout, classes, is_usual=is_usual)
 
 
-def _apart(boxes: Tensor, scores: Tensor, labels: ClassNames) -> Iterator[Guess]:
+def _boxes_and_scores(boxes: Tensor, scores: Tensor, labels: ClassNames) -> Iterator[Guess]:
     for is_transposed in (False, True) if scores.rank == 3 else ():
         if scores.dims[1 + is_transposed] == boxes.dims[1]:
             columns, names = scores.dims[2 - is_transposed], labels.names
@@ -151,7 +155,7 @@ def _apart(boxes: Tensor, scores: Tensor, labels: ClassNames) -> Iterator[Guess]
             yield Guess("boxes_scores", [boxes, scores], layout, classes, int(has_background))
 
 
-def _tried(guess: Guess, runs: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sample_boxes(guess: Guess, runs: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The boxes that are not blank, with their scores and, for rows, their classes."""
     parts = []
     for run in runs:
@@ -171,7 +175,7 @@ def _refined(guess: Guess, boxes: np.ndarray) -> Guess:
     """With what the boxes tell of their units and their form."""
     if not len(boxes):
         return guess
-    in_fractions = np.mean(np.abs(boxes).max(1) <= _LARGEST_FRACTION) >= _MOST
+    in_fractions = np.mean(np.abs(boxes).max(1) <= _LARGEST_FRACTION) >= _MOST_BOXES
     layout = guess.layout
     # Of centres and sizes, many boxes would be smaller than their distance from the corner.
     if layout and len(boxes) >= _ENOUGH_BOXES and (boxes[:, 2:] >= boxes[:, :2]).mean() > 0.999:
@@ -179,27 +183,30 @@ def _refined(guess: Guess, boxes: np.ndarray) -> Guess:
     return replace(guess, layout=layout, in_fractions=bool(in_fractions))
 
 
-def _fault(
+def _why_implausible(
     guess: Guess, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, labels: ClassNames
 ) -> str | None:
     if not len(boxes):
         return "it gave no box"
     if (classes % 1).any() or classes.min() < -1:
         return "its classes are not whole numbers"
-    if labels.are_firm and classes.max() >= len(labels.names):
-        return f"it has a class past the {len(labels.names)} labels"
+    if labels.are_certain and classes.max() >= len(labels.names):
+        given = counted(len(labels.names), "label")
+        return f"it gives class {classes.max():.0f}, but has only {given}"
     if not ((scores >= 0) & (scores <= 1)).all():
         return "its scores are not all from 0 to 1"
     has_centres = guess.layout and guess.layout.has_centres
     sides = boxes[:, 2:] if has_centres else boxes[:, 2:] - boxes[:, :2]
-    if np.mean((sides >= 0).all(1)) < _MOST:
+    if np.mean((sides >= 0).all(1)) < _MOST_BOXES:
         return "many boxes have a negative size, so they are not decoded"
     return None
 
 
-def _huddle(guess: Guess, boxes: np.ndarray, side: int) -> str | None:
+def _not_decoded(guess: Guess, boxes: np.ndarray, side: int) -> str | None:
     """Offsets from a grid, as YOLOX gives them, look like boxes but for this."""
-    is_huddled = np.quantile(boxes[:, :2], _MOST) < _CORNER * (1 if guess.in_fractions else side)
-    if guess.layout and len(boxes) >= _ENOUGH_BOXES and is_huddled:
+    is_in_corner = np.quantile(boxes[:, :2], _MOST_BOXES) < _CORNER * (
+        1 if guess.in_fractions else side
+    )
+    if guess.layout and len(boxes) >= _ENOUGH_BOXES and is_in_corner:
         return "its boxes all lie in one corner, so they are not decoded"
     return None

@@ -11,7 +11,7 @@ import numpy as np
 
 from deploy.converter.graph.builder import Graph, Tensor
 
-Operand = int | Tensor | None
+_Operand = int | Tensor | None
 
 
 class Call(NamedTuple):
@@ -21,10 +21,10 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
-class MaskOperation(NamedTuple):
+class _TracedStep(NamedTuple):
     op: str
-    y: Operand = None
-    x: Operand = None
+    y: _Operand = None
+    x: _Operand = None
 
 
 Calls = dict[Tensor, Call]  # by their results
@@ -35,7 +35,7 @@ def note_pasting(g: Graph, masks: Tensor, calls: Calls) -> None:
     if masks.rank != 3 or not (decision := tracer.decision_behind(masks)):
         return
     maps, above = decision
-    steps: list[MaskOperation] = []
+    steps: list[_TracedStep] = []
     while found := tracer.steps_behind(maps):
         maps, steps = found[0], found[1] + steps
     operands = [x for step in steps for x in (step.y, step.x) if isinstance(x, Tensor)]
@@ -88,28 +88,28 @@ class _Tracer:
             x = shifted["x"]
         return bool(self._made_by(x, "full", "full_with_tensor"))
 
-    def steps_behind(self, y: Tensor) -> tuple[Tensor, list[MaskOperation]] | None:
+    def steps_behind(self, y: Tensor) -> tuple[Tensor, list[_TracedStep]] | None:
         if (x := self._same_maps(y)) and x.is_float:
             return x, []
         return self._resize(y) or self._cut(y) or self._weighing(y) or self._sampling(y)
 
-    def _resize(self, y: Tensor) -> tuple[Tensor, list[MaskOperation]] | None:
+    def _resize(self, y: Tensor) -> tuple[Tensor, list[_TracedStep]] | None:
         call = self._made_by(y, "bilinear_interp")
         settings = [call.get(name) for name in ("align_corners", "align_mode", "data_format")]
         factors = call.get("scale_tensor") or call.get("scale") or []
         if settings != [False, 0, "NCHW"] or any(factor % 1 for factor in factors):
             return None
         size = call.get("size_list") or call.get("out_size") or y.shape[2:]
-        return call["x"], [MaskOperation("resize", *size)]
+        return call["x"], [_TracedStep("resize", *size)]
 
-    def _cut(self, y: Tensor) -> tuple[Tensor, list[MaskOperation]] | None:
+    def _cut(self, y: Tensor) -> tuple[Tensor, list[_TracedStep]] | None:
         call = self._made_by(y, "slice")
         if call.get("starts") != [0, 0] or call.get("decrease_axis"):
             return None
         is_across = list(map(y.axis, call["axes"])) == [y.rank - 2, y.rank - 1]
-        return (call["x"], [MaskOperation("cut", *call["ends"])]) if is_across else None
+        return (call["x"], [_TracedStep("cut", *call["ends"])]) if is_across else None
 
-    def _weighing(self, y: Tensor) -> tuple[Tensor, list[MaskOperation]] | None:
+    def _weighing(self, y: Tensor) -> tuple[Tensor, list[_TracedStep]] | None:
         """By tests of each row or each column, which blank what lies outside a box."""
         call = self._made_by(y, "multiply")
         if not call or y.rank != 3:
@@ -118,7 +118,7 @@ class _Tracer:
         if not all(x.dtype == bool and x.rank == 3 and 1 in x.shape[1:] for x in tests):
             return None
         steps = [
-            MaskOperation("weigh", x=x) if x.shape[1] == 1 else MaskOperation("weigh", y=x)
+            _TracedStep("weigh", x=x) if x.shape[1] == 1 else _TracedStep("weigh", y=x)
             for x in tests
         ]
         return call["x"], steps
@@ -129,7 +129,7 @@ class _Tracer:
         cast = self._made_by(y, "cast")
         return self._factors(cast["x"]) if cast else [y]
 
-    def _sampling(self, y: Tensor) -> tuple[Tensor, list[MaskOperation]] | None:
+    def _sampling(self, y: Tensor) -> tuple[Tensor, list[_TracedStep]] | None:
         call = self._made_by(y, "grid_sample")
         settings = [call.get(name) for name in ("mode", "padding_mode", "align_corners")]
         if settings != ["bilinear", "zeros", False] or y.shape[1] != 1:
@@ -140,4 +140,4 @@ class _Tracer:
             return None
         xs, ys = (each["x"] for each in spread)
         is_separable = (xs.rank, ys.rank, xs.shape[1:2], ys.shape[2:]) == (3, 3, (1,), (1,))
-        return (call["x"], [MaskOperation("sample", ys, xs)]) if is_separable else None
+        return (call["x"], [_TracedStep("sample", ys, xs)]) if is_separable else None

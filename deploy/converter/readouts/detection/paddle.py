@@ -6,7 +6,8 @@ import numpy as np
 
 from deploy.card import Role, Suppression, YoloHead
 from deploy.card.readouts import DetectionReadout, MaskStep, Pasting
-from deploy.converter.graph.builder import Composite, Graph, Tensor, ancestors, describe
+from deploy.converter.graph.builder import Composite, Graph, Tensor, ancestors
+from deploy.converter.graph.shapes import describe
 from deploy.converter.readouts.base import Context
 from deploy.errors import ConfigError, ModelError
 from deploy.geometry.detector_outputs import WIDTH
@@ -21,7 +22,7 @@ _ROTATED_SUPPRESSION = Suppression(
 )
 
 
-def start_at_heads(g: Graph, nms: Composite, roles: dict[str, Role]) -> None:
+def _start_at_heads(g: Graph, nms: Composite, roles: dict[str, Role]) -> None:
     """If NMS reads nothing but yolo_box, the host can decode just the cells that pass."""
     boxes, scores = nms.inputs
     by_boxes = {part.outputs[0]: part for part in g.composites if part.op == "yolo_box"}
@@ -60,7 +61,7 @@ def has_nms(g: Graph) -> bool:
     return any(part.op == "nms" for part in g.composites)
 
 
-def has_its_outputs(g: Graph, context: Context, batch: int) -> bool:
+def has_paddle_outputs(g: Graph, context: Context, batch: int) -> bool:
     """Whether an ONNX file ends as Paddle's detectors do."""
     is_told_sizes = len(context.roles) > 1
     return any(is_told_sizes or not x.is_static for x in _tables(g)) or (
@@ -113,7 +114,7 @@ def read(g: Graph, context: Context, batch: int) -> tuple[list[Tensor], Detectio
         masks=masks,
     )
     if nms and not _read_by(targets + mask_tensors).intersection(nms.outputs[2:]):
-        start_at_heads(g, nms, roles)
+        _start_at_heads(g, nms, roles)
     return targets + mask_tensors, readout
 
 
@@ -189,16 +190,16 @@ def _added_nms(g: Graph, context: Context, batch: int) -> Composite:
     if not (inputs := _boxes_and_scores(g, batch)):
         raise _raw_outputs(g)
     recipe, width = context.recipe, inputs[0].side(2)
-    rule = (
+    suppression = (
         _ROTATED_SUPPRESSION
         if width == 8
         else (recipe and recipe.suppression) or _USUAL_SUPPRESSION
     )
     if recipe and recipe.nms_threshold is not None:
-        rule = rule.model_copy(update={"nms_threshold": recipe.nms_threshold})
+        suppression = suppression.model_copy(update={"nms_threshold": recipe.nms_threshold})
     rows = Tensor(g, (None, 2 + width), np.dtype("float32"), name=ROWS)
     counts = Tensor(g, (batch,), np.dtype("int32"), name=COUNTS)
-    g.composites.append(Composite("nms", inputs, [rows, counts], {"suppression": rule}))
+    g.composites.append(Composite("nms", inputs, [rows, counts], {"suppression": suppression}))
     return g.composites[-1]
 
 

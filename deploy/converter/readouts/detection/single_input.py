@@ -5,7 +5,7 @@ import onnx
 
 from deploy.card import Card
 from deploy.card.readouts import DetectionReadout
-from deploy.converter.graph.serialise import Appendix
+from deploy.converter.graph.serialise import ModelEditor
 from deploy.errors import ConfigError
 from deploy.geometry.detector_outputs import WIDTH
 from deploy.geometry.placement import Placement, side_input
@@ -18,30 +18,30 @@ def make_single(model: onnx.ModelProto, card: Card) -> None:
     if card.ends_before or readout.masks:
         lacks = "masks" if readout.masks else f"no {card.ends_before} inside"
         raise ConfigError(f"--single-input gives finished boxes alone, and this model has {lacks}")
-    more, canvas = Appendix(model), Placement.unscaled(steps.size, steps.size)
+    editor, canvas = ModelEditor(model), Placement.unscaled(steps.size, steps.size)
     for name, role in card.inputs.items():
         if role != "pixels":
-            more.fix_input(name, side_input(role, [canvas]))
+            editor.fix_input(name, side_input(role, [canvas]))
 
     label, score, *box = (5, 4, 0, 1, 2, 3) if readout.values == "box_first_rows" else range(WIDTH)
-    rows = more.node("Reshape", readout.tensors[0], np.array([-1, WIDTH]))
+    rows = editor.node("Reshape", readout.tensors[0], np.array([-1, WIDTH]))
 
     def column(place: int | list[int]) -> str:
-        return more.node("Gather", rows, np.array(place), axis=1)
+        return editor.node("Gather", rows, np.array(place), axis=1)
 
     # R-CNN marks dummy and empty boxes with class −1 or score 0.
-    is_real = more.node(
+    is_real = editor.node(
         "And",
-        more.node("Greater", column(label), np.array(readout.first_class - 0.5, np.float32)),
-        more.node("Greater", column(score), np.array(0, np.float32)),
+        editor.node("Greater", column(label), np.array(readout.first_class - 0.5, np.float32)),
+        editor.node("Greater", column(score), np.array(0, np.float32)),
     )
-    kept = more.node("NonZero", is_real)
+    kept = editor.node("NonZero", is_real)
     units = [*steps.size[::-1] * 2, 1] if readout.boxes_in == "fractions" else [1] * 5
-    boxes = more.node(
-        "Mul", more.node("Gather", column([*box, score]), kept), np.array(units, np.float32)
+    boxes = editor.node(
+        "Mul", editor.node("Gather", column([*box, score]), kept), np.array(units, np.float32)
     )
-    classes = more.node("Sub", column(label), np.array(readout.first_class, np.float32))
-    more.set_outputs(
+    classes = editor.node("Sub", column(label), np.array(readout.first_class, np.float32))
+    editor.set_outputs(
         boxes=(boxes, onnx.TensorProto.FLOAT, [1, "count", 5]),
-        labels=(more.node("Gather", classes, kept), onnx.TensorProto.INT64, [1, "count"]),
+        labels=(editor.node("Gather", classes, kept), onnx.TensorProto.INT64, [1, "count"]),
     )

@@ -1,16 +1,24 @@
-"""Recognise L2 normalisation in its many spellings, and write the one that OpenVINO fuses."""
+"""L2 normalisation, which models spell in many ways."""
 
 import numpy as np
 
 from deploy.converter.graph.builder import Graph, Tensor
-from deploy.converter.passes.patterns import Match, Pattern, constant, one_of, op, tensor
+from deploy.converter.passes.patterns import (
+    Pattern,
+    PatternMatch,
+    constant,
+    one_of,
+    op,
+    replaces,
+    tensor,
+)
 
 
 def _at_least(value: Pattern, name: str) -> Pattern:
     return one_of(op("Max", value, constant(name)), op("Clip", value, name=name), value)
 
 
-def _regrown(value: Pattern) -> Pattern:
+def _broadcast(value: Pattern) -> Pattern:
     """The summed axes put back, or broadcast by hand."""
     once = one_of(op("Unsqueeze", value, name="kept"), op("Reshape", value, name="kept"), value)
     return one_of(op("Expand", once), once)
@@ -18,19 +26,21 @@ def _regrown(value: Pattern) -> Pattern:
 
 _X = tensor("x")
 _SQUARE = one_of(op("Mul", _X, _X), op("Pow", _X, constant(equal_to=2)))
-_SUM = _regrown(op("ReduceSum", _SQUARE, name="sum"))
+_SUM = _broadcast(op("ReduceSum", _SQUARE, name="sum"))
 _GUARDED = one_of(op("Add", _SUM, constant("added")), _at_least(_SUM, "least_sum"))
 _ROOT = one_of(op("Sqrt", _GUARDED), op("Pow", _GUARDED, constant(equal_to=0.5)))
-_LENGTH = _regrown(_at_least(_regrown(_ROOT), "least_length"))
+_LENGTH = _broadcast(_at_least(_broadcast(_ROOT), "least_length"))
 _INVERSE = one_of(
     op("Reciprocal", _LENGTH),
     op("Div", constant(equal_to=1), _LENGTH),
     op("Pow", _GUARDED, constant(equal_to=-0.5)),
 )
-PATTERN = one_of(op("Div", _X, _LENGTH), op("Mul", _X, _regrown(_INVERSE)))
+_L2_NORMALISATION = one_of(op("Div", _X, _LENGTH), op("Mul", _X, _broadcast(_INVERSE)))
 
 
-def replacement(g: Graph, match: Match) -> Tensor | None:
+@replaces(_L2_NORMALISATION)
+def recognise_l2_normalisation(g: Graph, match: PatternMatch) -> Tensor | None:
+    """Write the one spelling that OpenVINO fuses."""
     found, x = match.tensors, match.tensors["x"]
     axes = sorted(x.axis(axis) for axis in match.node("sum").attrs.get("axes", range(x.rank)))
     kept = tuple(1 if axis in axes else side for axis, side in enumerate(x.shape))
