@@ -1,6 +1,6 @@
-# A network that turns a picture into one vector, with PaddleClas's recognition defaults.
+# A network that turns an image into one vector, with PaddleClas's recognition defaults.
 task: embedding
-size: [224, 224]        # height, width; a size that the graph declares, or --size, comes first
+size: [224, 224]        # input height and width; --size, or a size fixed in the graph, overrides it
 fit: stretch
 interpolation: linear
 colour: RGB

@@ -1,6 +1,6 @@
-# A semantic segmenter with PaddleSeg's defaults. Give the size with --size if the graph has none.
+# A semantic segmenter with PaddleSeg's defaults. Pass --size if the graph has no fixed input size.
 task: segmentation
-fit: stretch            # `pad` keeps the aspect ratio, and fills with pad_value (grey levels)
+fit: stretch            # `pad` keeps the aspect ratio, and pads with pad_value (0 to 255)
 interpolation: linear
 colour: RGB
 scale: 1/255            # the network gets (pixel * scale - mean) / std

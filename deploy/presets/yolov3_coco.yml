@@ -1,6 +1,6 @@
 # YOLOv3 trained on COCO, with PaddleDetection's defaults.
 task: detection
-size: [608, 608]        # height, width; a size that the graph declares, or --size, comes first
+size: [608, 608]        # input height and width; --size, or a size fixed in the graph, overrides it
 fit: stretch
 interpolation: cubic
 colour: RGB

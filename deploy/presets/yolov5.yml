@@ -1,7 +1,7 @@
-# YOLOv5 or YOLOv7, exported to ONNX. Names that the file itself holds replace the labels below.
+# YOLOv5 or YOLOv7, exported to ONNX. Class names stored in that file replace the labels below.
 task: detection
-size: [640, 640]        # height, width; a size that the graph declares, or --size, comes first
-fit: letterbox          # keep the aspect ratio, and centre the picture on grey
+size: [640, 640]        # input height and width; --size, or a size fixed in the graph, overrides it
+fit: letterbox          # keep the aspect ratio, centre the image, and pad with pad_value
 pad_value: 114
 interpolation: linear
 colour: RGB
