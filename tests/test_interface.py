@@ -1,65 +1,60 @@
 """The two promises: released names and flags stay, and released files open.
 
-Add to the tables here; never take from them.
+The tables hold what the user docs show, and no more.
 """
 
-import dataclasses
 import inspect
+import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import typer
+import yaml
 
 import deploy
 from deploy.cli.app import app
-from deploy.site import schema
+from deploy.site.config import read_site
+from tests.tiny_models import colour_classifier, colour_segmenter, node, tiny_model
 
 DATA = Path(__file__).parent / "data"
-OPENING = ["path", "device", "threshold", "precision"]
+MANUAL = Path(__file__).parents[1] / "docs/python.md"
 RUNNING = "--device --precision --threads --tune --no-tune"
 
 SIGNATURES = {
-    "export": [
-        "model",
-        "output",
-        "size",
-        "batch",
-        "config",
-        "labels",
-        "keep_opset",
-        "network_only",
-        "single_input",
-    ],
-    "load": ["model", "device", "threshold", "precision", "tile", "top_k"],
-    "Detector": [*OPENING, "tile"],
-    "Classifier": [*OPENING, "top_k"],
-    "Segmenter": [*OPENING, "hint", "threads", "tune", "bits"],
-    "Embedder": [*OPENING, "hint", "threads", "tune", "bits"],
-    "Network": [*OPENING, "hint", "threads", "tune", "bits", "reduced_decode", "classes"],
-    "PoseEstimator": [*OPENING, "dark"],
-    "Chain": ["detector", "second"],
-    "Tracker": ["threshold", "patience"],
-    "Line": ["name", "points"],
-    "Zone": ["name", "points"],
-    "Scene": ["places", "tracker", "anchor"],
-    "Motion": ["look_again"],
+    "Chain": "detector, second",
+    "Tracker": "threshold=0, patience=3",
+    "Line": "name, points, left='left', right='right'",
+    "Zone": "name, points",
+    "Scene": "places, tracker, anchor='bottom'",
+    "Motion": "look_again=2",
 }
-FIELDS = {
-    "Detections": ["xyxy", "confidence", "class_id", "names"],
-    "Classes": ["class_id", "confidence", "names"],
-    "Mask": ["mask", "labels"],
-    "Embedding": ["vector"],
-    "Keypoints": ["xy", "confidence", "class_id", "names"],
-    "Outputs": ["tensors"],
+EXPORT_OPTIONS = "size batch config labels keep_opset network_only single_input"
+ARGUMENTS = {
+    "device": "CPU",
+    "precision": "f32",
+    "hint": "throughput",
+    "threads": 1,
+    "tune": False,
+    "bits": 12,
+    "reduced_decode": False,
 }
-MEMBERS = {
-    "Detections": "mask crops frame",
-    "Chain": "predict stream",
-    "Tracker": "update",
-    "Scene": "update end draw",
-    "Motion": "is_due",
+OWN_ARGUMENTS = {
+    "Detector": {"tile": True},
+    "Classifier": {"top_k": 2},
+    "PoseEstimator": {"dark": False},
 }
+# Each predictor's result, and its members beside draw, to_list and to_json.
+RESULTS = {
+    "Detector": "Detections xyxy confidence class_id names mask corners tracker_id then only crops",
+    "Classifier": "Classes class_id confidence names only",
+    "Segmenter": "Mask mask labels save_png",
+    "Embedder": "Embedding vector",
+    "PoseEstimator": "Keypoints xy confidence class_id names",
+    "Network": "Outputs tensors save_npz",
+}
+ERRORS = ["ConfigError", "DeviceError", "InputError", "ModelError"]
 ROUTES = [
     *(f"GET /{path}" for path in ("", "live", "model", "metrics", "healthz", "openapi.json", "v2")),
     *(f"GET /v2/{path}" for path in ("health/live", "health/ready", "models/demo")),
@@ -69,16 +64,32 @@ ROUTES = [
     "POST /v2/models/demo/infer",
     "POST /v1/vision/detection",
 ]
-SITE_KEYS = {
-    "Site": "model then device precision classes threshold look_again patience cameras snapshots"
-    " mqtt webhook spool record",
-    "CameraSection": "source lines zones anchor classes threshold",
-    "SnapshotsSection": "folder keep max_size events",
-    "MqttSection": "url topic ca_file discovery",
-    "RecordSection": "file max_size",
-    "WebhookSection": "url headers",
-    "SpoolSection": "file max_events",
-}
+SITE = """
+model: detector.onnx
+then: classifier.onnx
+device: CPU
+precision: f32
+classes: [person]
+threshold: {person: 0.35, "*": 0.6}
+look_again: 1s
+patience: 2s
+cameras:
+  door:
+    source: 0
+    size: [360, 640]
+    lines:
+      gate: {points: [[160, 0], [160, 180]], left: in, right: out}
+      kerb: [[0, 90], [320, 90]]
+    zones: {queue: [[0, 0], [90, 0], [90, 90]]}
+    anchor: centre
+    classes: [car]
+    threshold: 0.4
+snapshots: {folder: evidence, keep: 7d, max_size: 2GB, events: [crossed]}
+mqtt: {url: "mqtts://127.0.0.1", topic: shop, ca_file: ca.pem, discovery: true}
+webhook: {url: "http://127.0.0.1/events", headers: {X-Shop: one}}
+spool: {file: events.spool, max_events: 10}
+record: {file: counts.db, max_size: 500MB}
+"""
 FLAGS = {
     "demo": "--save --device",
     "export": "-o --output --size --batch --config --labels --keep-opset --network-only"
@@ -98,40 +109,122 @@ FLAGS = {
 }
 
 
+@pytest.fixture(scope="module")
+def predictors(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("interface")
+    embedder = colour_classifier(folder / "embedder", task="embedding")
+    files = {
+        "Detector": DATA / "card_1_detector.onnx",
+        "Classifier": colour_classifier(folder / "classifier"),
+        "Segmenter": colour_segmenter(folder / "segmenter"),
+        "Embedder": embedder,
+        "PoseEstimator": tiny_model(folder / "pose", [node("Relu", ["x"], ["y"])], task="pose"),
+        "Network": embedder,
+    }
+    return {
+        name: getattr(deploy, name)(file, **ARGUMENTS, **OWN_ARGUMENTS.get(name, {}))
+        for name, file in files.items()
+    }
+
+
+def documented_members(predictor):
+    section = MANUAL.read_text("utf-8").split("### Methods and attributes")[1].split("\n#")[0]
+    rows = re.findall(r"^\| (`.*?) \| (?:`(\w+)` only)?", section, re.MULTILINE)
+    cells = " ".join(cell for cell, only in rows if only in ("", predictor))
+    return set(re.findall(r"\w+", cells))
+
+
+def test_names():
+    results = [members.split()[0] for members in RESULTS.values()]
+    names = {"export", "load", "DeployError", *ERRORS, *SIGNATURES, *RESULTS, *results}
+    assert set(deploy.__all__) == names
+
+
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_arguments(name):
-    assert (
-        list(inspect.signature(getattr(deploy, name)).parameters)[: len(SIGNATURES[name])]
-        == SIGNATURES[name]
-    )
+    parameters = inspect.signature(getattr(deploy, name)).parameters
+    documented = dict(each.partition("=")[::2] for each in SIGNATURES[name].split(", "))
+    assert list(parameters)[: len(documented)] == list(documented)
+    defaults = {key: yaml.safe_load(text) for key, text in documented.items() if text}
+    assert {key: parameters[key].default for key in defaults} == defaults
 
 
-def test_defaults_and_attributes(demo_onnx):
-    defaults = inspect.signature(deploy.Detector).parameters
-    assert [defaults[name].default for name in OPENING[1:]] == ["AUTO", None, None]
-    detector = deploy.Detector(demo_onnx, hint="latency", threads=1, tune=False)
-    names = "task labels threshold device device_reason precision tuning in_flight predict stream"
-    names += " devices reduced_decode"
-    assert set(names.split()) <= set(dir(detector))
+def test_export_options():
+    assert set(EXPORT_OPTIONS.split()) <= inspect.signature(deploy.export).parameters.keys()
 
 
-@pytest.mark.parametrize("name", FIELDS)
-def test_results(name):
-    kind = getattr(deploy, name)
-    fields = [field.name for field in dataclasses.fields(kind) if not field.kw_only]
-    assert fields[: len(FIELDS[name])] == FIELDS[name]
-    assert {"to_list", "to_json", "draw"} <= set(dir(kind))
-    assert hasattr(kind, "only") or name not in ("Detections", "Classes")
+def test_load_takes_the_predictors_arguments():
+    options = ARGUMENTS | {"threshold": 0.3, "classes": ["red"], "tile": True}
+    detector = deploy.load(DATA / "card_1_detector.onnx", **options)
+    assert isinstance(detector, deploy.Detector)
+    assert (detector.threshold, detector.classes, detector.tile) == (0.3, [0], True)
 
 
-@pytest.mark.parametrize("name", MEMBERS)
-def test_members(name):
-    assert set(MEMBERS[name].split()) <= set(dir(getattr(deploy, name)))
+def test_defaults():
+    detector = deploy.Detector(DATA / "card_1_detector.onnx")
+    assert (detector.classes, detector.tile, detector.reduced_decode) == (None, False, False)
+    assert inspect.signature(deploy.Detector).parameters["device"].default == "AUTO"
+    classifier = deploy.Classifier(DATA / "card_1_classifier.xml")
+    assert (classifier.threshold, classifier.top_k) == (0, None)
 
 
-@pytest.mark.parametrize("name", SITE_KEYS)
-def test_site_keys(name):
-    assert set(SITE_KEYS[name].split()) <= getattr(schema, name).model_fields.keys()
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_predictor_has_exactly_the_documented_members(name, predictors):
+    public = {member for member in dir(predictors[name]) if not member.startswith("_")}
+    assert public == documented_members(name)
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_predictor_tells_its_settings(name, predictors):
+    predictor = predictors[name]
+    given = {key: ARGUMENTS[key] for key in ("device", "precision", "bits", "reduced_decode")}
+    given |= OWN_ARGUMENTS.get(name, {})
+    assert {key: getattr(predictor, key) for key in given} == given
+    assert json.loads(predictor.card.dump())["version"] == 3
+    assert {"name", "precision", "deviation", "runs", "failure"} <= set(dir(predictor.devices[0]))
+
+
+def test_threshold_and_classes_can_be_set():
+    classifier = deploy.load(DATA / "card_1_classifier.xml", tune=False)
+    classifier.classes = ["red", "blue"]
+    assert classifier.predict(blocks()).names == ["red", "blue"]
+    classifier.threshold = {"blue": 1}
+    assert classifier.predict(blocks()).names == ["red"]
+    assert classifier.predict(blocks(), threshold=0, classes=["green"]).names == ["green"]
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_results(name, predictors):
+    kind, *members = RESULTS[name].split()
+    (result,) = predictors[name].stream([blocks()])
+    assert isinstance(result, getattr(deploy, kind))
+    assert {*members, "to_list", "to_json", "draw"} <= set(dir(result))
+    assert {"image", "source", "index", "time"} <= set(dir(result.frame))
+
+
+def test_members_of_chains_and_tracking(predictors):
+    line, zone = deploy.Line("a", [[0, 0], [0, 9]]), deploy.Zone("b", [[0, 0], [0, 9], [9, 9]])
+    tracker = deploy.Tracker()
+    scene = deploy.Scene([line, zone], tracker)
+    scene.update(predictors["Detector"].predict(blocks()), time=0)
+    for instance, members in [
+        (deploy.Chain(predictors["Detector"], predictors["Classifier"]), "predict stream"),
+        (tracker, "update"),
+        (scene, "update end draw found"),
+        (deploy.Motion(), "is_due"),
+    ]:
+        assert set(members.split()) <= set(dir(instance))
+    assert (set(line.counts), set(zone.counts)) == ({"left", "right"}, {"entered", "inside"})
+
+
+def test_site_keys(tmp_path):
+    """An unknown key is an error, so a file that is read has none."""
+    (tmp_path / "ca.pem").touch()
+    (site := tmp_path / "site.yml").write_text(SITE)
+    assert list(read_site(site).cameras) == ["door"]
+    site.write_text(SITE + "colour: red")
+    with pytest.raises(deploy.ConfigError, match="colour"):
+        read_site(site)
 
 
 def test_routes(demo_onnx):
@@ -146,8 +239,7 @@ def test_routes(demo_onnx):
 
 
 def test_errors():
-    kinds = (deploy.ConfigError, deploy.DeviceError, deploy.InputError, deploy.ModelError)
-    assert all(issubclass(kind, deploy.DeployError) for kind in kinds)
+    assert all(issubclass(getattr(deploy, name), deploy.DeployError) for name in ERRORS)
 
 
 @pytest.mark.parametrize("name", FLAGS)
