@@ -2,22 +2,20 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 import deploy
-from deploy.backend.devices.settings import F32
 from deploy.backend.model_file import ModelFile
-from deploy.backend.openvino_api import core
 from deploy.backend.runtime.inputs import graph_inputs
 from deploy.backend.stages.base import Request
 from deploy.backend.stages.plan import graphs_of, plan_stages
 from deploy.card import Nms
-from deploy.evaluation.verify.detection.pairing import Limits, pair
+from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits, pair
 from deploy.geometry.detector_outputs import Rows
 from deploy.media.pictures.decoding import decode
 from deploy.tasks.detection.predictor import detections_from
 from tests.helpers import assert_same_rows, keep_host_apart, recorded
+from tests.paddle_programs import compile_openvino, run_onnxruntime
 
 DETECTORS = [
     "trained_yolov3_coco", "trained_yolov3_coco_json", "v1_yolov3_mobilenet", "v2_yolov3_mobilenet",
@@ -55,8 +53,8 @@ def test_file_matches_paddle_in_both_runtimes(name, shared_model, exported):
         assert all(side.dim_value > 0 for x in shapes for side in x.type.tensor_type.shape.dim)
 
     for outputs in (
-        onnxruntime.InferenceSession(path).run(None, inputs),
-        list(core().compile_model(path, "CPU", F32)(inputs).values()),
+        run_onnxruntime(path, inputs),
+        list(compile_openvino(path)(inputs).values()),
     ):
         for place, (ours, theirs) in enumerate(zip(outputs, expected, strict=True)):
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
@@ -86,12 +84,12 @@ def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, mon
     detector = deploy.Detector(file, "CPU", 0, "f32", tune=False)
     found = detector.predict(photo)
     inputs, placement = graph_inputs(photo, card)
-    rows = onnxruntime.InferenceSession(file.path).run(None, inputs)[0]
+    rows = run_onnxruntime(file.path, inputs)[0]
     assert len(found) > 20
     expected = detections_from(Rows.unpack(rows), card, placement, 0)
     # Where a full list ends among scores of 1, the last bit of a runtime's sigmoid picks the boxes.
     lengths = frozenset(s.suppression.keep_top_k for s in card.stages if isinstance(s, Nms))
-    pairing = pair(found, expected, Limits(lengths))
+    pairing = pair(found, expected, NmsLimits(lengths))
     assert len(found) == len(expected) and not pairing.missed
     assert (found.confidence[pairing.ours.is_excused] == 1).all()
     assert (np.diff(found.confidence) <= 0).all()

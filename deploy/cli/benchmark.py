@@ -63,7 +63,7 @@ def _print_json(reports: object) -> None:
 
 def _print_all(reports: list[dict[str, Any]]) -> None:
     rows: list[list[object]] = [
-        ["device", "precision", "median ms", "a second", "speed-up", "agreement"]
+        ["device", "precision", "median ms", "pictures/s", "speed-up", "agreement"]
     ]
     for report in reports:
         figures: list[object] = [None] * 4
@@ -87,7 +87,7 @@ def _print_one(report: dict[str, Any]) -> None:
     ]
     print_table([["stage", "median ms", "p99 ms"], *rows])
     print(
-        "\nthroughput   {throughput_fps} pictures a second\n"
+        "\nthroughput   {throughput_fps} pictures per second\n"
         "load time    {load_seconds} s\n"
         "peak memory  {peak_memory_mb} MB".format(**report)
     )

@@ -23,6 +23,7 @@ from deploy.cli.options import (
     settle_on,
 )
 from deploy.errors import ConfigError
+from deploy.support.wording import counted
 
 if TYPE_CHECKING:
     from deploy.evaluation.metrics.base import Accuracy
@@ -58,7 +59,7 @@ def evaluate(
 
     Example: deploy eval yolov3.onnx --images val/ --annotations val.json
     """
-    from deploy.evaluation.evaluate import evaluate, metric_for, review_for
+    from deploy.evaluation.evaluate import analysis_for, evaluate, metric_for
     from deploy.tasks.base.predictor import runner_of
     from deploy.tasks.base.selection import thresholds_from
 
@@ -75,20 +76,23 @@ def evaluate(
         and runner_of(predictor).threshold_for_all is not None
         and not (report and runner_of(predictor).gives_objects)
     ):
-        raise ConfigError("--threshold is for a detector's --report. AP and top-1 need none.")
+        raise ConfigError(
+            "--threshold only affects a detector's --report: AP and top-1 do not depend on it. "
+            "Leave it out."
+        )
     settle_on(predictor)
     metric = metric_for(predictor, images, annotations)
-    review = review_for(predictor, metric) if report else None
-    accuracy = evaluate(predictor, metric, review)
+    analysis = analysis_for(predictor, metric) if report else None
+    accuracy = evaluate(predictor, metric, analysis)
     if as_json:
         figures = {**accuracy.overall, "pictures": accuracy.pictures, "classes": accuracy.by_class}
         print(json.dumps(figures, ensure_ascii=False))
     else:
         _print(accuracy)
-    if report and review:
+    if report and analysis:
         from deploy.evaluation.report import write_report
 
-        log.info("Wrote %s.", write_report(report, model, accuracy, review))
+        log.info("Wrote %s.", write_report(report, model, accuracy, analysis))
 
 
 def _print(accuracy: "Accuracy") -> None:
@@ -96,7 +100,7 @@ def _print(accuracy: "Accuracy") -> None:
     rows = [[name, *map(_figure, figures.values())] for name, figures in by_class.items()]
     print_table([["class", *next(iter(by_class.values()))], *rows])
     overall = (f"{name} {_figure(x)}" for name, x in accuracy.shown(accuracy.overall).items())
-    print(f"\n{accuracy.pictures} pictures: {', '.join(overall)}")
+    print(f"\n{counted(accuracy.pictures, 'picture')}: {', '.join(overall)}")
 
 
 def _figure(value: float | None) -> str:

@@ -29,14 +29,12 @@ def inspect(
 
     Example: deploy inspect yolov3_folder
     """
-    from deploy.evaluation.inspection import inspect
+    from deploy.evaluation.inspection import inspect, write_graphs
 
     if (device or precision) and not graphs:
-        raise ConfigError("--device and --precision are for --graphs DIR, which is missing")
+        raise ConfigError("--device and --precision are for --graphs. Add --graphs DIR.")
     facts = inspect(model)
     if graphs:
-        from deploy.evaluation.inspection import write_graphs
-
         facts["graphs"] = list(map(str, write_graphs(model, graphs, device or "AUTO", precision)))
     if as_json:
         print(json.dumps(facts, ensure_ascii=False))

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from deploy.cli.options import Bits, Images, Model, print_table
+from deploy.support.wording import counted
 
 
 def quantize(
@@ -36,7 +37,7 @@ def quantize(
     ] = None,
     bits: Bits = None,
 ) -> None:
-    """Quantise to INT8, and say what that gains and costs on this box.
+    """Quantise to INT8, and say what that gains and costs on this machine.
 
     Example: deploy quantize yolov3.onnx --images calibration/ -o yolov3_int8.xml
     """
@@ -47,11 +48,13 @@ def quantize(
         [
             ["", "float", "INT8"],
             ["size, MB", *(f"{size / 1e6:.2f}" for size in report.size)],
-            ["speed, ms a picture", *(f"{seconds * 1000:.1f}" for seconds in report.seconds)],
-            [f"accuracy: {report.measure}", *(f"{figure:.4f}" for figure in report.accuracy)],
+            ["latency, ms", *(f"{seconds * 1000:.1f}" for seconds in report.seconds)],
+            [f"accuracy: {report.metric_name}", *(f"{figure:.4f}" for figure in report.accuracy)],
         ]
     )
     print(
-        f"\nCalibrated on {report.calibrated_on} pictures and judged on {report.judged_on} others. "
-        f"{len(report.float_layers)} layers were returned to float.\n{report.verdict}"
+        f"\nCalibrated on {counted(report.calibrated_on, 'picture')} and judged on "
+        f"{counted(report.judged_on, 'other')}. "
+        f"{counted(len(report.float_layers), 'layer was', 'layers were')} returned to float."
     )
+    print(report.conclusion)

@@ -29,6 +29,6 @@ def verify(
     """
     from deploy.evaluation.verify import verify
 
-    verdict = verify(model, against, images, limit, bits, device, precision)
-    print(*verdict.lines, sep="\n")
-    raise Exit(0 if verdict.passed else 1)
+    result = verify(model, against, images, limit, bits, device, precision)
+    print(*result.lines, sep="\n")
+    raise Exit(0 if result.passed else 1)

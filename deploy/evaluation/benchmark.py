@@ -1,4 +1,4 @@
-"""Latency by stage, throughput, load time and memory of one model on this box."""
+"""`deploy benchmark`: a model's latency by stage, throughput, load time and memory."""
 
 import sys
 import time
@@ -15,7 +15,7 @@ from deploy.backend.model_file import ModelFile
 from deploy.backend.probe import time_in_turns
 from deploy.demo import SCENE
 from deploy.errors import DeviceError
-from deploy.evaluation.quality import quality_of
+from deploy.evaluation.verify.tasks import criteria_of
 from deploy.loading import exported, load
 from deploy.media.pictures.decoding import decode
 from deploy.support.process import leave_cores_to
@@ -92,8 +92,8 @@ def benchmark_all(
         predictor = load(path, device, precision=precision, hint=hint or "latency", **options)
         return predictor.predict(pixels, runner_of(predictor).threshold_for_all)
 
-    quality, exact = quality_of(str(ModelFile(path).usable_card().task)), answer("CPU", "f32")
-    # First, since the others' speed is told against it.
+    criteria, exact = criteria_of(str(ModelFile(path).usable_card().task)), answer("CPU", "f32")
+    # First, since it is the baseline for the others' speed.
     forms.sort(key=lambda form: form != ("CPU", "f32"))
     baseline = None
     for device, each in forms:
@@ -101,7 +101,7 @@ def benchmark_all(
             report = benchmark(
                 model, picture, seconds, hint, device=device, precision=each, **options
             )
-            agreement = quality.mean_agreement([answer(device, each)], [exact])
+            agreement = criteria.mean_agreement([answer(device, each)], [exact])
         except DeviceError as error:
             yield {"model": str(model), "device": device, "precision": each, "error": str(error)}
         else:

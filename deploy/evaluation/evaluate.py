@@ -1,6 +1,8 @@
-"""Accuracy against labels, by the task's own metric."""
+"""`deploy eval`: run a predictor on labelled pictures, and score it by its task's metric."""
 
 from collections.abc import Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -8,33 +10,40 @@ import numpy as np
 
 from deploy.errors import ConfigError
 from deploy.evaluation.metrics.base import Accuracy, Metric
-from deploy.evaluation.quality import quality_of
-from deploy.evaluation.report.review import Review
+from deploy.evaluation.report.error_analysis import ErrorAnalysis
 from deploy.support.progress import progress
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.result import names_of
 
 
+def _defined_for(task: str, package: str, name: str) -> Any:
+    """From the task's module in that package. None if the task has no module there."""
+    module = f"{__package__}.{package}.{task}"
+    return getattr(import_module(module), name) if find_spec(module) else None
+
+
 def metric_for(predictor: Predictor[Any], images: Path, annotations: Path | None) -> Metric:
-    if (metric := quality_of(predictor.task).metric) is None:
+    if (metric := _defined_for(predictor.task, "metrics", "METRIC")) is None:
         raise ConfigError(f"this {predictor.task} model has no accuracy to measure against labels")
     classes = predictor.card.readout and predictor.card.readout.classes
     return metric(images, annotations, predictor.labels or names_of([], np.arange(classes or 0)))
 
 
-def review_for(predictor: Predictor[Any], metric: Metric) -> Review:
-    if (review := quality_of(predictor.task).review) is None:
-        raise ConfigError(f"there is no report for a {predictor.task} model")
-    return review(metric, predictor)
+def analysis_for(predictor: Predictor[Any], metric: Metric) -> ErrorAnalysis:
+    if (analysis := _defined_for(predictor.task, "report", "ANALYSIS")) is None:
+        raise ConfigError(f"this {predictor.task} model has no report. Leave out --report.")
+    return analysis(metric, predictor)
 
 
-def evaluate(predictor: Predictor[Any], metric: Metric, review: Review | None = None) -> Accuracy:
-    """A review is filled on the way."""
+def evaluate(
+    predictor: Predictor[Any], metric: Metric, analysis: ErrorAnalysis | None = None
+) -> Accuracy:
+    """Each result is also added to the error analysis, if there is one."""
 
     def results() -> Iterator[Any]:
         for picture, result in zip(metric.pictures, metric.answers(predictor), strict=True):
-            if review:
-                review.add(picture, result)
+            if analysis:
+                analysis.add(picture, result)
             yield result
 
     return metric.score(progress(results(), len(metric.pictures), "Evaluating"))

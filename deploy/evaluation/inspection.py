@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ from deploy.backend.compile.networks import Networks
 from deploy.backend.devices import finding
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
-from deploy.converter import configs, lower, onnx_import, re_export
+from deploy.converter import configs, lower, re_export
 from deploy.converter.configs.canvas import default_size
-from deploy.converter.graph.builder import shape_of
-from deploy.converter.graph.tensor import describe
+from deploy.converter.graph.shapes import describe
+from deploy.converter.graph.shapes import shape_of
+from deploy.converter.onnx import reader as onnx_reader
 from deploy.converter.paddle import folder
 from deploy.errors import ConfigError, ModelError
 from deploy.loading import exported
@@ -50,7 +52,7 @@ def _paddle(model: str) -> dict[str, Any]:
         "parameters": sum(math.prod(s or 1 for s in x.shape) for x in program.parameters.values()),
         "weights": _state_of_weights(files),
         "config": config,
-        "operators": _counted(op.type.removeprefix("legacy:") for op in program.body.walk()),
+        "operators": _histogram(op.type.removeprefix("legacy:") for op in program.body.walk()),
         "unsupported": dict(lower.unsupported_operators(program)),
     }
 
@@ -65,25 +67,23 @@ def _state_of_weights(files: folder.ModelFiles) -> str:
 
 
 def _onnx(model: str) -> dict[str, Any]:
-    proto = onnx_import.load(Path(model))
+    proto = onnx_reader.load(Path(model))
     card = re_export.card_in(proto, model)
     opsets = ", ".join(f"{entry.domain} {entry.version}".strip() for entry in proto.opset_import)
     return {
         "format": f"ONNX, opset {opsets}",
         "file": model,
         "inputs": {
-            n: f"{x.dtype} {describe(x.shape)}" for n, x in onnx_import.inputs_of(proto).items()
+            n: f"{x.dtype} {describe(x.shape)}" for n, x in onnx_reader.inputs_of(proto).items()
         },
         "outputs": {x.name: describe(shape_of(x.type)) for x in proto.graph.output},
         "card": card and json.loads(card.dump()),
-        "operators": _counted(node.op_type for node in proto.graph.node),
-        "unsupported": {} if card else dict(onnx_import.unsupported_operators(proto)),
+        "operators": _histogram(node.op_type for node in proto.graph.node),
+        "unsupported": {} if card else dict(onnx_reader.unsupported_operators(proto)),
     }
 
 
 def _ir(model: str) -> dict[str, Any]:
-    from deploy.backend.model_file import ModelFile
-
     file = ModelFile(model)
     graph = file.graph()
 
@@ -96,12 +96,12 @@ def _ir(model: str) -> dict[str, Any]:
         "inputs": ports(graph.inputs),
         "outputs": ports(graph.outputs),
         "card": json.loads(file.card.dump()),
-        "operators": _counted(node.get_type_name() for node in graph.get_ops()),
+        "operators": _histogram(node.get_type_name() for node in graph.get_ops()),
         "unsupported": {},
     }
 
 
-def _counted(names: Any) -> dict[str, int]:
+def _histogram(names: Iterable[str]) -> dict[str, int]:
     return dict(Counter(names).most_common())
 
 
@@ -115,9 +115,9 @@ def write_graphs(model: str, folder: Path, device: str, precision: str | None) -
     file = ModelFile(exported(model))
     card = file.card
     if card.task and card.readout and not card.cannot_predict:
-        ending = runner_class(card.task).postprocessing(card)
+        postprocessing = runner_class(card.task).postprocessing(card)
     else:  # no predictor gives it to a device, so it goes as the file takes its input
-        ending = None
+        postprocessing = None
         file.card = card.model_copy(update={"stages": card.stages[:1], "preprocess": None})
     is_host = name == "CPU" and RuntimeSettings(name, precision).cpu_precision() == "f32"
-    return Networks(file, name, is_host, ending).write(folder)
+    return Networks(file, name, is_host, postprocessing).write(folder)

@@ -1,4 +1,4 @@
-"""Quantise, judge on pictures kept out of calibration, and return harmful layers to float."""
+"""Quantise, measure the loss on held-out pictures, and return sensitive layers to float."""
 
 import logging
 import math
@@ -15,12 +15,13 @@ from deploy.backend.model_file import ModelFile
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.evaluation.benchmark import interleaved_seconds
 from deploy.evaluation.evaluate import metric_for
-from deploy.evaluation.quality import quality_of
+from deploy.evaluation.verify.tasks import criteria_of
 from deploy.loading import exported, load, predictor_for
 from deploy.media.sources import one_frame_each, pictures_in
-from deploy.quantization.quantiser import Quantiser, import_nncf
+from deploy.quantization.calibration import Quantiser, import_nncf
 from deploy.quantization.sensitivity import most_sensitive_first
 from deploy.support.atomic import atomic_write
+from deploy.support.wording import counted
 from deploy.tasks.base.predictor import Predictor, runner_of
 
 log = logging.getLogger(__name__)
@@ -32,10 +33,10 @@ _WORTHWHILE_SPEEDUP = 1.1
 
 
 @dataclass
-class Report:
-    """Each pair is before, then after."""
+class QuantizationReport:
+    """Each pair is the float model's figure, then the INT8 model's."""
 
-    measure: str
+    metric_name: str
     accuracy: tuple[float, float]
     size: tuple[int, int]  # bytes
     seconds: tuple[float, float]  # for one picture
@@ -45,20 +46,20 @@ class Report:
     float_layers: list[str]
 
     @property
-    def verdict(self) -> str:
+    def conclusion(self) -> str:
         speedup, loss = self.seconds[0] / self.seconds[1], self.accuracy[0] - self.accuracy[1]
         if loss > self.allowed_loss:
             return (
-                f"INT8 is not worth it for this model: it loses {loss:.3f} of {self.measure}, "
+                f"INT8 is not worth it for this model: it loses {loss:.3f} of {self.metric_name}, "
                 f"more than the {self.allowed_loss:g} allowed, even with up to half of its "
                 "layers in float."
             )
         if speedup < _WORTHWHILE_SPEEDUP:
             return (
-                f"INT8 is not worth it on this box: it is {speedup:.2f}× as fast as the float "
-                "model. Keep the float model, unless size matters or it is for another CPU."
+                f"INT8 is not worth it on this machine: it is {speedup:.2f}× as fast as the "
+                "float model. Keep the float model, unless size matters or it is for another CPU."
             )
-        return f"INT8 is {speedup:.2f}× as fast on this box."
+        return f"INT8 is {speedup:.2f}× as fast on this machine."
 
 
 def quantize(
@@ -69,7 +70,7 @@ def quantize(
     max_loss: float | None = None,
     bits: int | None = None,
     judge_images: Path | None = None,
-) -> Report:
+) -> QuantizationReport:
     """With `judge_images`, the annotations are theirs, and all of `images` calibrate."""
     if output.suffix.lower() != ".xml":
         raise ConfigError(f"the output is an OpenVINO IR: end its name in .xml, not {output.name}")
@@ -83,7 +84,7 @@ def quantize(
     if is_quantised(file.graph()):
         raise ModelError(f"{model} is quantised already")
 
-    measure, held_out, judge = _judge(
+    metric_name, held_out, score = _choose_metric(
         original, judge_images or images, annotations, not judge_images
     )
     judged = {picture.resolve() for picture in held_out} if judge_images else set(held_out)
@@ -94,21 +95,25 @@ def quantize(
             f"{images} has too few pictures. Give a hundred or so from the real scene."
         )
     if max_loss is None:
-        disagreement = quality_of(original.task).most_disagreement
+        disagreement = criteria_of(original.task).most_disagreement
         max_loss = _LOSS_AGAINST_LABELS if annotations else disagreement
-    quantiser, before = Quantiser(file, calibration, bits), judge(original)
+    quantiser, before = Quantiser(file, calibration, bits), score(original)
 
     with tempfile.TemporaryDirectory() as folder:
-        trials: list[tuple[float, Path, list[str]]] = []
+        candidates: list[tuple[float, Path, list[str]]] = []  # accuracy, file, layers in float
 
         def is_good_enough(float_layers: list[str]) -> bool:
-            path = Path(folder, f"{len(trials)}.xml")
+            path = Path(folder, f"{len(candidates)}.xml")
             quantiser.write(path, float_layers)
-            trials.append((judge(load(path, "CPU", bits=bits)), path, float_layers))
+            accuracy = score(load(path, "CPU", bits=bits))
+            candidates.append((accuracy, path, float_layers))
             log.info(
-                "With %d layers in float, %s is %.4f.", len(float_layers), measure, trials[-1][0]
+                "With %s in float, %s is %.4f.",
+                counted(len(float_layers), "layer"),
+                metric_name,
+                accuracy,
             )
-            return before - trials[-1][0] <= max_loss
+            return before - accuracy <= max_loss
 
         if not is_good_enough([]):
             feeds = [quantiser.feed(picture) for picture in calibration[:_PICTURES_FOR_RANKING]]
@@ -116,7 +121,7 @@ def quantize(
             for count in sorted({math.ceil(len(ranked) * share) for share in _SHARES_IN_FLOAT}):
                 if is_good_enough(ranked[:count]):
                     break
-        after, best, float_layers = max(trials, key=lambda trial: trial[0])
+        after, best, float_layers = max(candidates, key=lambda each: each[0])
         with atomic_write(output) as graph, atomic_write(output.with_suffix(".bin")) as weights:
             shutil.copyfile(best, graph)
             shutil.copyfile(best.with_suffix(".bin"), weights)
@@ -127,8 +132,8 @@ def quantize(
         [lambda: original.predict(picture), lambda: quantised.predict(picture)]
     )
     sizes = file.parts[-1].stat().st_size, output.with_suffix(".bin").stat().st_size
-    return Report(
-        measure,
+    return QuantizationReport(
+        metric_name,
         (before, after),
         sizes,
         (slow, fast),
@@ -143,7 +148,7 @@ def _shuffled(pictures: list[Path]) -> list[Path]:
     return random.Random(0).sample(pictures, len(pictures))
 
 
-def _judge(
+def _choose_metric(
     original: Predictor[Any], images: Path, annotations: Path | None, is_shared: bool
 ) -> tuple[str, list[Path], Callable[[Predictor[Any]], float]]:
     """What is measured, on which pictures, and how. Of those shared with calibration, a quarter."""
@@ -161,5 +166,5 @@ def _judge(
             predictor.stream(one_frame_each(held_out), runner_of(predictor).threshold_for_all)
         )
 
-    agreement, expected = quality_of(original.task).mean_agreement, answers(original)
+    agreement, expected = criteria_of(original.task).mean_agreement, answers(original)
     return "agreement with the float model", held_out, lambda x: agreement(answers(x), expected)

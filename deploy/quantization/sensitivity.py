@@ -28,35 +28,30 @@ def most_sensitive_first(network: ov.Model, feeds: list[list[np.ndarray]]) -> li
     affordable = _SECONDS_OF_INFERENCE / max(count, 1) / (time.monotonic() - start)
     feeds = feeds[: max(1, int(len(feeds) * affordable))]
 
-    harm = {}
+    sensitivity = {}
     for place in progress(range(count), count, "Ranking layers"):
-        trial = network.clone()
-        layer = _layers(trial)[place]
+        rounded = network.clone()
+        layer = _layers(rounded)[place]
         _round(layer)
         pairs = (
             pair
-            for outputs in zip(run(trial), expected, strict=False)
+            for outputs in zip(run(rounded), expected, strict=False)
             for pair in zip(*outputs, strict=True)
         )
-        harm[layer.get_friendly_name()] = sum(
+        sensitivity[layer.get_friendly_name()] = sum(
             np.mean((a - b) ** 2) / (b.var() + 1e-12) for a, b in pairs
         )
-    return sorted(harm, key=lambda name: -harm[name])
+    return sorted(sensitivity, key=lambda name: -sensitivity[name])
 
 
 def _round(layer: ov.Node) -> None:
     """Round a layer's input and weights to 8 bits, with ranges at NNCF's granularity."""
-    kind, x, weights = (
-        layer.get_type_name(),
-        layer.input_value(0),
-        layer.input_value(1).get_node().data,
-    )
+    kind, x = layer.get_type_name(), layer.input_value(0)
+    weights = layer.input_value(1).get_node().data
     is_depthwise = kind == "GroupConvolution" and weights.shape[2] == 1
     axes = [axis for axis in range(len(x.shape)) if axis != 1 or not is_depthwise]
-    low, high = (
-        ops.reduce_min(x, axes, True),
-        ops.add(ops.reduce_max(x, axes, True), np.float32(1e-6)),
-    )
+    low = ops.reduce_min(x, axes, True)
+    high = ops.add(ops.reduce_max(x, axes, True), np.float32(1e-6))
     step = ops.divide(ops.subtract(high, low), np.float32(255))
     levels = ops.round(ops.divide(ops.subtract(x, low), step), "half_to_even")
     layer.input(0).replace_source_output(ops.add(ops.multiply(levels, step), low).output(0))

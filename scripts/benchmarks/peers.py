@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from routes import APART, ROUTES, Job
 
-from deploy.evaluation.verify.detection.pairing import Limits, pair
+from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits, pair
 from deploy.geometry.detector_outputs import Rows
 from deploy.geometry.matching import best_likeness
 from deploy.tasks.detection.result import Detections
@@ -55,7 +55,7 @@ def _entries(job: Job, workers: dict[str, Any], file: str | None) -> dict[str, E
     times = _take_turns(workers, file)
     replies = {name: _ask(worker, file, 0) for name, worker in workers.items()}
     expected = np.array(replies[next(iter(ROUTES))]["answer"])
-    limits = Limits.of(s["suppression"] for s in job["card"]["stages"] if s["kind"] == "nms")
+    limits = NmsLimits.of(s["suppression"] for s in job["card"]["stages"] if s["kind"] == "nms")
     return {
         name: Entry(
             float(np.median(times[name])),
@@ -95,7 +95,7 @@ def _ask(worker: Any, file: str | None, count: int) -> Any:
     return json.loads(worker.stdout.readline())
 
 
-def _compared(found: Any, expected: Any, limits: Limits) -> str:
+def _compared(found: Any, expected: Any, limits: NmsLimits) -> str:
     if expected.size == 0:
         return f"{len(found)} boxes, and none expected"
     if expected.ndim == 1 or expected.dtype.kind != "f":

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 
 import deploy
 from deploy.evaluation.labels.boxes import read_boxes
-from deploy.evaluation.labels.pairing import plain_name
+from deploy.evaluation.labels.matching import plain_name
 
 QUICK = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 NAMES = ["qr code", "条码", "a & <b>", "007"]
@@ -30,10 +30,10 @@ def folder(tmp_path_factory, scene):
 
 
 def read_back(path):
-    truth = read_boxes(path, path.parent, [])
-    (boxes,) = truth.boxes.values()
-    assert len(set(map(plain_name, truth.categories))) == len(truth.categories)
-    return [(plain_name(truth.categories[box.category]), box.xywh) for box in boxes]
+    ground_truth = read_boxes(path, path.parent, [])
+    (boxes,) = ground_truth.boxes.values()
+    assert len(set(map(plain_name, ground_truth.categories))) == len(ground_truth.categories)
+    return [(plain_name(ground_truth.categories[box.category]), box.xywh) for box in boxes]
 
 
 def as_voc(boxes, random=None):

@@ -6,7 +6,7 @@ from PIL import Image
 
 import deploy
 from deploy.evaluation.evaluate import evaluate, metric_for
-from deploy.evaluation.labels.pairing import match_categories
+from deploy.evaluation.labels.matching import match_categories
 from deploy.evaluation.metrics.detection import BoxMetric
 from deploy.media.pictures.decoding import save
 from tests.helpers import run_deploy
@@ -34,17 +34,17 @@ def test_coco_figures_are_pycocotools_and_paddles(shared, exported):
     assert "matched by order" in run.stderr
     assert report["AP"] == pytest.approx(0.2283, abs=0.003)
 
-    truth, detector = COCO(str(labels)), deploy.Detector(model, threshold=0, precision="f32")
-    categories = sorted(truth.cats)
+    ground_truth, detector = COCO(str(labels)), deploy.Detector(model, threshold=0, precision="f32")
+    categories = sorted(ground_truth.cats)
     found = [
         {"image_id": number, "category_id": categories[c], "score": s, "bbox": [x, y, u - x, v - y]}
-        for number, image in truth.imgs.items()
+        for number, image in ground_truth.imgs.items()
         for result in [detector.predict(images / image["file_name"])]
         for (x, y, u, v), s, c in zip(
             result.xyxy.tolist(), result.confidence.tolist(), result.class_id, strict=True
         )
     ]
-    theirs = COCOeval(truth, truth.loadRes(found), "bbox")
+    theirs = COCOeval(ground_truth, ground_truth.loadRes(found), "bbox")
     theirs.evaluate(), theirs.accumulate(), theirs.summarize()
     assert list(report.values())[:6] == pytest.approx(theirs.stats[:6], abs=1e-5)
 

@@ -88,7 +88,7 @@ def test_labelme_pixels(tmp_path):
     [
         ("txt", "0 0,5 0,5 0,1 0,1", "line 1: it has commas"),
         ("txt", "\n0 50 65 28 70", "line 2: .*not pixels"),
-        ("txt", "2 .5 .5 .1 .1", "the class is 2, and there are 2"),
+        ("txt", "2 .5 .5 .1 .1", "the class is 2, but the labels have 2 classes"),
         ("txt", "0 .5 .5 .1 .1 .9", "give a class, and then"),
         ("txt", "person .5 .5 .1 .1", "line 1: .*'person'"),
         ("txt", "0 .5 nan .1 .1", "shares of the picture"),

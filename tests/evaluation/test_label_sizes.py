@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import deploy
-from deploy.evaluation.labels import pairing
+from deploy.evaluation.labels import matching
 from deploy.evaluation.metrics.detection import BoxMetric
 
 
@@ -63,7 +63,7 @@ def test_names_are_matched_without_comparing_every_pair(monkeypatch):
             comparisons.append(other)
             return str.__eq__(self, other)
 
-    monkeypatch.setattr(pairing, "plain_name", Counted)
+    monkeypatch.setattr(matching, "plain_name", Counted)
     names = [f"class {number}" for number in range(2000)]
-    assert pairing.match_categories(names[::-1], names) == list(range(2000))[::-1]
+    assert matching.match_categories(names[::-1], names) == list(range(2000))[::-1]
     assert len(comparisons) <= 4 * len(names)

@@ -5,9 +5,9 @@ import deploy
 from deploy.backend.graph.editing import model_of
 from deploy.backend.model_file import ModelFile, save_ir
 from deploy.backend.openvino_api import ops
-from deploy.evaluation.quality import quality_of
+from deploy.evaluation.verify.tasks import criteria_of
 from deploy.media.pictures.decoding import decode, save
-from deploy.quantization.quantize import Report, quantize
+from deploy.quantization.quantize import QuantizationReport, quantize
 from deploy.quantization.sensitivity import most_sensitive_first
 from tests.tiny_models import colour_classifier, flat
 
@@ -30,7 +30,7 @@ def test_int8_is_smaller_agrees_and_loads(demo_onnx, pictures, scene, tmp_path):
     assert small.precision.startswith("int8") and small.tuning == "only for f32 on a CPU"
     assert small.labels == original.labels
     assert (
-        quality_of("detection").mean_agreement([small.predict(scene)], [original.predict(scene)])
+        criteria_of("detection").mean_agreement([small.predict(scene)], [original.predict(scene)])
         > 0.85
     )
     with pytest.raises(deploy.ModelError, match="quantised already"):
@@ -40,7 +40,7 @@ def test_int8_is_smaller_agrees_and_loads(demo_onnx, pictures, scene, tmp_path):
 def test_a_strict_limit_returns_layers_to_float(demo_onnx, pictures, tmp_path):
     report = quantize(demo_onnx, pictures, tmp_path / "strict.xml", max_loss=0)
     assert report.float_layers
-    assert "not worth it for this model" in report.verdict
+    assert "not worth it for this model" in report.conclusion
 
 
 def test_labels_are_the_judge_when_given(tmp_path):
@@ -49,7 +49,7 @@ def test_labels_are_the_judge_when_given(tmp_path):
         save(tmp_path / f"images/{name}/{index}.png", flat(*colour))
     model = colour_classifier(tmp_path, labels=["red", "绿色", "blue"])
     report = quantize(model, tmp_path / "images", tmp_path / "q.xml", tmp_path / "images")
-    assert (report.measure, report.accuracy) == ("top1", (1, 1))
+    assert (report.metric_name, report.accuracy) == ("top1", (1, 1))
     assert deploy.load(tmp_path / "q.xml").predict(flat(0, 200, 0)).names[0] == "绿色"
 
 
@@ -71,8 +71,8 @@ def test_the_layer_behind_an_outlier_ranks_first():
 
 
 def test_no_gain_in_speed_is_said_plainly():
-    report = Report("AP", (0.5, 0.5), (4, 1), (0.010, 0.0099), 0.01, 48, 16, [])
-    assert report.verdict.startswith("INT8 is not worth it on this box")
+    report = QuantizationReport("AP", (0.5, 0.5), (4, 1), (0.010, 0.0099), 0.01, 48, 16, [])
+    assert report.conclusion.startswith("INT8 is not worth it on this machine")
 
 
 def test_the_float_model_is_never_replaced(tmp_path):

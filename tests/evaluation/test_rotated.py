@@ -12,10 +12,10 @@ from onnx import helper, numpy_helper
 from pycocotools import mask as coder
 
 import deploy
-from deploy.evaluation.evaluate import evaluate, metric_for, review_for
+from deploy.evaluation.evaluate import analysis_for, evaluate, metric_for
 from deploy.evaluation.metrics.detection import BoxMetric
-from deploy.evaluation.quality import quality_of
 from deploy.evaluation.report import write_report
+from deploy.evaluation.verify.tasks import criteria_of
 from deploy.geometry import polygons
 from deploy.media.pictures.decoding import save
 from deploy.quantization.quantize import quantize
@@ -175,7 +175,7 @@ def test_bad_dota_names_its_line(line, cause):
 
 
 def test_agreement_with_the_float_model_heeds_the_angle():
-    agreement = quality_of("detection").mean_agreement
+    agreement = criteria_of("detection").mean_agreement
     assert agreement([detections(ship(45))], [detections(ship(-45))]) == pytest.approx(1 / 7)
 
 
@@ -183,12 +183,12 @@ def test_agreement_with_the_float_model_heeds_the_angle():
 def test_the_report_matches_and_draws_by_the_corners(angle, right, model):
     predictor = deploy.load(model, precision="f32")
     metric = metric_for(predictor, Path("images"), Path(dota(ship(angle))))
-    review = review_for(predictor, metric)
-    page = write_report(Path("report"), "m", evaluate(predictor, metric, review), review)
+    analysis = analysis_for(predictor, metric)
+    page = write_report(Path("report"), "m", evaluate(predictor, metric, analysis), analysis)
     assert "rotated IoU" in page.read_text("utf-8")
     (row,) = csv.DictReader(Path("report/classes.csv").read_text("utf-8-sig").splitlines())
     assert row["right"] == right
-    drawn, (x, y) = review.drawings(metric.pictures[0])[0], ship(angle)[2:].mean(0).astype(int)
+    drawn, (x, y) = analysis.drawings(metric.pictures[0])[0], ship(angle)[2:].mean(0).astype(int)
     assert (drawn[y, x] != 90).any()
 
 

@@ -8,16 +8,16 @@ import pytest
 
 import deploy
 from deploy.evaluation.metrics.detection import BoxMetric
-from deploy.evaluation.report.detection import BoxReview
-from deploy.evaluation.report.review import Scored
-from deploy.evaluation.report.thresholds import outcome, suggested
+from deploy.evaluation.report.detection import BoxAnalysis
+from deploy.evaluation.report.error_analysis import ScoredPredictions
+from deploy.evaluation.report.thresholds import right_and_given, suggested
 from deploy.tasks.base.selection import Selection
 
 CLASSES = list(range(20))
 
 
 def f1(scored, labelled, selection):
-    right, given = outcome(scored, selection)
+    right, given = right_and_given(scored, selection)
     return 2 * right / (given + labelled)
 
 
@@ -27,7 +27,9 @@ def made_up(seed, pictures, shift=0.0, shift_of_first=0.0):
     class_id, odds = rng.choice(CLASSES, count), rng.normal(-1, 2, count)
     is_right = rng.logistic(size=count) < odds
     scores = 1 / (1 + np.exp(-odds - shift - shift_of_first * (class_id == 0)))
-    return Scored(class_id, scores.astype("f"), is_right, np.arange(count) // 20), is_right.sum()
+    return ScoredPredictions(
+        class_id, scores.astype("f"), is_right, np.arange(count) // 20
+    ), is_right.sum()
 
 
 @pytest.mark.parametrize("pictures", [1, 3, 30, 300])
@@ -55,7 +57,7 @@ def test_a_timid_or_a_bold_model_is_put_right(shift):
 def test_one_crowded_picture_is_no_evidence():
     scored, labelled = made_up(0, 100)
     flock = (np.full(50, x) for x in (0, np.float32(0.05), True, 7))
-    scored = Scored(*map(np.concatenate, zip(scored, flock, strict=True)))
+    scored = ScoredPredictions(*map(np.concatenate, zip(scored, flock, strict=True)))
     assert not suggested(scored, labelled + 50, 0.5, CLASSES).by_class
 
 
@@ -64,14 +66,19 @@ def test_they_beat_the_default_on_held_out_photos(shared):
     names = {x["id"]: x["name"] for x in sorted(labels["categories"], key=lambda x: x["id"])}
     boxes = json.loads((shared / "coco/val_paddle_detections.json").read_text())
     metric = BoxMetric(shared / "coco/val", shared / "coco/val.json", [*names.values()])
-    review = BoxReview(metric, SimpleNamespace(has_scores=True, selection=lambda: Selection(0.5)))
+    analysis = BoxAnalysis(
+        metric, SimpleNamespace(has_scores=True, selection=lambda: Selection(0.5))
+    )
     for picture, image in zip(metric.pictures, labels["images"], strict=True):
         own = [x for x in boxes if x["image_id"] == image["id"]]
         xywh = np.float32([x["bbox"] for x in own]).reshape(-1, 2, 2)
         class_id = np.array([[*names].index(x["category_id"]) for x in own], int)
         columns = np.float32([x["score"] for x in own]), class_id, [""] * len(own)
-        review.add(picture, deploy.Detections(xywh.cumsum(1).reshape(-1, 4), *columns))
-    scored, counts = review.scored(), [len(metric.truth(x, False)[0]) for x in metric.pictures]
+        analysis.add(picture, deploy.Detections(xywh.cumsum(1).reshape(-1, 4), *columns))
+    scored, counts = (
+        analysis.scored(),
+        [len(metric.ground_truth(x, False)[0]) for x in metric.pictures],
+    )
 
     gains = []
     for seed in range(20):

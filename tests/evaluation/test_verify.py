@@ -6,8 +6,8 @@ import pytest
 
 import deploy
 from deploy.backend import rewrites
-from deploy.evaluation.quality import quality_of
 from deploy.evaluation.verify import verify
+from deploy.evaluation.verify.tasks import criteria_of
 from deploy.quantization.quantize import quantize
 from tests.helpers import run_deploy
 from tests.paddle_programs import Yolo, detector_folder, quantised_detector_folder, ssd_folder
@@ -30,16 +30,16 @@ def test_a_faithful_export_passes(demo_onnx, demo_folder):
      "trained_ppocr_det", "trained_ppocr_cls", "trained_facemask_ssd", "v3_embedding"],
 )  # fmt: skip
 def test_reference_models_pass(name, shared, shared_model, exported):
-    verdict = verify(exported(name), shared_model(name), shared / "coco/val", most=1)
-    assert verdict.passed, verdict.lines
+    result = verify(exported(name), shared_model(name), shared / "coco/val", most=1)
+    assert result.passed, result.lines
 
 
 @pytest.mark.parametrize("build", [ssd_folder, quantised_detector_folder])
 def test_ssd_and_quantised_detectors_pass(build, tmp_path):
     folder = build(tmp_path)
-    verdict = verify(deploy.export(folder, tmp_path / "model.onnx"), folder)
-    assert verdict.passed, verdict.lines
-    assert all("boxes matched" in line and " 0 of 0" not in line for line in verdict.lines[:2])
+    result = verify(deploy.export(folder, tmp_path / "model.onnx"), folder)
+    assert result.passed, result.lines
+    assert all("boxes matched" in line and " 0 of 0" not in line for line in result.lines[:2])
 
 
 @pytest.mark.parametrize(
@@ -47,36 +47,36 @@ def test_ssd_and_quantised_detectors_pass(build, tmp_path):
 )
 def test_other_kinds_of_export_pass(has_nms, options, tmp_path):
     folder = detector_folder(lambda: Yolo(has_nms), tmp_path / "yolo")
-    verdict = verify(deploy.export(folder, tmp_path / "model.onnx", **options), folder)
-    assert verdict.passed, verdict.lines
-    assert "boxes matched" in verdict.lines[1] and " 0 of 0" not in verdict.lines[1]
+    result = verify(deploy.export(folder, tmp_path / "model.onnx", **options), folder)
+    assert result.passed, result.lines
+    assert "boxes matched" in result.lines[1] and " 0 of 0" not in result.lines[1]
 
 
 def test_a_quantised_model_keeps_its_answers_at_the_default_precision(scene, tmp_path):
     path = deploy.export(quantised_detector_folder(tmp_path), tmp_path / "model.onnx")
     usual, exact = (deploy.Detector(path, "CPU", 0, p).predict(scene) for p in (None, "f32"))
-    assert len(exact) and quality_of("detection").mean_agreement([usual], [exact]) > 0.8
+    assert len(exact) and criteria_of("detection").mean_agreement([usual], [exact]) > 0.8
 
 
 def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported):
-    verdict = verify(exported("v2_ppyolo_r50_dcn"), shared_model("v2_ppyolo_r50_dcn"))
-    assert verdict.passed and "100 of 100" in verdict.lines[0], verdict.lines
+    result = verify(exported("v2_ppyolo_r50_dcn"), shared_model("v2_ppyolo_r50_dcn"))
+    assert result.passed and "100 of 100" in result.lines[0], result.lines
 
 
 def test_tied_scores_are_compared_in_two_halves(shared_model, exported, tmp_path, monkeypatch):
     # Untuned: any Winograd's rounding can move a few boxes of so unsteady a model.
     monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path))
     monkeypatch.setattr(rewrites, "in_order", lambda _: [])
-    verdict = verify(exported(TIED), shared_model(TIED))
-    assert verdict.passed and "equal scores" in verdict.lines[3], verdict.lines
-    assert all("100 of 100" in line for line in verdict.lines[:2])
+    result = verify(exported(TIED), shared_model(TIED))
+    assert result.passed and "equal scores" in result.lines[3], result.lines
+    assert all("100 of 100" in line for line in result.lines[:2])
 
 
 def test_no_boxes_are_not_called_a_match(shared_model, exported, tmp_path):
     cv2.imwrite(str(tmp_path / "blank.png"), np.full((64, 64, 3), 128, np.uint8))
-    verdict = verify(exported("trained_yolov3_coco"), shared_model("trained_yolov3_coco"), tmp_path)
-    assert verdict.passed
-    assert all("boxes were not compared" in line for line in verdict.lines[:2]), verdict.lines
+    result = verify(exported("trained_yolov3_coco"), shared_model("trained_yolov3_coco"), tmp_path)
+    assert result.passed
+    assert all("boxes were not compared" in line for line in result.lines[:2]), result.lines
 
 
 def test_a_quantised_model_also_runs_on_int8_kernels(tmp_path):
@@ -88,19 +88,19 @@ def test_a_quantised_model_also_runs_on_int8_kernels(tmp_path):
 def test_a_config_with_a_threshold_has_every_class_compared(shared_model, tmp_path):
     folder = shared_model("v3_resnet18")
     config = Path(__file__).parents[1] / "data/cases/pulc_thresh.yaml"
-    verdict = verify(deploy.export(folder, tmp_path / "model.onnx", config=config), folder)
-    assert verdict.passed and "1 of 1 top-1" in verdict.lines[1], verdict.lines
+    result = verify(deploy.export(folder, tmp_path / "model.onnx", config=config), folder)
+    assert result.passed and "1 of 1 top-1" in result.lines[1], result.lines
 
 
 def test_another_model_is_explained(demo_onnx, shared_model):
-    with pytest.raises(deploy.ModelError, match="not one model"):
+    with pytest.raises(deploy.ModelError, match="not the same model"):
         verify(demo_onnx, shared_model("v1_mobilenetv2"))
 
 
 def test_saturated_scores_are_excused_only_as_ties_at_the_limit(shared, shared_model, exported):
     name = "v2_ppyolo_tiny"
-    verdict = verify(exported(name), shared_model(name), shared / "coco/val/000000000632.jpg")
-    assert verdict.passed and "excused as tied at a limit" in verdict.lines[0], verdict.lines
+    result = verify(exported(name), shared_model(name), shared / "coco/val/000000000632.jpg")
+    assert result.passed and "excused as tied at a limit" in result.lines[0], result.lines
 
 
 def test_an_int8_file_of_a_float_model_need_only_be_near(demo_onnx, demo_folder, scene, tmp_path):
@@ -108,9 +108,9 @@ def test_an_int8_file_of_a_float_model_need_only_be_near(demo_onnx, demo_folder,
         cv2.imwrite(str(tmp_path / f"{index}.png"), np.rot90(cv2.imread(str(scene)), index))
     small = tmp_path / "small.xml"
     quantize(demo_onnx, tmp_path, small, max_loss=1)
-    verdict = verify(small, demo_folder)
+    result = verify(small, demo_folder)
     assert (
-        verdict.lines[-1] == "Near Paddle on 1 picture." and "need only be near" in verdict.lines[2]
+        result.lines[-1] == "Near Paddle on 1 picture." and "need only be near" in result.lines[2]
     )
 
     with pytest.MonkeyPatch.context() as patch:

@@ -31,9 +31,9 @@ def export(yolo, folder, **changes):
 def test_a_preset_with_other_statistics_fails(shared_model, tmp_path, caplog):
     folder = shared_model("trained_yolov3_coco")
     path = deploy.export(folder, tmp_path / "a.onnx", 320, config="yolov3_coco")
-    verdict = verify(path, folder)
-    assert not verdict.passed and "other pre-processing" in verdict.lines[-1]
-    for text in (caplog.text, "\n".join(verdict.lines)):
+    result = verify(path, folder)
+    assert not result.passed and "other pre-processing" in result.lines[-1]
+    for text in (caplog.text, "\n".join(result.lines)):
         assert "mean in grey levels: [123.675, 116.28, 103.53], where the config has [0, 0" in text
         assert "class 3 is 'motorcycle' for 'motorbike'" in text
 
@@ -69,16 +69,16 @@ def test_a_lost_threshold_is_told(yolo, tmp_path, caplog):
 
 def test_swapped_labels_are_listed(yolo, tmp_path):
     a, b, c = Yolo.labels
-    verdict = verify(deploy.export(yolo, tmp_path / "a.onnx", labels=[b, a, c]), yolo)
-    assert verdict.passed
-    assert f"  labels: class 0 is {b!r} for {a!r}; class 1 is {a!r} for {b!r}" in verdict.lines
+    result = verify(deploy.export(yolo, tmp_path / "a.onnx", labels=[b, a, c]), yolo)
+    assert result.passed
+    assert f"  labels: class 0 is {b!r} for {a!r}; class 1 is {a!r} for {b!r}" in result.lines
 
 
 @pytest.mark.parametrize("options", [{"size": (96, 32)}, {"single_input": True}])
 def test_the_folders_own_config_passes(options, yolo, tmp_path):
-    verdict = verify(deploy.export(yolo, tmp_path / "a.onnx", **options), yolo)
-    assert verdict.passed and "The pre-processing is that of infer_cfg.yml." in verdict.lines
-    assert not any("departs" in line for line in verdict.lines)
+    result = verify(deploy.export(yolo, tmp_path / "a.onnx", **options), yolo)
+    assert result.passed and "The pre-processing is that of infer_cfg.yml." in result.lines
+    assert not any("departs" in line for line in result.lines)
 
 
 def test_a_version_1_card_that_fills_its_canvas_only_has_another_size(tmp_path):

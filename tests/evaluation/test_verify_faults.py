@@ -12,7 +12,7 @@ from onnx import numpy_helper
 
 import deploy
 from deploy.backend.stages import graph
-from deploy.evaluation.verify import verdict as verdicts, verify
+from deploy.evaluation.verify import verifier, verify
 from deploy.loading import predictor_for
 from tests.helpers import drop_checksum, run_deploy
 from tests.paddle_programs import quantised_detector_folder
@@ -22,7 +22,7 @@ from tests.paddle_programs import quantised_detector_folder
 def untuned(monkeypatch, tmp_path):
     """With a cache of its own, which keeps a planted fault from other tests."""
     monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(verdicts, "predictor_for", partial(predictor_for, tune=False))
+    monkeypatch.setattr(verifier, "predictor_for", partial(predictor_for, tune=False))
 
 
 def corrupted(source, path, which):
@@ -63,15 +63,15 @@ def test_a_weight(demo_onnx, demo_folder, tmp_path):
 
 def test_a_weight_of_a_protobuf_model(shared_model, exported, tmp_path):
     path, tensor = corrupted(exported("v1_mobilenetv2"), tmp_path / "bad.onnx", 20)
-    verdict = verify(path, shared_model("v1_mobilenetv2"))
-    assert not verdict.passed and tensor in verdict.lines[-1]
+    result = verify(path, shared_model("v1_mobilenetv2"))
+    assert not result.passed and tensor in result.lines[-1]
 
 
 def test_a_weight_of_a_quantised_model(tmp_path):
     folder = quantised_detector_folder(tmp_path)
     path, _ = corrupted(deploy.export(folder, tmp_path / "m.onnx"), tmp_path / "bad.onnx", 1)
-    verdict = verify(path, folder)
-    assert not verdict.passed and ".quantized.dequantized" in verdict.lines[-1], verdict.lines
+    result = verify(path, folder)
+    assert not result.passed and ".quantized.dequantized" in result.lines[-1], result.lines
 
 
 def test_a_higher_score_threshold(shared, shared_model, tmp_path):
@@ -88,9 +88,9 @@ def test_a_higher_score_threshold(shared, shared_model, tmp_path):
     (tmp_path / "skier").mkdir()
     shutil.copy(shared / "coco/val/000000000785.jpg", tmp_path / "skier")
     path = deploy.export(with_threshold(0.9), tmp_path / "model.onnx")
-    verdict = verify(path, with_threshold(0.5), tmp_path / "skier")
-    assert not verdict.passed and "in its NMS" in verdict.lines[-1]
-    assert all("1 of 2 boxes matched" in line for line in verdict.lines[:2]), verdict.lines
+    result = verify(path, with_threshold(0.5), tmp_path / "skier")
+    assert not result.passed and "in its NMS" in result.lines[-1]
+    assert all("1 of 2 boxes matched" in line for line in result.lines[:2]), result.lines
 
 
 def changed(found, row, **columns):
@@ -118,16 +118,16 @@ FAINT_FAULTS = {
 @pytest.mark.parametrize("fault", BOX_FAULTS | FAINT_FAULTS)
 def test_a_box(fault, demo_onnx, demo_folder, monkeypatch):
     plant(monkeypatch, deploy.Detector, (BOX_FAULTS | FAINT_FAULTS)[fault])
-    verdict = verify(demo_onnx, demo_folder)
-    assert not verdict.passed and "reading the result" in verdict.lines[-1], verdict.lines
+    result = verify(demo_onnx, demo_folder)
+    assert not result.passed and "reading the result" in result.lines[-1], result.lines
 
 
 @pytest.mark.parametrize("fault", BOX_FAULTS)
 def test_a_box_of_a_quantised_model(fault, tmp_path, monkeypatch):
     folder = quantised_detector_folder(tmp_path)
     plant(monkeypatch, deploy.Detector, BOX_FAULTS[fault])
-    verdict = verify(deploy.export(folder, tmp_path / "model.onnx"), folder)
-    assert not verdict.passed, verdict.lines
+    result = verify(deploy.export(folder, tmp_path / "model.onnx"), folder)
+    assert not result.passed, result.lines
 
 
 @pytest.mark.parametrize(
@@ -138,8 +138,8 @@ def test_a_box_of_a_quantised_model(fault, tmp_path, monkeypatch):
     ],
 )
 def test_a_stage_of_the_fast_path(right, wrong, stage, demo_onnx, demo_folder, tmp_path):
-    verdict = verify(with_card_changed(demo_onnx, tmp_path / "bad.onnx", right, wrong), demo_folder)
-    assert not verdict.passed and stage in verdict.lines[-1], verdict.lines
+    result = verify(with_card_changed(demo_onnx, tmp_path / "bad.onnx", right, wrong), demo_folder)
+    assert not result.passed and stage in result.lines[-1], result.lines
 
 
 @pytest.mark.parametrize("name", [None, "v3_picodet_s", "v1_fastscnn", "v3_embedding"])
@@ -153,8 +153,8 @@ def test_the_network_of_the_fast_path(name, demo_onnx, demo_folder, request, mon
         return take_pixels(old, steps.model_copy(update={"mean": [0.0] * 3}))
 
     monkeypatch.setattr(graph, "_take_pixels", unshifted)
-    verdict = verify(model, folder)
-    assert not verdict.passed and "in the network" in verdict.lines[-1], verdict.lines
+    result = verify(model, folder)
+    assert not result.passed and "in the network" in result.lines[-1], result.lines
 
 
 def test_a_region_of_a_mask(shared_model, exported, monkeypatch):
@@ -164,14 +164,14 @@ def test_a_region_of_a_mask(shared_model, exported, monkeypatch):
         return result
 
     plant(monkeypatch, deploy.Segmenter, patched)
-    verdict = verify(exported("trained_humanseg_lite"), shared_model("trained_humanseg_lite"))
-    assert not verdict.passed and "99.7" in verdict.lines[1], verdict.lines
+    result = verify(exported("trained_humanseg_lite"), shared_model("trained_humanseg_lite"))
+    assert not result.passed and "99.7" in result.lines[1], result.lines
 
 
 def test_the_best_class(shared_model, exported, monkeypatch):
     plant(monkeypatch, deploy.Classifier, lambda found: found[::-1])
-    verdict = verify(exported("trained_ppocr_cls"), shared_model("trained_ppocr_cls"))
-    assert not verdict.passed and "0 of 1 top-1" in verdict.lines[1], verdict.lines
+    result = verify(exported("trained_ppocr_cls"), shared_model("trained_ppocr_cls"))
+    assert not result.passed and "0 of 1 top-1" in result.lines[1], result.lines
 
 
 @pytest.mark.parametrize(
@@ -184,6 +184,6 @@ def test_the_best_class(shared_model, exported, monkeypatch):
 def test_either_half_among_tied_scores(right, wrong, stage, shared_model, exported, tmp_path):
     name = "v1_ppyolo_r50_dcn"
     path = with_card_changed(exported(name), tmp_path / "bad.onnx", right, wrong)
-    verdict = verify(path, shared_model(name))
-    assert not verdict.passed and "100 of 100" in verdict.lines[0], verdict.lines
-    assert stage in verdict.lines[-1]
+    result = verify(path, shared_model(name))
+    assert not result.passed and "100 of 100" in result.lines[0], result.lines
+    assert stage in result.lines[-1]

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.evaluation.verify.comparison import Comparison, weigh
-from deploy.evaluation.verify.detection.comparison import BoxComparison
-from deploy.evaluation.verify.detection.pairing import Limits, pair
-from deploy.evaluation.verify.embedding import VectorComparison
+from deploy.evaluation.verify.comparison import Comparison, add_noisy_runs
+from deploy.evaluation.verify.tasks.detection.comparison import BoxComparison
+from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits, pair
+from deploy.evaluation.verify.tasks.embedding import VectorComparison
 from deploy.tasks.base.result import Result
 from tests.helpers import assert_same_rows, rows_of
 
@@ -23,7 +23,7 @@ def boxes(*rows):
 
 
 def counts(ours, theirs, keep_top_k=100, threshold=0.01):
-    limits = Limits.of([{"keep_top_k": keep_top_k, "score_threshold": threshold}])
+    limits = NmsLimits.of([{"keep_top_k": keep_top_k, "score_threshold": threshold}])
     pairing = pair(boxes(*ours), boxes(*theirs), limits)
     return pairing.paired, pairing.excused, pairing.missed
 
@@ -61,7 +61,7 @@ def test_the_tests_own_check_excuses_no_row(wrong):
 def weighed(kind, ours, clean, noisy, *options):
     """Whether it passes, and how many runs with noise that took."""
     comparison, number = kind(ours, itemgetter("y"), {"y": clean}, *options), count()
-    weigh([comparison], ({"y": noisy[i % len(noisy)]} for i in number), is_thorough=True)
+    add_noisy_runs([comparison], ({"y": noisy[i % len(noisy)]} for i in number), is_thorough=True)
     return comparison.passed, next(number)
 
 
@@ -91,7 +91,7 @@ def test_a_tensor_may_be_twice_as_far_as_paddle_is_from_itself(ours, paddles, ex
 )
 def test_one_unsteady_box_excuses_no_other_fault(ours, passes):
     runs = [boxes(BEST, (left, 0.6), (60, 0.5)) for left in (20, 21, 20, 20, 20, 20, 20, 20, 20)]
-    assert weighed(BoxComparison, boxes(*ours), runs[0], runs[1:], Limits())[0] == passes
+    assert weighed(BoxComparison, boxes(*ours), runs[0], runs[1:], NmsLimits())[0] == passes
 
 
 def test_an_unknown_kind_of_result_is_an_error():
@@ -104,6 +104,6 @@ def test_an_unknown_kind_of_result_is_an_error():
 
 @pytest.mark.parametrize(("left", "expected"), [(20, (2, 0)), (25, (0, 2))])
 def test_saturated_boxes_are_ties_only_if_they_are_paddles_candidates(left, expected):
-    limits = Limits(frozenset([2]), candidates=boxes((0, 1), (20, 1), (40, 1), (60, 1)))
+    limits = NmsLimits(frozenset([2]), candidates=boxes((0, 1), (20, 1), (40, 1), (60, 1)))
     pairing = pair(boxes((0, 1), (left, 1)), boxes((40, 1), (60, 1)), limits)
     assert (pairing.excused, pairing.missed) == expected

@@ -11,7 +11,7 @@ import pytest
 
 import deploy
 from deploy.converter.readouts import reader_of
-from deploy.evaluation.quality import quality_of
+from deploy.evaluation.verify.tasks import criteria_of
 from deploy.task_table import TASKS
 from deploy.tasks import predictor_class
 from tests.helpers import run_deploy, run_python
@@ -86,7 +86,7 @@ def test_a_release_without_it_says_so(workplace):
 def test_every_task_has_all_its_parts(task):
     assert predictor_class(task).task == task
     assert predictor_class(task) is getattr(deploy, TASKS[task].predictor)
-    assert callable(reader_of(task).read) and 0 < quality_of(task).most_disagreement < 1
+    assert callable(reader_of(task).read) and 0 < criteria_of(task).most_disagreement < 1
     assert f"{TASKS[task].result} as {TASKS[task].result}" in (SOURCE / "__init__.py").read_text()
 
 

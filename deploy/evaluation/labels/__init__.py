@@ -1,1 +1,1 @@
-"""Label files, in each format."""
+"""Reading labels. There is a module for each format."""

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from deploy.errors import InputError
-from deploy.evaluation.labels.pairing import match_categories, picture_named
+from deploy.evaluation.labels.matching import match_categories, picture_named
 from deploy.media.sources import pictures_in
 from deploy.support.files import read_text
+from deploy.support.wording import counted
 
 
 def read_class_folders(images: Path, labels: list[str]) -> tuple[dict[Path, str], dict[str, int]]:
@@ -13,8 +14,8 @@ def read_class_folders(images: Path, labels: list[str]) -> tuple[dict[Path, str]
     places = {path: path.relative_to(images).parts for path in pictures_in(images)}
     if loose := [path for path, parts in places.items() if len(parts) < 2]:
         raise InputError(
-            f"{loose[0]} is in no class folder. Use one folder a class, as in {images}/cat/1.jpg, "
-            "or give a list of pictures and classes as --annotations."
+            f"{loose[0]} is in no class folder. Use a folder for each class, as in "
+            f"{images}/cat/1.jpg, or give a list of pictures and classes as --annotations."
         )
     # Shorter numbers first, so that folders named 2 and 10 keep their order.
     folders = sorted(
@@ -36,7 +37,8 @@ def read_list(
         if len(words) < 2 or not words[1].isdecimal() or len(words[1]) > 9:
             raise InputError(f"{place}: give a picture, a space, and the number of its one class")
         if (class_id := int(words[1])) >= len(labels):
-            raise InputError(f"{place}: the model has {len(labels)} classes, counted from 0")
+            classes_in_all = counted(len(labels), "class", "classes")
+            raise InputError(f"{place}: the model has {classes_in_all}, counted from 0")
         if classes.setdefault(picture_named(images, words[0].strip('"')), class_id) != class_id:
             raise InputError(f"{place}: {words[0]} was given another class before")
     if not classes:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from deploy.errors import InputError
-from deploy.evaluation.labels.labelme import read_page
-from deploy.evaluation.labels.pairing import plain_name
+from deploy.evaluation.labels.labelme import read_labelme_file
+from deploy.evaluation.labels.matching import plain_name
 from deploy.media.pictures.decoding import upright_size
 
 UNLABELLED = 255
@@ -28,15 +28,15 @@ def read_mask(path: Path) -> NDArray[np.int64]:
 
 def paint_shapes(path: Path, picture: Path, labels: list[str]) -> NDArray[np.int64]:
     """As LabelMe does: on class 0, each over those before it."""
-    page, size = read_page(path), upright_size(picture)
-    if page.width and (page.width, page.height) != size:
-        stated = f"{page.width}×{page.height}"
+    content, size = read_labelme_file(path), upright_size(picture)
+    if content.width and (content.width, content.height) != size:
+        stated = f"{content.width}×{content.height}"
         raise InputError(f"{picture} is {size[0]}×{size[1]}, but {path} labels it at {stated}")
     classes = {"background": 0, "ignore": UNLABELLED} | {
         plain_name(x): i for i, x in enumerate(labels)
     }
     pen = ImageDraw.Draw(mask := Image.new("I", size))
-    for shape in page.shapes:
+    for shape in content.shapes:
         if (class_id := classes.get(plain_name(shape.label))) is None:
             raise InputError(
                 f"{path} has {shape.label!r}, which is not among the model's labels. Export it "

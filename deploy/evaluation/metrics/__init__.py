@@ -1,1 +1,1 @@
-"""Each task's accuracy against labels."""
+"""Accuracy against labels. A task's module has its name, and names its class `METRIC`."""

@@ -1,4 +1,4 @@
-"""What the tasks' measures of accuracy share."""
+"""What every task's metric has, and the figures that it gives."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,10 +20,10 @@ class Accuracy:
     overall: dict[str, float | None]
     by_class: dict[str, dict[str, float | None]]
     pictures: int
-    idle: tuple[str, ...] = ()  # figures that could only be 1, which no table shows
+    trivial: tuple[str, ...] = ()  # figures that could only be 1, which no table shows
 
     def shown(self, figures: dict[str, float | None]) -> dict[str, float | None]:
-        return {name: value for name, value in figures.items() if name not in self.idle}
+        return {name: value for name, value in figures.items() if name not in self.trivial}
 
     @property
     def headline(self) -> tuple[str, float]:
@@ -32,7 +32,10 @@ class Accuracy:
 
 
 class Metric:
-    """Labelled pictures, and how a model's results on them are scored."""
+    """Labelled pictures, and how a model's results on them are scored.
+
+    A subclass is made from the pictures' folder, the annotations, and the model's labels.
+    """
 
     pictures: list[Path]
 

@@ -1,4 +1,4 @@
-"""Top-1 and top-5."""
+"""A classifier's top-1 and top-5 accuracy."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +18,7 @@ class ClassMetric(Metric):
             else read_class_folders(annotations or images, labels)
         )
         self.pictures = list(self._names)
-        self._idle = ("top5",) if len(labels) <= 5 else ()
+        self._trivial = ("top5",) if len(labels) <= 5 else ()
 
     def class_of(self, picture: Path) -> int:
         return self._class_of[self._names[picture]]
@@ -42,5 +42,8 @@ class ClassMetric(Metric):
             figures(slice(None)),
             {name: figures(rows) for name, rows in rows_of.items()},
             len(names),
-            self._idle,
+            self._trivial,
         )
+
+
+METRIC = ClassMetric

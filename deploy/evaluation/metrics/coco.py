@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from deploy.errors import InputError
-from deploy.evaluation.labels.boxes.truth import BoxTruth
+from deploy.evaluation.labels.ground_truth import GroundTruth
 from deploy.evaluation.metrics.base import mean_defined
 from deploy.geometry import polygons
 from deploy.media.pictures.decoding import upright_size
 from deploy.support.extras import require
 
-Entry = dict[str, Any]
+CocoEntry = dict[str, Any]
 
 
-def entry(image: int, category: int, box: list[float], area: float, **more: Any) -> Entry:
+def entry(image: int, category: int, box: list[float], area: float, **more: Any) -> CocoEntry:
     return {
         "image_id": image,
         "category_id": category,
@@ -27,8 +27,8 @@ def entry(image: int, category: int, box: list[float], area: float, **more: Any)
     } | more
 
 
-def check_sizes(truth: BoxTruth, annotations: Path) -> None:
-    for picture, stated in truth.sizes.items():
+def check_sizes(ground_truth: GroundTruth, annotations: Path) -> None:
+    for picture, stated in ground_truth.sizes.items():
         if (size := upright_size(picture)) != stated:
             cause = "turned, as by its EXIF tag," if size == stated[::-1] else "resized or cropped"
             raise InputError(
@@ -38,10 +38,10 @@ def check_sizes(truth: BoxTruth, annotations: Path) -> None:
             )
 
 
-def _rotated_iou(expected: list[Entry], found: list[Entry]) -> Callable[[int, int], Any]:
+def _rotated_iou(expected: list[CocoEntry], found: list[CocoEntry]) -> Callable[[int, int], Any]:
     """For a picture and a category: a row for each box, from the surest, and a column a label."""
-    labels: dict[tuple[int, ...], list[Entry]] = defaultdict(list)
-    boxes: dict[tuple[int, ...], list[Entry]] = defaultdict(list)
+    labels: dict[tuple[int, ...], list[CocoEntry]] = defaultdict(list)
+    boxes: dict[tuple[int, ...], list[CocoEntry]] = defaultdict(list)
     for groups, entries in (labels, expected), (boxes, sorted(found, key=lambda x: -x["score"])):
         for each in entries:
             groups[each["image_id"], each["category_id"]].append(each)
@@ -55,20 +55,20 @@ def _rotated_iou(expected: list[Entry], found: list[Entry]) -> Callable[[int, in
     return table
 
 
-class Scorer:
-    def __init__(self, truth: BoxTruth) -> None:
-        self._coco, self._categories = require("faster_coco_eval", "eval"), truth.categories
+class CocoScorer:
+    def __init__(self, ground_truth: GroundTruth) -> None:
+        self._coco, self._categories = require("faster_coco_eval", "eval"), ground_truth.categories
 
     def precision(
         self,
         pictures: Sequence[Path],
-        expected: list[Entry],
-        found: list[Entry],
+        expected: list[CocoEntry],
+        found: list[CocoEntry],
         kind: str,
         sigmas: list[float] | None = None,
     ) -> np.ndarray:
         """By overlap, recall, category and size. An entry's picture is a place in `pictures`."""
-        images: list[Entry] = [{"id": image} for image in range(len(pictures))]
+        images: list[CocoEntry] = [{"id": image} for image in range(len(pictures))]
         for image, picture in zip(images, pictures if kind == "segm" else (), strict=False):
             image["width"], image["height"] = upright_size(picture)
         sets = (self._dataset(images, entries) for entries in (expected, found))
@@ -104,7 +104,7 @@ class Scorer:
             for i, name in enumerate(self._categories)
         }
 
-    def _dataset(self, images: list[Entry], entries: Iterable[Entry]) -> Any:
+    def _dataset(self, images: list[CocoEntry], entries: Iterable[CocoEntry]) -> Any:
         return self._coco.COCO(
             {
                 "images": images,

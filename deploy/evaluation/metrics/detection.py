@@ -1,4 +1,4 @@
-"""COCO AP."""
+"""COCO's average precision, for boxes, rotated boxes and instance masks."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from deploy.errors import InputError
-from deploy.evaluation.labels.boxes import KINDS, read_boxes
-from deploy.evaluation.labels.boxes.coco import checked_mask
-from deploy.evaluation.labels.boxes.truth import Box, BoxTruth
-from deploy.evaluation.labels.pairing import match_categories, plain_name
+from deploy.evaluation.labels.boxes import FORMATS, read_boxes
+from deploy.evaluation.labels.coco import checked_mask
+from deploy.evaluation.labels.ground_truth import GroundTruth, LabelledBox
+from deploy.evaluation.labels.matching import match_categories, plain_name
 from deploy.evaluation.metrics.base import Accuracy, Metric, mean_defined, required
-from deploy.evaluation.metrics.coco import Entry, Scorer, check_sizes, entry
+from deploy.evaluation.metrics.coco import CocoEntry, CocoScorer, check_sizes, entry
 from deploy.geometry import polygons
+from deploy.support.wording import counted
 from deploy.tasks.base.result import names_of
 from deploy.tasks.detection.result import Detections
 
@@ -22,23 +23,25 @@ log = logging.getLogger(__name__)
 _COCO_KEYS = ("AP", "AP50", "AP75", "AP_small", "AP_medium", "AP_large")
 
 
-def _as_rotated(upright: Entry, corners: np.ndarray) -> Entry:
+def _as_rotated(upright: CocoEntry, corners: np.ndarray) -> CocoEntry:
     return dict(upright, corners=corners.tolist(), area=float(polygons.area(corners)))
 
 
-def _upright(box: Box) -> np.ndarray:
+def _upright(box: LabelledBox) -> np.ndarray:
     x, y, width, height = box.xywh
     return polygons.upright(np.array([x, y, x + width, y + height]))
 
 
-def _categories_by_class(truth: BoxTruth, labels: list[str]) -> dict[int, int]:
-    places = list(range(len(truth.categories)))
+def _categories_by_class(ground_truth: GroundTruth, labels: list[str]) -> dict[int, int]:
+    places = list(range(len(ground_truth.categories)))
     if len(places) != len(labels):
         # Labelling tools add a background, or a parent of all categories, that no box has.
-        used = {box.category for boxes in truth.boxes.values() for box in boxes}
+        used = {box.category for boxes in ground_truth.boxes.values() for box in boxes}
         known = set(map(plain_name, labels))
-        places = [i for i in places if i in used or plain_name(truth.categories[i]) in known]
-    classes = match_categories([truth.categories[i] for i in places], labels, truth.is_ordered)
+        places = [i for i in places if i in used or plain_name(ground_truth.categories[i]) in known]
+    classes = match_categories(
+        [ground_truth.categories[i] for i in places], labels, ground_truth.is_ordered
+    )
     return dict(zip(classes, places, strict=True))
 
 
@@ -46,35 +49,35 @@ class BoxMetric(Metric):
     """A model with masks gets their AP too, under the same names with `mask_` before them."""
 
     def __init__(self, images: Path, annotations: Path | None, labels: list[str]) -> None:
-        self._annotations = required(annotations, KINDS)
-        self._truth = read_boxes(self._annotations, images, labels)
-        self._scorer = Scorer(self._truth)
-        if not any(self._truth.boxes.values()):
+        self._annotations = required(annotations, FORMATS)
+        self._ground_truth = read_boxes(self._annotations, images, labels)
+        self._scorer = CocoScorer(self._ground_truth)
+        if not any(self._ground_truth.boxes.values()):
             raise InputError(f"{annotations} holds no boxes")
-        check_sizes(self._truth, self._annotations)
-        self._category_of = _categories_by_class(self._truth, labels)
+        check_sizes(self._ground_truth, self._annotations)
+        self._category_of = _categories_by_class(self._ground_truth, labels)
         self._class_of = {category: i for i, category in self._category_of.items()}
-        self.pictures, self._labels = list(self._truth.boxes), labels
+        self.pictures, self._labels = list(self._ground_truth.boxes), labels
         self._has_outlines = any(box.segmentation for _, box in self._labelled())
-        self._said: set[str] = set()
+        self._warned: set[str] = set()
 
     def is_rotated(self, found: Detections) -> bool:
         """Whether it is scored by rotated IoU, for which the labels too must have an angle."""
         if found.corners is not None and not self._has_outlines:
-            self._say(
+            self._warn_once(
                 f"{self._annotations} has only upright boxes, so the model's rotated boxes are "
                 "scored by the upright boxes round them, and their angles are not judged. For "
                 "rotated IoU, give DOTA text, YOLO-OBB text, or polygons in COCO or LabelMe JSON."
             )
         return found.corners is not None and self._has_outlines
 
-    def _say(self, words: str) -> None:
+    def _warn_once(self, words: str) -> None:
         """Once, though quantising scores many times."""
-        if words not in self._said:
-            self._said.add(words)
+        if words not in self._warned:
+            self._warned.add(words)
             log.warning("%s", words)
 
-    def _corners(self, box: Box, picture: Path) -> np.ndarray:
+    def _corners(self, box: LabelledBox, picture: Path) -> np.ndarray:
         if box.segmentation:
             points = self._scorer.points_of(checked_mask(box.segmentation, picture))
             if len(points):
@@ -85,9 +88,9 @@ class BoxMetric(Metric):
         """The annotations say nothing of the others."""
         return found[np.isin(found.class_id, list(self._category_of))]
 
-    def truth(self, picture: Path, is_rotated: bool) -> tuple[Detections, Detections]:
+    def ground_truth(self, picture: Path, is_rotated: bool) -> tuple[Detections, Detections]:
         """Its objects, and its crowds. They have no score."""
-        boxes = self._truth.boxes[picture]
+        boxes = self._ground_truth.boxes[picture]
         xywh = np.array([box.xywh for box in boxes], np.float32).reshape(-1, 4)
         class_id = np.array([self._class_of[box.category] for box in boxes], np.int64)
         xyxy, scores = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]), xywh[:, 0] * np.nan
@@ -99,8 +102,8 @@ class BoxMetric(Metric):
         return both[~is_crowd], both[is_crowd]
 
     def score(self, results: Iterable[Detections]) -> Accuracy:
-        boxes: list[Entry] = []
-        masks: list[Entry] = []
+        boxes: list[CocoEntry] = []
+        masks: list[CocoEntry] = []
         has_masks = is_rotated = False
         for image, found in enumerate(results):
             found = self.of_known_classes(found)
@@ -111,7 +114,9 @@ class BoxMetric(Metric):
                 dict(each, segmentation=patch.rle(), area=patch.area)
                 for each, patch in zip(own, patches or [], strict=False)
             ]
-        accuracy = Accuracy({}, {name: {} for name in self._truth.categories}, len(self.pictures))
+        accuracy = Accuracy(
+            {}, {name: {} for name in self._ground_truth.categories}, len(self.pictures)
+        )
         expected = self._expected()
         if is_rotated:
             corners = (self._corners(box, self.pictures[i]) for i, box in self._labelled())
@@ -121,34 +126,38 @@ class BoxMetric(Metric):
             self._add(accuracy, "mask_", "segm", outlined, masks)
         return accuracy
 
-    def _entries(self, image: int, found: Detections) -> Iterator[Entry]:
+    def _entries(self, image: int, found: Detections) -> Iterator[CocoEntry]:
         for (x1, y1, x2, y2), score, class_id in zip(
             found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist(), strict=True
         ):
             box = [x1, y1, x2 - x1, y2 - y1]
             yield entry(image, self._category_of[class_id], box, box[2] * box[3], score=score)
 
-    def _labelled(self) -> list[tuple[int, Box]]:
-        return [(i, box) for i, path in enumerate(self.pictures) for box in self._truth.boxes[path]]
+    def _labelled(self) -> list[tuple[int, LabelledBox]]:
+        return [
+            (i, box)
+            for i, path in enumerate(self.pictures)
+            for box in self._ground_truth.boxes[path]
+        ]
 
-    def _expected(self) -> list[Entry]:
+    def _expected(self) -> list[CocoEntry]:
         return [
             entry(image, box.category, list(box.xywh), box.area, iscrowd=int(box.is_crowd))
             for image, box in self._labelled()
         ]
 
-    def _expected_masks(self) -> list[Entry]:
+    def _expected_masks(self) -> list[CocoEntry]:
         """An object without one is neither a hit nor a miss, and nor is a mask inside its box."""
         labelled = self._labelled()
         if not self._has_outlines:
-            self._say(
+            self._warn_once(
                 f"The objects in {self._annotations} have no masks, so only boxes are scored."
             )
             return []
         if lacking := sum(not box.segmentation for _, box in labelled):
-            self._say(
-                f"The masks' AP leaves out {lacking} of {len(labelled)} objects, for which "
-                f"{self._annotations} has no mask."
+            self._warn_once(
+                f"The masks' AP leaves out {counted(lacking, 'object')} of {len(labelled)}, for "
+                f"which {self._annotations} has no mask."
             )
         return [
             dict(each, segmentation=checked_mask(box.segmentation, self.pictures[image]))
@@ -158,7 +167,12 @@ class BoxMetric(Metric):
         ]
 
     def _add(
-        self, accuracy: Accuracy, prefix: str, kind: str, expected: list[Entry], found: list[Entry]
+        self,
+        accuracy: Accuracy,
+        prefix: str,
+        kind: str,
+        expected: list[CocoEntry],
+        found: list[CocoEntry],
     ) -> None:
         precision = self._scorer.precision(self.pictures, expected, found, kind)
         figures = [
@@ -171,3 +185,6 @@ class BoxMetric(Metric):
             accuracy.overall[prefix + name] = mean_defined(values)
         for name, own in self._scorer.by_class(precision, prefix).items():
             accuracy.by_class[name] |= own
+
+
+METRIC = BoxMetric

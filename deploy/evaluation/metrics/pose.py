@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from deploy.errors import InputError
-from deploy.evaluation.labels.boxes.coco import read_coco
+from deploy.evaluation.labels.coco import read_coco
 from deploy.evaluation.metrics.base import Accuracy, Metric, mean_defined, required
-from deploy.evaluation.metrics.coco import Scorer, check_sizes, entry
+from deploy.evaluation.metrics.coco import CocoScorer, check_sizes, entry
+from deploy.support.wording import counted
 from deploy.tasks.pose.result import Keypoints
 
 # How far people disagree on each kind of joint, by COCO's measurement.
@@ -32,20 +33,20 @@ def _sigma(joint: str) -> float:
 class KeypointMetric(Metric):
     def __init__(self, images: Path, annotations: Path | None, labels: list[str]) -> None:
         self._annotations = required(annotations, "COCO JSON with keypoints")
-        self._truth = truth = read_coco(self._annotations, images)
+        self._ground_truth = ground_truth = read_coco(self._annotations, images)
         self.people = {
             picture: [box for box in boxes if any(box.keypoints[2::3]) and not box.is_crowd]
-            for picture, boxes in truth.boxes.items()
+            for picture, boxes in ground_truth.boxes.items()
         }
         self.pictures = [picture for picture, people in self.people.items() if people]
         if not self.pictures:
             raise InputError(f"{annotations} holds no keypoints")
-        check_sizes(truth, self._annotations)
-        self._scorer = Scorer(truth)
+        check_sizes(ground_truth, self._annotations)
+        self._scorer = CocoScorer(ground_truth)
 
     def joint_names(self, count: int) -> list[str]:
         """The file's, unless it only numbers them."""
-        stated = self._truth.joints
+        stated = self._ground_truth.joints
         if len(stated) == count and not all(map(str.isdecimal, stated)):
             return stated
         return _COCO_JOINTS if count == len(_COCO_JOINTS) else [f"joint {i}" for i in range(count)]
@@ -64,8 +65,8 @@ class KeypointMetric(Metric):
         for box in self.people[picture]:
             if len(box.keypoints) != 3 * found.xy.shape[1]:
                 raise InputError(
-                    f"{self._annotations} has {len(box.keypoints) // 3} keypoints for an "
-                    f"object in {picture.name}, but the model gives {found.xy.shape[1]}"
+                    f"{self._annotations} has {counted(len(box.keypoints) // 3, 'keypoint')} for "
+                    f"an object in {picture.name}, but the model gives {found.xy.shape[1]}"
                 )
         return found
 
@@ -80,16 +81,8 @@ class KeypointMetric(Metric):
                 score = float(heat[heat > _VISIBLE].mean()) if heat.max() > _VISIBLE else 0.0
                 keypoints = np.column_stack([xy, heat]).ravel().tolist()
                 bounds = [*near.tolist(), *size.tolist()]
-                found.append(
-                    entry(
-                        image,
-                        box.category,
-                        bounds,
-                        float(size.prod()),
-                        score=score,
-                        keypoints=keypoints,
-                    )
-                )
+                person = entry(image, box.category, bounds, float(size.prod()))
+                found.append(dict(person, score=score, keypoints=keypoints))
         expected = [
             entry(
                 image, box.category, list(box.xywh), box.area, iscrowd=int(box.is_crowd),
@@ -97,7 +90,7 @@ class KeypointMetric(Metric):
                 num_keypoints=int(np.count_nonzero(box.keypoints[2::3])),
             )
             for image, picture in enumerate(self.pictures)
-            for box in self._truth.boxes[picture]
+            for box in self._ground_truth.boxes[picture]
         ]  # fmt: skip
         sigmas = self.sigmas(joints)
         precision = self._scorer.precision(self.pictures, expected, found, "keypoints", sigmas)
@@ -108,3 +101,6 @@ class KeypointMetric(Metric):
             "AP_large": mean_defined(precision[..., 2]),
         }
         return Accuracy(overall, self._scorer.by_class(precision), len(self.pictures))
+
+
+METRIC = KeypointMetric

@@ -1,4 +1,4 @@
-"""mIoU."""
+"""A segmenter's mean IoU and pixel accuracy."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,8 +7,9 @@ import numpy as np
 
 from deploy.errors import InputError
 from deploy.evaluation.labels.masks import MASK_SUFFIXES, UNLABELLED, paint_shapes, read_mask
-from deploy.evaluation.labels.pairing import by_stem, paired
+from deploy.evaluation.labels.matching import by_stem, paired
 from deploy.evaluation.metrics.base import Accuracy, Metric, mean_defined, required
+from deploy.support.wording import counted
 from deploy.tasks.base.result import names_of
 from deploy.tasks.segmentation import Mask
 
@@ -28,7 +29,7 @@ class MaskMetric(Metric):
             for x in self._files.values()
         )
 
-    def truth(self, picture: Path) -> tuple[np.ndarray, np.ndarray]:
+    def ground_truth(self, picture: Path) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel's class, and whether it has one."""
         path = self._files[picture]
         is_shapes = path.suffix.lower() == ".json"
@@ -39,11 +40,17 @@ class MaskMetric(Metric):
 
     def confusion(self, picture: Path, result: Mask) -> np.ndarray:
         """Pixels, by label and then by prediction."""
-        path, count, (expected, known) = self._files[picture], self._count, self.truth(picture)
+        path, count, (expected, known) = (
+            self._files[picture],
+            self._count,
+            self.ground_truth(picture),
+        )
         if expected.shape != result.mask.shape:
-            raise InputError(f"{path} is {expected.shape}, but its picture is {result.mask.shape}")
+            sizes = [f"{x.shape[1]}×{x.shape[0]}" for x in (expected, result.mask)]
+            raise InputError(f"{path} is {sizes[0]}, but its picture is {sizes[1]}")
         if (largest := expected[known].max(initial=0)) >= count:
-            raise InputError(f"{path} holds class {largest}, but the model has {count} classes")
+            classes = counted(count, "class", "classes")
+            raise InputError(f"{path} holds class {largest}, but the model has {classes}")
         pairs = expected[known] * count + result.mask[known]
         return np.bincount(pairs, minlength=count**2).reshape(count, count)
 
@@ -66,3 +73,6 @@ class MaskMetric(Metric):
         }
         overall = {"mIoU": mean_defined(iou), "pixel_accuracy": float(hits.sum() / table.sum())}
         return Accuracy(overall, by_class, len(self.pictures))
+
+
+METRIC = MaskMetric

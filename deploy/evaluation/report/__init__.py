@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from deploy.evaluation.metrics.base import Accuracy
+from deploy.evaluation.report.error_analysis import ErrorAnalysis
 from deploy.evaluation.report.page import page
-from deploy.evaluation.report.review import Review
 from deploy.evaluation.report.tables import Tables
 from deploy.media.pictures.decoding import Pixels, save
 from deploy.support.atomic import atomic_write
@@ -19,23 +19,23 @@ _LONGEST_SIDE, _GAP = 800, 8
 _OWN_PICTURE = re.compile(r"mistake-\d{2,3}\.jpg")
 
 
-def write_report(folder: Path, model: str, accuracy: Accuracy, review: Review) -> Path:
-    tables = Tables(review)
+def write_report(folder: Path, model: str, accuracy: Accuracy, analysis: ErrorAnalysis) -> Path:
+    tables = Tables(analysis)
     for name, rows in tables.as_rows(accuracy).items():
         _write(folder / f"{name}.csv", map(csv_line, rows), "utf-8-sig")  # Excel needs the mark
     shown = {f"mistake-{i:02}.jpg": x for i, x in enumerate(tables.pictured(), 1)}
     for name, mistake in shown.items():
-        save(folder / name, _side_by_side(*review.drawings(mistake.picture)))
+        save(folder / name, _side_by_side(*analysis.drawings(mistake.picture)))
     for earlier in folder.iterdir():
         if _OWN_PICTURE.fullmatch(earlier.name) and earlier.name not in shown:
             earlier.unlink()
-    _write(path := folder / "index.html", page(model, accuracy, review, tables, shown), "utf-8")
+    _write(path := folder / "index.html", page(model, accuracy, analysis, tables, shown), "utf-8")
     return path
 
 
 def _write(path: Path, lines: Iterable[str], encoding: str) -> None:
-    with atomic_write(path) as draft:
-        draft.write_text("".join(f"{line}\n" for line in lines), encoding, "backslashreplace")
+    with atomic_write(path) as temporary:
+        temporary.write_text("".join(f"{line}\n" for line in lines), encoding, "backslashreplace")
 
 
 def _side_by_side(left: Pixels, right: Pixels) -> Pixels:

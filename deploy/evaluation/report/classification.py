@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from deploy.card.readouts import ClassificationReadout
-from deploy.evaluation.report.review import Mistake, Review
+from deploy.evaluation.report.error_analysis import ErrorAnalysis, Mistake
 from deploy.media.drawing import draw_legend
 from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import Predictor, runner_of
@@ -13,7 +13,7 @@ from deploy.tasks.classification import Classes
 _FAINTEST = 0.01  # so that a thousand classes do not keep a thousand scores for each picture
 
 
-class ClassReview(Review):
+class ClassAnalysis(ErrorAnalysis):
     unit = "pictures"
     rule = "The counts are of the top class. A curve is of its class's score against all others."
 
@@ -29,11 +29,11 @@ class ClassReview(Review):
     def add(self, picture: Path, result: Classes) -> None:
         label, top = self._metric.class_of(picture), int(result.class_id[0])
         self.confusion[label, top] += 1
-        heard = result[result.confidence >= _FAINTEST]
+        kept = result[result.confidence >= _FAINTEST]
         if self.fallback_class is not None:
             tested = result if len(result) == 2 else result[:1]
-            heard = tested[tested.class_id != self.fallback_class]
-        self._note_scores(picture, heard.class_id, heard.confidence, heard.class_id == label)
+            kept = tested[tested.class_id != self.fallback_class]
+        self._note_scores(picture, kept.class_id, kept.confidence, kept.class_id == label)
         if top != label:
             lead = result.confidence[0] - result.confidence[result.class_id == label].sum()
             words = f"{self.name(label)} taken for {self.name(top)}, at {result.confidence[0]:.2f}"
@@ -42,5 +42,8 @@ class ClassReview(Review):
 
     def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
         pixels, label = runner_of(self.predictor).decode(picture), self._metric.class_of(picture)
-        truth = draw_legend(pixels.copy(), [(label, self.name(label), "")])
-        return truth, self.predictor.predict(pixels, 0).draw(pixels)
+        ground_truth = draw_legend(pixels.copy(), [(label, self.name(label), "")])
+        return ground_truth, self.predictor.predict(pixels, 0).draw(pixels)
+
+
+ANALYSIS = ClassAnalysis

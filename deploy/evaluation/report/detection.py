@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from deploy.evaluation.report.review import Review
+from deploy.evaluation.report.error_analysis import ErrorAnalysis
 from deploy.geometry import polygons
 from deploy.geometry.overlap import area, iou, shared_sides
 from deploy.media.drawing import Sheet
@@ -21,7 +21,7 @@ _RED = 12  # the class of that colour
 Marks = tuple[Detections, list[str]]  # the boxes that are mistakes, and the kind of each
 
 
-class BoxReview(Review):
+class BoxAnalysis(ErrorAnalysis):
     unit = "objects"
     rule = _RULE.format("")
     marks = "Each mistake is framed in red and named, and the rest of its picture is dimmed."
@@ -32,24 +32,22 @@ class BoxReview(Review):
         self._marks: dict[Path, tuple[Marks, Marks]] = {}
 
     def add(self, picture: Path, result: Detections) -> None:
-        found, self._is_rotated = (
-            self._metric.of_known_classes(result),
-            self._metric.is_rotated(result),
-        )
-        truth, crowds = self._metric.truth(picture, self._is_rotated)
+        found = self._metric.of_known_classes(result)
+        self._is_rotated = self._metric.is_rotated(result)
+        ground_truth, crowds = self._metric.ground_truth(picture, self._is_rotated)
         if self._is_rotated:
             self.rule = _RULE.format("rotated ")
-            likeness = polygons.iou_table(found.outline, truth.outline)
+            likeness = polygons.iou_table(found.outline, ground_truth.outline)
             is_within = polygons.iou_table(found.outline, crowds.outline, is_crowd=True) > 0.5
         else:
             self.rule = _RULE.format("") + _NO_ANGLES * (found.corners is not None)
-            likeness = np.nan_to_num(iou(found.xyxy[:, None], truth.xyxy))
+            likeness = np.nan_to_num(iou(found.xyxy[:, None], ground_truth.xyxy))
             within = shared_sides(found.xyxy[:, None], crowds.xyxy).clip(0).prod(2)
             is_within = within > area(found.xyxy)[:, None] / 2
         is_in_crowd = is_within & np.equal.outer(found.class_id, crowds.class_id)
         pairs, wrong_labels, wrong_predictions = self._match(
             picture,
-            truth.class_id,
+            ground_truth.class_id,
             found.class_id,
             found.confidence,
             likeness,
@@ -57,14 +55,16 @@ class BoxReview(Review):
             is_in_crowd.any(1),
         )
         self._note_pairs(picture, pairs)
-        self._marks[picture] = _marks(truth, wrong_labels), _marks(found, wrong_predictions)
+        self._marks[picture] = _marks(ground_truth, wrong_labels), _marks(found, wrong_predictions)
 
     def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
         pixels = runner_of(self.predictor).decode(picture)
-        truth, _ = self._metric.truth(picture, self._is_rotated)
+        ground_truth, _ = self._metric.ground_truth(picture, self._is_rotated)
         of_labels, of_predictions = self._marks[picture]
         found = self.predictor.predict(pixels)
-        return _marked(truth.draw(pixels), of_labels), _marked(found.draw(pixels), of_predictions)
+        return _marked(ground_truth.draw(pixels), of_labels), _marked(
+            found.draw(pixels), of_predictions
+        )
 
 
 def _marks(boxes: Detections, kinds: dict[int, str]) -> Marks:
@@ -84,3 +84,6 @@ def _marked(drawing: Pixels, marks: Marks) -> Pixels:
         sheet.line(corners, _RED, is_closed=True)
         sheet.tag(corners[:, 0].min(), corners[:, 1].max(), _RED, kind, "")
     return sheet.pixels
+
+
+ANALYSIS = BoxAnalysis

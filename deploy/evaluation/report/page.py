@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from deploy.evaluation.metrics.base import Accuracy
-from deploy.evaluation.report.review import Mistake, Review
+from deploy.evaluation.report.error_analysis import ErrorAnalysis, Mistake
 from deploy.evaluation.report.tables import (
     MOST_PICTURED_CLASSES,
     MOST_PICTURES,
@@ -14,21 +14,27 @@ from deploy.evaluation.report.tables import (
     Table,
     Tables,
 )
+from deploy.support.wording import counted
 from deploy.tasks.base.predictor import runner_of
 
 _MOST_CONFUSED, _MOST_CURVES = 24, 100
 
 
 def page(
-    model: str, accuracy: Accuracy, review: Review, tables: Tables, shown: dict[str, Mistake]
+    model: str,
+    accuracy: Accuracy,
+    analysis: ErrorAnalysis,
+    tables: Tables,
+    shown: dict[str, Mistake],
 ) -> Iterator[str]:
-    title, predictor = escape(f"Where {Path(model).name} is wrong"), review.predictor
+    title, predictor = escape(f"Where {Path(model).name} is wrong"), analysis.predictor
     yield '<!doctype html><html lang="en"><meta charset="utf-8">'
     yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
     yield f'<title>{title}</title><link rel="icon" href="data:,">'
     yield f"<style>{files(__package__).joinpath('page.css').read_text('utf-8')}</style>"
     yield f"<h1>{title}</h1>"
-    yield f"<p>{accuracy.pictures} pictures, on {predictor.device} in {predictor.precision}."
+    pictures = counted(accuracy.pictures, "picture")
+    yield f"<p>{pictures}, on {predictor.device} in {predictor.precision}."
     overall = accuracy.shown(accuracy.overall)
     yield from _table([[*overall], [*overall.values()]], has_names=False)
 
@@ -36,16 +42,16 @@ def page(
     yield _heading("Each class", "classes")
     by_class = " and those by class" * bool(runner_of(predictor).selection().by_class)
     at = f" at the threshold {predictor.threshold:g}{by_class}" * runner_of(predictor).gives_objects
-    yield f"<p>These are {review.unit}{at}. {review.rule}"
+    yield f"<p>These are {analysis.unit}{at}. {analysis.rule}"
     yield "Precision is the share of predictions that are right, and recall that of labels found."
     yield from _table(tables.by_class(), class_ids=[x.class_id for x in tables.classes])
-    yield from _curves(review, tables)
+    yield from _curves(analysis, tables)
     yield from _confusion(tables)
 
     yield _heading("The worst pictures", "mistakes")
     count = len(tables.mistakes)
-    yield f"<p>{count} {'picture has' if count == 1 else 'pictures have'} mistakes."
-    yield f"The labels are on the left, and the prediction on the right. {review.marks}"
+    yield f"<p>{counted(count, 'picture has', 'pictures have')} mistakes."
+    yield f"The labels are on the left, and the prediction on the right. {analysis.marks}"
     pictured = {i for mistake in shown.values() for i in mistake.by_class}
     for x in (x for x in tables.classes if x.class_id not in pictured):
         words = (
@@ -93,13 +99,13 @@ def _table(rows: Table, has_names: bool = True, class_ids: Sequence[int] = ()) -
     yield "</table></div>"
 
 
-def _curves(review: Review, tables: Tables) -> Iterator[str]:
+def _curves(analysis: ErrorAnalysis, tables: Tables) -> Iterator[str]:
     yield _heading("Precision and recall", "curves")
     if not (scored := [x for x in tables.classes if x.curve]):
         yield "<p>These results have no scores, and so no curves and no thresholds."
         return
     yield "<p>These thresholds are suggested for the highest F1 on pictures like these."
-    if review.takes_thresholds_by_class:
+    if analysis.takes_thresholds_by_class:
         yield "A class has its own only where chance does not explain the gain."
     yield f"<pre>{escape(tables.flags())}</pre>"
     yield from _table(tables.comparison())
@@ -113,7 +119,7 @@ def _curves(review: Review, tables: Tables) -> Iterator[str]:
 def _curve(figures: ClassFigures) -> str:
     points = " ".join(f"{100 * x:.1f},{100 - 100 * y:.1f}" for _, y, x in figures.points)
     start = f"0,{100 - 100 * figures.points[0, 1]:.1f}"
-    _, precision, recall, _ = figures.there or [None] * 4
+    _, precision, recall, _ = figures.at_suggested or [None] * 4
     dot = ""
     if precision is not None and recall is not None:
         dot = f'<circle cx="{100 * recall:.1f}" cy="{100 - 100 * precision:.1f}" r="3"/>'

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.evaluation.report.review import Review
+from deploy.evaluation.report.error_analysis import ErrorAnalysis
 from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import runner_of
 from deploy.tasks.pose.result import Keypoints
 
 
-class KeypointReview(Review):
+class KeypointAnalysis(ErrorAnalysis):
     unit = "joints"
     rule = "A joint is right at a keypoint similarity of 0.5. Unlabelled joints do not count."
 
@@ -19,10 +19,10 @@ class KeypointReview(Review):
         pairs, joints = Counter[tuple[int, int]](), np.arange(result.xy.shape[1])
         people, sigmas = self._metric.people[picture], self._metric.sigmas(len(joints))
         for person, xy, heat in zip(people, result.xy, result.confidence, strict=True):
-            truth = np.reshape(person.keypoints, (-1, 3))
-            is_labelled = truth[:, 2] > 0
+            ground_truth = np.reshape(person.keypoints, (-1, 3))
+            is_labelled = ground_truth[:, 2] > 0
             spread = 8 * np.square(sigmas) * max(person.area, 1)
-            likeness = np.exp(-np.square(xy[:, None] - truth[:, :2]).sum(2) / spread)
+            likeness = np.exp(-np.square(xy[:, None] - ground_truth[:, :2]).sum(2) / spread)
             is_sure = heat >= self.predictor.threshold
             pairs += self._match(
                 picture,
@@ -37,14 +37,15 @@ class KeypointReview(Review):
         self._note_pairs(picture, pairs)
 
     def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
-        pixels, found = (
-            runner_of(self.predictor).decode(picture),
-            self._metric.answer(self.predictor, picture),
-        )
+        pixels = runner_of(self.predictor).decode(picture)
+        found = self._metric.answer(self.predictor, picture)
         labels = np.array([person.keypoints for person in self._metric.people[picture]], "f")
         labels = labels.reshape(len(found), -1, 3)
-        truth = Keypoints(labels[..., :2], labels[..., 2], found.class_id, found.names)
-        return truth.draw(pixels), found.draw(pixels)
+        ground_truth = Keypoints(labels[..., :2], labels[..., 2], found.class_id, found.names)
+        return ground_truth.draw(pixels), found.draw(pixels)
 
     def name(self, class_id: int) -> str:
         return self._names[class_id]
+
+
+ANALYSIS = KeypointAnalysis

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.evaluation.report.review import Mistake, Review
+from deploy.evaluation.report.error_analysis import ErrorAnalysis, Mistake
 from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import runner_of
 from deploy.tasks.segmentation import Mask
 
 
-class MaskReview(Review):
+class MaskAnalysis(ErrorAnalysis):
     unit = "pixels"
     rule = "Unlabelled pixels do not count, and are drawn grey."
 
@@ -25,10 +25,11 @@ class MaskReview(Review):
             self.mistakes.append(Mistake(wrong, words, picture, by_class))
 
     def drawings(self, picture: Path) -> tuple[Pixels, Pixels]:
-        pixels, (labels, is_known) = (
-            runner_of(self.predictor).decode(picture),
-            self._metric.truth(picture),
-        )
+        pixels = runner_of(self.predictor).decode(picture)
+        labels, is_known = self._metric.ground_truth(picture)
         greyed = np.where(is_known[..., None], pixels, np.uint8(128))
-        truth = Mask(labels * is_known, self.predictor.labels).draw(greyed)
-        return truth, self.predictor.predict(pixels).draw(pixels)
+        ground_truth = Mask(labels * is_known, self.predictor.labels).draw(greyed)
+        return ground_truth, self.predictor.predict(pixels).draw(pixels)
+
+
+ANALYSIS = MaskAnalysis

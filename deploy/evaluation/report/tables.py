@@ -1,4 +1,4 @@
-"""A review's figures, class by class."""
+"""The report's tables: an error analysis's figures, class by class."""
 
 import shlex
 from collections import Counter
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from deploy.evaluation.metrics.base import Accuracy
-from deploy.evaluation.report.review import NOTHING, Curve, Mistake, Review
-from deploy.evaluation.report.thresholds import outcome, suggested
+from deploy.evaluation.report.error_analysis import NOTHING, Curve, ErrorAnalysis, Mistake
+from deploy.evaluation.report.thresholds import right_and_given, suggested
 from deploy.tasks.base.predictor import runner_of
 from deploy.tasks.base.selection import OTHERS, Selection
 
@@ -16,7 +16,7 @@ Table = list[list[object]]
 MOST_PICTURES, MOST_PICTURED_CLASSES, PICTURES_OF_A_CLASS = 24, 100, 3
 _MOST_POINTS = 200
 _HEADING = ["class", "labelled", "predicted", "right", "false", "missed", "precision", "recall"]
-_THERE = ["suggested_threshold", "precision_there", "recall_there", "f1_there"]
+_AT_SUGGESTED = ["suggested_threshold", "precision_there", "recall_there", "f1_there"]
 _EVEN_ODDS = 0.5  # where to start for a classifier, whose default of 0 gives every class
 
 
@@ -35,7 +35,7 @@ class ClassFigures:
     right: int
     curve: Curve | None = None
     # The suggested threshold, and the precision, recall and F1 there.
-    there: list[float | None] | None = None
+    at_suggested: list[float | None] | None = None
 
     @property
     def wrong(self) -> int:
@@ -49,33 +49,36 @@ class ClassFigures:
 
 
 class Tables:
-    def __init__(self, review: Review) -> None:
-        self._review = review
+    def __init__(self, analysis: ErrorAnalysis) -> None:
+        self._analysis = analysis
         labelled, predicted = Counter[int](), Counter[int]()
-        for (label, prediction), count in review.confusion.items():
+        for (label, prediction), count in analysis.confusion.items():
             labelled[label] += count
             predicted[prediction] += count
         self.has_nothing = NOTHING in labelled or NOTHING in predicted
         self.classes = [
-            ClassFigures(i, review.name(i), labelled[i], predicted[i], review.confusion[i, i])
+            ClassFigures(i, analysis.name(i), labelled[i], predicted[i], analysis.confusion[i, i])
             for i in sorted({*labelled, *predicted} - {NOTHING})
         ]
-        self.mistakes = sorted(review.mistakes, key=lambda mistake: -mistake.weight)
-        self._scored = scored = review.scored()
-        tested = [x for x in self.classes if x.labelled and x.class_id != review.fallback_class]
+        self.mistakes = sorted(analysis.mistakes, key=lambda mistake: -mistake.weight)
+        self._scored = scored = analysis.scored()
+        tested = [x for x in self.classes if x.labelled and x.class_id != analysis.fallback_class]
         self._labelled = sum(x.labelled for x in tested)
         self.suggestion = suggested(
             scored,
             self._labelled,
-            review.predictor.threshold or _EVEN_ODDS,
-            [x.class_id for x in tested] if review.takes_thresholds_by_class else [],
+            analysis.predictor.threshold or _EVEN_ODDS,
+            [x.class_id for x in tested] if analysis.takes_thresholds_by_class else [],
         )
         for x in tested:
             own = scored.pick(scored.class_id == x.class_id)
             if curve := own.curve(x.labelled):
                 least = self.suggestion.by_class.get(x.class_id, self.suggestion.threshold)
                 x.curve = curve
-                x.there = [least, *_shares(*outcome(own, self.suggestion), x.labelled)]
+                x.at_suggested = [
+                    least,
+                    *_shares(*right_and_given(own, self.suggestion), x.labelled),
+                ]
 
     def pictured(self) -> list[Mistake]:
         """The worst of all, and then those that are only the worst of a class."""
@@ -87,22 +90,22 @@ class Tables:
         return [x for x in self.mistakes if x.picture in chosen]
 
     def by_class(self) -> Table:
-        there = _THERE * any(x.curve for x in self.classes)
-        rows: Table = [[*_HEADING, *there]]
+        more = _AT_SUGGESTED * any(x.curve for x in self.classes)
+        rows: Table = [[*_HEADING, *more]]
         for x in self.classes:
             counts = x.labelled, x.predicted, x.right, x.predicted - x.right, x.labelled - x.right
             shares = _shares(x.right, x.predicted, x.labelled)[:2]
-            rows.append([x.name, *counts, *shares, *(x.there or [None] * len(there))])
+            rows.append([x.name, *counts, *shares, *(x.at_suggested or [None] * len(more))])
         return rows
 
     def comparison(self) -> Table:
         """Of all classes together, under the present thresholds and the suggested ones."""
         rows: Table = [["thresholds", "right", "false", "missed", "precision", "recall", "F1"]]
         choices: dict[str, Selection] = {"suggested": self.suggestion}
-        if (present := runner_of(self._review.predictor).selection()).floor:
+        if (present := runner_of(self._analysis.predictor).selection()).floor:
             choices = {"present": present} | choices
         for name, selection in choices.items():
-            right, given = outcome(self._scored, selection)
+            right, given = right_and_given(self._scored, selection)
             shares = _shares(right, given, self._labelled)
             rows.append([name, right, given - right, self._labelled - right, *shares])
         return rows
@@ -112,7 +115,7 @@ class Tables:
         names = {x.class_id: x.name for x in classes} | (
             {NOTHING: "(nothing)"} if self.has_nothing else {}
         )
-        counts = self._review.confusion
+        counts = self._analysis.confusion
         rows: Table = [[name, *(counts[i, j] for j in names)] for i, name in names.items()]
         return [["label \\ prediction", *names.values()], *rows]
 
@@ -123,8 +126,8 @@ class Tables:
 
     def _word_for(self, class_id: int) -> str:
         """Its number, where its name would stand for other classes too."""
-        name = self._review.name(class_id)
-        is_shared = name == OTHERS or self._review.predictor.labels.count(name) > 1
+        name = self._analysis.name(class_id)
+        is_shared = name == OTHERS or self._analysis.predictor.labels.count(name) > 1
         return str(class_id) if is_shared else name
 
     def as_rows(self, accuracy: Accuracy) -> dict[str, Table]:
@@ -137,8 +140,5 @@ class Tables:
             "classes": self.by_class(),
             "confusion": self.confusion(self.classes),
             "curves": [["class", "threshold", "precision", "recall"], *points],
-            "mistakes": [
-                ["picture", "mistakes"],
-                *mistakes,
-            ],
+            "mistakes": [["picture", "mistakes"], *mistakes],
         }

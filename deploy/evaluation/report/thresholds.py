@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from deploy.evaluation.report.review import Scored
+from deploy.evaluation.report.error_analysis import ScoredPredictions
 from deploy.tasks.base.selection import Selection
 
 _STEPS = np.arange(1, 100) / 100
@@ -16,7 +16,9 @@ _CHANCE = 0.05  # that luck alone gives any class a threshold of its own
 _RESAMPLES, _FEWEST_TO_RESAMPLE = 200, 10
 
 
-def suggested(scored: Scored, labelled: int, usual: float, classes: list[int]) -> Selection:
+def suggested(
+    scored: ScoredPredictions, labelled: int, usual: float, classes: list[int]
+) -> Selection:
     """One threshold for all, which starts at `usual`. Those of `classes` may get their own."""
     right, taken = _passing(scored, scored.is_right).sum(0), _passing(scored, 1).sum(0)
     even = float((right / np.maximum(taken + labelled, 1)).max())
@@ -31,13 +33,13 @@ def suggested(scored: Scored, labelled: int, usual: float, classes: list[int]) -
     return Selection(for_all, {i: least for i, least in own.items() if least != for_all})
 
 
-def outcome(scored: Scored, selection: Selection) -> tuple[int, int]:
+def right_and_given(scored: ScoredPredictions, selection: Selection) -> tuple[int, int]:
     """How many predictions are right, and how many are given."""
     is_taken = selection.passes(scored.class_id, scored.confidence)
     return int(scored.is_right[is_taken].sum()), int(is_taken.sum())
 
 
-def _passing(scored: Scored, values: np.ndarray | int) -> np.ndarray:
+def _passing(scored: ScoredPredictions, values: np.ndarray | int) -> np.ndarray:
     """For each picture and each step, the sum of the values of the predictions that reach it."""
     pictures, rows = np.unique(scored.picture, return_inverse=True)
     sums = np.zeros((len(pictures), len(_STEPS) + 1))
@@ -51,7 +53,7 @@ def _best(gains: np.ndarray) -> float:
     return float(_STEPS[ties[len(ties) // 2]])
 
 
-def _for_all(scored: Scored, usual: float, even: float) -> float:
+def _for_all(scored: ScoredPredictions, usual: float, even: float) -> float:
     """The best step jumps with every picture, so it is averaged over resamplings of them."""
     gains = _passing(scored, scored.is_right - even)
     if len(gains) < _FEWEST_TO_RESAMPLE:
@@ -62,7 +64,7 @@ def _for_all(scored: Scored, usual: float, even: float) -> float:
     return mean if there > before else usual
 
 
-def _moved(scored: Scored, start: float, even: float, chance: float) -> float:
+def _moved(scored: ScoredPredictions, start: float, even: float, chance: float) -> float:
     """The best step, unless chance explains what the predictions on the way to it gain."""
     best = _best(_passing(scored, scored.is_right - even).sum(0))
     low, high = np.sort(np.array([start, best], np.float32))
@@ -70,7 +72,7 @@ def _moved(scored: Scored, start: float, even: float, chance: float) -> float:
     return best if _chance_of(between, even) < chance else start
 
 
-def _chance_of(scored: Scored, even: float) -> float:
+def _chance_of(scored: ScoredPredictions, even: float) -> float:
     """Chernoff's bound on a share of right predictions so far from `even`."""
     if not len(scored.picture):
         return 1

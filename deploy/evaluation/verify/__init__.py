@@ -1,5 +1,5 @@
 """Is an export still the same model? Run it beside Paddle, and compare."""
 
-from deploy.evaluation.verify.verdict import Verdict, verify
+from deploy.evaluation.verify.verifier import Verification, verify
 
-__all__ = ["Verdict", "verify"]
+__all__ = ["Verification", "verify"]

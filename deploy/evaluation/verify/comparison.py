@@ -1,4 +1,4 @@
-"""The one rule: be within tolerance of Paddle, or at most twice as far as it is from itself.
+"""An answer passes within tolerance of Paddle, or at most twice as far as Paddle is from itself.
 
 Rounding to INT8 and choosing among equal scores are chaotic, so that Paddle's own answer can change
 with the last bits of its input. How far it changes is measured, by running it on input with noise.
@@ -16,36 +16,38 @@ from deploy.backend.probe import tensor_error
 from deploy.backend.stages.base import Tensors
 
 
-class Measure(NamedTuple):
-    """Something that is counted, by the words that follow its figure."""
+class CountStatistic(NamedTuple):
+    """Something that is counted, as in "9 of 10 boxes matched"."""
 
     words: str
     as_share: bool = False
     if_none: str = "nothing was compared"
-    excuse: str = ""  # why some are neither agreed nor amiss
+    excuse: str = ""  # why some count as neither right nor wrong
 
 
-class Change(NamedTuple):
-    """Something of which the median and the worst are given."""
+class SizeStatistic(NamedTuple):
+    """Something whose median and maximum are given, as in "corners moved by 0.2 px"."""
 
     words: str
     form: str  # of one figure
 
 
-class Tally:
-    def __init__(self, is_rough: bool = False) -> None:
-        self.is_rough = is_rough  # the answers are meant to be near Paddle's, and not the same
+class AgreementStats:
+    """How well one way of running a model agrees with Paddle, over all pictures so far."""
+
+    def __init__(self, is_approximate: bool = False) -> None:
+        self.is_approximate = is_approximate  # the answers need only be near Paddle's
         self.largest_error: float | None = None
-        self._agreed, self._total, self._excused = (Counter[Measure]() for _ in range(3))
-        self._changes: dict[Change, list[float]] = {}
+        self._agreed, self._total, self._excused = (Counter[CountStatistic]() for _ in range(3))
+        self._sizes: dict[SizeStatistic, list[float]] = {}
 
-    def add_changes(self, change: Change, sizes: Iterable[float]) -> None:
-        self._changes.setdefault(change, []).extend(sizes)
+    def add_sizes(self, statistic: SizeStatistic, sizes: Iterable[float]) -> None:
+        self._sizes.setdefault(statistic, []).extend(sizes)
 
-    def add(self, measure: Measure, agreed: int, total: int, excused: int = 0) -> None:
-        self._agreed[measure] += agreed
-        self._total[measure] += total
-        self._excused[measure] += excused
+    def add(self, statistic: CountStatistic, agreed: int, total: int, excused: int = 0) -> None:
+        self._agreed[statistic] += agreed
+        self._total[statistic] += total
+        self._excused[statistic] += excused
 
     def add_error(self, error: float) -> None:
         self.largest_error = max(self.largest_error or 0.0, error)
@@ -58,18 +60,18 @@ class Tally:
 
     def __str__(self) -> str:
         parts = []
-        for measure, total in self._total.items():
-            agreed = self._agreed[measure]
+        for statistic, total in self._total.items():
+            agreed = self._agreed[statistic]
             figure = (
-                f"{agreed / max(total, 1):.3%} of" if measure.as_share else f"{agreed} of {total}"
+                f"{agreed / max(total, 1):.3%} of" if statistic.as_share else f"{agreed} of {total}"
             )
-            parts.append(f"{figure} {measure.words}" if total else measure.if_none)
-            if self._excused[measure]:
-                parts.append(f"{self._excused[measure]} excused as {measure.excuse}")
-        for change, sizes in self._changes.items():
+            parts.append(f"{figure} {statistic.words}" if total else statistic.if_none)
+            if self._excused[statistic]:
+                parts.append(f"{self._excused[statistic]} excused as {statistic.excuse}")
+        for statistic, sizes in self._sizes.items():
             if sizes:
-                usual, worst = (change.form.format(pick(sizes)) for pick in (median, max))
-                parts.append(f"{change.words} by {usual} (at most {worst})")
+                usual, worst = (statistic.form.format(pick(sizes)) for pick in (median, max))
+                parts.append(f"{statistic.words} by {usual} (at most {worst})")
         if self.largest_error is not None:
             parts.append(f"largest error {self.largest_error:.1e} of the range")
         return ", ".join(parts)
@@ -79,14 +81,14 @@ TENSOR_TOLERANCE = 0.001  # of a tensor's largest value, or of a mask's pixels
 MARGIN, _REACH = 2, 10
 # Runs with noise: always, for an answer outside the tolerance, and where Paddle proves unsteady.
 _FIRST_RUNS, _MORE_RUNS, _MOST_RUNS = 1, 8, 24
-_PIXELS = Measure("pixels agree", as_share=True)
+_PIXELS = CountStatistic("pixels agree", as_share=True)
 
 Distance = float | np.ndarray  # several numbers must each be small enough
 AnswerReader = Callable[[Tensors], Any]  # finds one answer in a run of Paddle
 
 
 class Comparison:
-    """One of our answers, beside the same answer from each of Paddle's runs.
+    """Compares one of our answers with the same answer from each of Paddle's runs.
 
     This one compares tensors. A task's subclass says what of its result is compared.
     """
@@ -107,18 +109,18 @@ class Comparison:
     def error(self, answer: Any) -> float:
         return tensor_error(self.values(answer), self.values(self.theirs))
 
-    def count(self, answer: Any, tally: Tally) -> None:
+    def count(self, answer: Any, stats: AgreementStats) -> None:
         """Add how far an answer agrees with Paddle's, in a user's terms."""
         ours, theirs = self.values(answer), self.values(self.theirs)
         if theirs.dtype.kind == "f" or ours.size != theirs.size:
-            tally.add_error(tensor_error(ours, theirs))
+            stats.add_error(tensor_error(ours, theirs))
         else:
-            tally.add(_PIXELS, int((ours.ravel() == theirs.ravel()).sum()), theirs.size)
+            stats.add(_PIXELS, int((ours.ravel() == theirs.ravel()).sum()), theirs.size)
 
     def add_run(self, run: Tensors) -> None:
-        again = self._read(run)
-        if (error := self.error(again)) > self._spread:
-            self.furthest, self._spread = again, error
+        noisy = self._read(run)
+        if (error := self.error(noisy)) > self._spread:
+            self.furthest, self._spread = noisy, error
 
     def distance(self) -> Distance:
         return self.error(self.ours)
@@ -141,7 +143,9 @@ class Comparison:
         return self.is_within_tolerance or bool(np.all(self.distance() <= MARGIN * self.spread()))
 
 
-def weigh(comparisons: Sequence[Comparison], runs: Iterator[Tensors], is_thorough: bool) -> None:
+def add_noisy_runs(
+    comparisons: Sequence[Comparison], runs: Iterator[Tensors], is_thorough: bool
+) -> None:
     """Give the comparisons as many of Paddle's runs with noise as it takes to decide them."""
     done = 0
     for count in (_FIRST_RUNS, _MORE_RUNS, _MOST_RUNS):

@@ -16,7 +16,7 @@ SAME_SCORE = 1e-6
 
 
 @dataclass(frozen=True)
-class Limits:
+class NmsLimits:
     """What may have cut a list of boxes short."""
 
     lengths: frozenset[int] = frozenset()
@@ -24,7 +24,7 @@ class Limits:
     candidates: Detections | None = None  # Paddle's, down to the last score of a full list
 
     @classmethod
-    def of(cls, suppressions: Iterable[Mapping[str, Any]]) -> "Limits":
+    def of(cls, suppressions: Iterable[Mapping[str, Any]]) -> "NmsLimits":
         """From the attributes of NMS operators."""
         rules, floors = list(suppressions), ("score_threshold", "post_threshold")
         return cls(
@@ -33,7 +33,7 @@ class Limits:
         )
 
 
-class Side(NamedTuple):
+class PairingSide(NamedTuple):
     """What became of each box of one list."""
 
     is_paired: NDArray[np.bool_]
@@ -45,8 +45,8 @@ class Side(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    ours: Side
-    theirs: Side
+    ours: PairingSide
+    theirs: PairingSide
 
     @property
     def total(self) -> int:
@@ -66,7 +66,7 @@ class Pairing(NamedTuple):
 
 
 def pair(
-    ours: Detections, theirs: Detections, limits: Limits, tolerance: float = SCORE_TOLERANCE
+    ours: Detections, theirs: Detections, limits: NmsLimits, tolerance: float = SCORE_TOLERANCE
 ) -> Pairing:
     """A box without a partner is excused only if rounding could have put it past a limit."""
     partner = partners(ours, theirs, CORNER_TOLERANCE, tolerance)
@@ -86,8 +86,8 @@ def pair(
             ).all()
         cuts += [float(theirs.confidence.min())] if are_sound else []
 
-    def side(found: Detections, has_partner: NDArray[np.bool_]) -> Side:
+    def side(found: Detections, has_partner: NDArray[np.bool_]) -> PairingSide:
         is_at_cut = (np.abs(found.confidence[:, None] - np.array(cuts)) <= width).any(1)
-        return Side(has_partner, is_at_cut & ~has_partner)
+        return PairingSide(has_partner, is_at_cut & ~has_partner)
 
     return Pairing(side(ours, is_paired), side(theirs, is_taken))

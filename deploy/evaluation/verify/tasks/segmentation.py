@@ -1,13 +1,11 @@
-"""How a mask is judged."""
+"""Comparing two segmentation masks, pixel by pixel."""
 
 import numpy as np
 
 from deploy.card.readouts import SegmentationReadout
-from deploy.evaluation.metrics.segmentation import MaskMetric
-from deploy.evaluation.quality import Quality
-from deploy.evaluation.report.segmentation import MaskReview
 from deploy.evaluation.verify.comparison import Comparison
-from deploy.evaluation.verify.trial import Trial
+from deploy.evaluation.verify.reference import PaddleReference
+from deploy.evaluation.verify.tasks import Criteria
 from deploy.tasks.segmentation import Mask
 
 
@@ -18,10 +16,8 @@ class MaskComparison(Comparison):
         return answer.mask
 
 
-class MaskTrial(Trial):
-    comparison = MaskComparison
-
-    def as_passed(self, theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
+class MaskReference(PaddleReference):
+    def postprocessed(self, theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
         """Our graph gives the winning class in place of the scores."""
         assert isinstance(self.card.readout, SegmentationReadout)
         is_decided = ours.dtype.kind != "f" and theirs.dtype.kind == "f"
@@ -32,6 +28,4 @@ def _agreement(ours: Mask, theirs: Mask) -> tuple[float, float]:
     return float(np.mean(ours.mask == theirs.mask)), 1.0
 
 
-QUALITY = Quality(
-    MaskTrial, _agreement, most_disagreement=0.02, metric=MaskMetric, review=MaskReview
-)
+CRITERIA = Criteria(MaskComparison, _agreement, most_disagreement=0.02, reference=MaskReference)

@@ -1,21 +1,21 @@
-"""Labelled boxes, as labelling tools save them."""
+"""Find out which format a detector's labels have, and read them."""
 
 from pathlib import Path
 
 from deploy.errors import InputError
-from deploy.evaluation.labels.boxes.coco import read_coco
-from deploy.evaluation.labels.boxes.dota import is_dota, read_dota
-from deploy.evaluation.labels.boxes.labelme import read_labelme
-from deploy.evaluation.labels.boxes.truth import BoxTruth
-from deploy.evaluation.labels.boxes.voc import read_voc
-from deploy.evaluation.labels.boxes.yolo import read_yolo
-from deploy.evaluation.labels.pairing import by_stem, file_for
+from deploy.evaluation.labels.coco import read_coco
+from deploy.evaluation.labels.dota import is_dota, read_dota
+from deploy.evaluation.labels.ground_truth import GroundTruth
+from deploy.evaluation.labels.labelme import read_labelme
+from deploy.evaluation.labels.matching import by_stem, file_for
+from deploy.evaluation.labels.voc import read_voc
+from deploy.evaluation.labels.yolo import read_yolo
 from deploy.media.sources import pictures_in
 
-KINDS = "COCO JSON, or a folder of Pascal VOC XML, LabelMe JSON, YOLO text or DOTA text files"
+FORMATS = "COCO JSON, or a folder of Pascal VOC XML, LabelMe JSON, YOLO text or DOTA text files"
 
 
-def read_boxes(annotations: Path, images: Path, labels: list[str]) -> BoxTruth:
+def read_boxes(annotations: Path, images: Path, labels: list[str]) -> GroundTruth:
     """In a folder of several kinds, the first of those that names the pictures counts."""
     if not annotations.is_dir():
         if annotations.suffix.lower() == ".xml":
@@ -34,4 +34,4 @@ def read_boxes(annotations: Path, images: Path, labels: list[str]) -> BoxTruth:
             if suffix == ".txt":
                 return read_yolo(annotations, files, images, labels)
             return (read_voc if suffix == ".xml" else read_labelme)(files, images)
-    raise InputError(f"no picture in {images} has a label file of its name. Give {KINDS}.")
+    raise InputError(f"no picture in {images} has a label file of its name. Give {FORMATS}.")

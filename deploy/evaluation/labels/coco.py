@@ -18,8 +18,8 @@ from pydantic import (
 
 from deploy.card import first_problem
 from deploy.errors import InputError
-from deploy.evaluation.labels.boxes.truth import Box, BoxTruth, stated_size
-from deploy.evaluation.labels.pairing import picture_named
+from deploy.evaluation.labels.ground_truth import GroundTruth, LabelledBox, stated_size
+from deploy.evaluation.labels.matching import picture_named
 from deploy.media.pictures.decoding import upright_size
 from deploy.support.files import read_text
 
@@ -80,7 +80,7 @@ def checked_mask(segmentation: Any, picture: Path) -> Any:
     return {"size": [height, width], "counts": runs.counts}
 
 
-def read_coco(annotations: Path, images: Path) -> BoxTruth:
+def read_coco(annotations: Path, images: Path) -> GroundTruth:
     try:
         coco = _Coco.model_validate_json(read_text(annotations))
     except ValidationError as error:
@@ -91,11 +91,11 @@ def read_coco(annotations: Path, images: Path) -> BoxTruth:
     _refuse_repeats(annotations, "picture id", [str(image.id) for image in coco.images])
     _refuse_repeats(annotations, "category id", [category.id for category in categories])
     _refuse_repeats(annotations, "picture", paths.values())
-    truth = BoxTruth([c.name for c in categories], {path: [] for path in paths.values()})
-    truth.joints = next((x.keypoints for x in categories if x.keypoints), [])
+    ground_truth = GroundTruth([c.name for c in categories], {path: [] for path in paths.values()})
+    ground_truth.joints = next((x.keypoints for x in categories if x.keypoints), [])
     for image in coco.images:
         if size := stated_size(image.width, image.height):
-            truth.sizes[paths[str(image.id)]] = size
+            ground_truth.sizes[paths[str(image.id)]] = size
     for entry in coco.annotations:
         if str(entry.image_id) not in paths or entry.category_id not in places:
             raise InputError(
@@ -103,7 +103,7 @@ def read_coco(annotations: Path, images: Path) -> BoxTruth:
                 f"{entry.category_id}, but does not list both"
             )
         area = entry.bbox[2] * entry.bbox[3] if entry.area is None else entry.area
-        box = Box(
+        box = LabelledBox(
             places[entry.category_id],
             entry.bbox,
             area,
@@ -111,8 +111,8 @@ def read_coco(annotations: Path, images: Path) -> BoxTruth:
             entry.segmentation,
             entry.keypoints or [],
         )
-        truth.boxes[paths[str(entry.image_id)]].append(box)
-    return truth
+        ground_truth.boxes[paths[str(entry.image_id)]].append(box)
+    return ground_truth
 
 
 def _refuse_repeats(annotations: Path, what: str, listed: Iterable[object]) -> None:

@@ -1,4 +1,4 @@
-"""One picture's boxes, as Paddle, the file and a predictor each give them."""
+"""Paddle's boxes for one picture, and the comparison of ours with them."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -18,12 +18,19 @@ from deploy.card.readouts import DetectionReadout, Pasting
 from deploy.converter.paddle.program import Program
 from deploy.errors import ModelError
 from deploy.evaluation.verify.comparison import Comparison
-from deploy.evaluation.verify.detection.comparison import BoxComparison
-from deploy.evaluation.verify.detection.masks import InstanceMaskComparison
-from deploy.evaluation.verify.detection.paddle_nms import PaddleNms
-from deploy.evaluation.verify.detection.pairing import Limits
 from deploy.evaluation.verify.paddle_runner import Oracle
-from deploy.evaluation.verify.trial import NETWORK, Comparisons, Suspects, Trial
+from deploy.evaluation.verify.reference import (
+    NETWORK,
+    Comparisons,
+    PaddleReference,
+    PartComparisons,
+)
+from deploy.evaluation.verify.tasks.detection.comparison import (
+    BoxComparison,
+    InstanceMaskComparison,
+)
+from deploy.evaluation.verify.tasks.detection.paddle_nms import PaddleNms
+from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits
 from deploy.geometry.detector_outputs import Candidates, Rows
 from deploy.geometry.nms import suppress
 from deploy.media.pictures.decoding import Pixels
@@ -33,9 +40,9 @@ from deploy.tasks.detection.result import Detections
 
 # Two NMSs of the same candidates differ by rounding alone.
 _SAME_INPUT_TOLERANCE = 1e-5
-_IN_TWO_HALVES = (
-    "equal scores leave Paddle's own boxes to chance. There, the candidates and the NMS were each "
-    "compared with Paddle's."
+_COMPARED_SEPARATELY = (
+    "equal scores make Paddle's own choice of boxes arbitrary, so the candidates and the NMS were "
+    "compared with Paddle's separately."
 )
 
 
@@ -45,7 +52,7 @@ def _adjusted_inputs(card: Card) -> list[str]:
     return [name for name, role in card.inputs.items() if role == "scale" and is_yolo]
 
 
-class BoxTrial(Trial):
+class BoxReference(PaddleReference):
     @staticmethod
     def watched(card: Card, program: Program) -> list[str]:
         hidden = card.readout.tensors if card.single_input and card.readout else []
@@ -59,8 +66,15 @@ class BoxTrial(Trial):
             for name in _adjusted_inputs(card)
         ]
 
-    def __init__(self, picture: Pixels, card: Card, steps: Preprocess, oracle: Oracle) -> None:
-        super().__init__(picture, card, steps, oracle)
+    def __init__(
+        self,
+        picture: Pixels,
+        card: Card,
+        steps: Preprocess,
+        oracle: Oracle,
+        comparison: type[Comparison],
+    ) -> None:
+        super().__init__(picture, card, steps, oracle, comparison)
         assert isinstance(card.readout, DetectionReadout)
         self._readout = card.readout
         for name in _adjusted_inputs(card):  # aim at the middle of the pixel
@@ -68,40 +82,44 @@ class BoxTrial(Trial):
         self._nms, self._table = PaddleNms(oracle.program, card), card.readout.tensors[0]
         self._read = partial(detections_from, card=card, placement=self._placement, threshold=0)
 
-    def of_file(self, ours: Tensors) -> Comparisons:
-        shared, outcome = self._shared(ours), Comparisons()
+    def compare_file(self, ours: Tensors) -> Comparisons:
+        shared, comparisons = self._shared(ours), Comparisons()
         if self._table in shared:
-            outcome = self._of_objects(self._boxes_in(ours), partial(self._nms.candidates, ours))
+            comparisons = self._compare_objects(
+                self._boxes_in(ours), partial(self._nms.candidates, ours)
+            )
         ends = self._nms.inputs if self.card.ends_before else []
         names = {*self.card.stages[0].outputs, *ends} - {self._table}
         inner = [x for x in self.run if x in names and x in ours]
-        outcome.reported += [Comparison(ours[name], itemgetter(name), self.run) for name in inner]
-        return outcome
+        comparisons.reported += [
+            Comparison(ours[name], itemgetter(name), self.run) for name in inner
+        ]
+        return comparisons
 
-    def of_predictor(self, predictor: Predictor[Any]) -> Comparisons:
+    def compare_predictor(self, predictor: Predictor[Any]) -> Comparisons:
         found = predictor.predict(self.picture, runner_of(predictor).threshold_for_all)
-        return self._of_objects(
+        return self._compare_objects(
             found, lambda: self._candidates(runner_of(predictor).tensors_for(self.picture))
         )
 
-    def as_it_comes(self, predictor: Predictor[Any]) -> Comparisons:
+    def compare_directly(self, predictor: Predictor[Any]) -> Comparisons:
         found = predictor.predict(self.picture, runner_of(predictor).threshold_for_all)
         boxes = BoxComparison(found, self._boxes_in, self.run, self._limits)
-        return Comparisons([boxes, *self._of_masks(found)])
+        return Comparisons([boxes, *self._compare_masks(found)])
 
-    def _of_objects(
-        self, found: Detections, behind: Callable[[], Candidates | None]
+    def _compare_objects(
+        self, found: Detections, our_candidates: Callable[[], Candidates | None]
     ) -> Comparisons:
-        outcome = self._of_boxes(found, behind)
-        outcome.reported += self._of_masks(found)
-        return outcome
+        comparisons = self._compare_boxes(found, our_candidates)
+        comparisons.reported += self._compare_masks(found)
+        return comparisons
 
-    def _of_masks(self, found: Detections) -> list[Comparison]:
+    def _compare_masks(self, found: Detections) -> list[Comparison]:
         return (
             [InstanceMaskComparison(found, self._boxes_in, self.run)] if self._readout.masks else []
         )
 
-    def suspects_in(self, stage: Stage, ours: Tensors, file: ModelFile) -> Suspects:
+    def compare_stage(self, stage: Stage, ours: Tensors, file: ModelFile) -> PartComparisons:
         if isinstance(stage, YoloDecoding):
             # A CPU decodes within the network's call. Paddle's heads tell the two apart.
             has_heads = self.run.keys() >= set(stage.inputs)
@@ -121,35 +139,37 @@ class BoxTrial(Trial):
             }
         if isinstance(stage, NmsStage) and stage.outputs == self.card.stages[-1].outputs:
             rows = self._read(Rows.unpack(ours[stage.outputs[0]]))
-            boxes = self._of_boxes(rows, partial(self._candidates, ours))
-            return {"NMS": boxes.all[-1 if boxes.detour else 0]}
+            boxes = self._compare_boxes(rows, partial(self._candidates, ours))
+            return {"NMS": boxes.all[-1 if boxes.fallback else 0]}
         return {}
 
     @cached_property
-    def _limits(self) -> Limits:
+    def _limits(self) -> NmsLimits:
         return self._nms.limits_of(self._boxes_in(self.run), self.run, self._read)
 
-    def _of_boxes(self, found: Detections, behind: Callable[[], Candidates | None]) -> Comparisons:
-        """Boxes that are not Paddle's must at least be its choice from the candidates `behind`."""
+    def _compare_boxes(
+        self, found: Detections, our_candidates: Callable[[], Candidates | None]
+    ) -> Comparisons:
+        """Boxes that differ from Paddle's must at least be what its NMS makes of our candidates."""
         nms, whole = self._nms, BoxComparison(found, self._boxes_in, self.run, self._limits)
         pairing = whole.pair(found, whole.theirs)
-        if pairing.paired == pairing.total or not (ours := behind()):
+        if pairing.paired == pairing.total or not (ours := our_candidates()):
             return Comparisons([whole])
-        if not (choice := self._beside_choice_from(ours, found)):
+        if not (choice := self._compare_with_paddle_nms(ours, found)):
             return Comparisons([whole])
-        if nms.leaves_order_to_chance(self.run):
+        if nms.has_arbitrary_order(self.run):
             # Paddle then differs from itself by more than a fault would, which excuses too much.
             candidates = nms.compare_candidates(ours, self.run, self._read, choice.theirs)
             return (
-                Comparisons([choice], [candidates], _IN_TWO_HALVES)
+                Comparisons([choice], [candidates], _COMPARED_SEPARATELY)
                 if candidates
                 else Comparisons([whole])
             )
         # Some graphs work on the rows after NMS.
-        own = self._beside_choice_from(nms.candidates(self.run), whole.theirs)
+        own = self._compare_with_paddle_nms(nms.candidates(self.run), whole.theirs)
         return Comparisons([whole], [choice] if own and own.is_within_tolerance else [])
 
-    def _beside_choice_from(
+    def _compare_with_paddle_nms(
         self, candidates: Candidates | None, found: Detections
     ) -> Comparison | None:
         if not candidates or (chosen := self._nms.choice(candidates, self._read, found)) is None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from deploy.errors import InputError
 from deploy.media.sources import pictures_in
+from deploy.support.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +47,10 @@ def paired(images: Path, files: dict[str, Path], kind: str) -> dict[Path, Path]:
     pairs = {picture: file for picture in pictures if (file := file_for(picture, images, files))}
     if not pairs:
         raise InputError(f"no picture in {images} has a {kind} of the same name")
-    if len(pairs) < len(pictures):
+    if left_out := len(pictures) - len(pairs):
         log.warning(
-            "%d of %d pictures have no %s, and are left out.",
-            len(pictures) - len(pairs),
+            "Left out %s of %d, for lack of a %s.",
+            counted(left_out, "picture"),
             len(pictures),
             kind,
         )

@@ -1,11 +1,10 @@
-"""How raw outputs are judged."""
+"""Comparing two sets of raw outputs."""
 
 import numpy as np
 
 from deploy.backend.probe import tensor_error
-from deploy.evaluation.quality import Quality
-from deploy.evaluation.verify.comparison import Comparison, Tally
-from deploy.evaluation.verify.trial import Trial
+from deploy.evaluation.verify.comparison import AgreementStats, Comparison
+from deploy.evaluation.verify.tasks import Criteria
 from deploy.tasks.network import Outputs
 
 
@@ -17,12 +16,8 @@ class OutputComparison(Comparison):
     def error(self, answer: Outputs) -> float:
         return max(tensor_error(answer.tensors[k], x) for k, x in self.theirs.tensors.items())
 
-    def count(self, answer: Outputs, tally: Tally) -> None:
-        tally.add_error(self.error(answer))
-
-
-class OutputTrial(Trial):
-    comparison = OutputComparison
+    def count(self, answer: Outputs, stats: AgreementStats) -> None:
+        stats.add_error(self.error(answer))
 
 
 def _agreement(ours: Outputs, theirs: Outputs) -> tuple[float, float]:
@@ -39,4 +34,4 @@ def _likeness(ours: np.ndarray, theirs: np.ndarray) -> float:
     return max(0.0, 1 - float(error) / max(float(size), 1e-12))
 
 
-QUALITY = Quality(OutputTrial, _agreement, most_disagreement=0.05, metric=None)
+CRITERIA = Criteria(OutputComparison, _agreement, most_disagreement=0.05)

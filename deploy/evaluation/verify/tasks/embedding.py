@@ -1,10 +1,9 @@
-"""How an embedding is judged."""
+"""Comparing two embeddings."""
 
 import numpy as np
 
-from deploy.evaluation.quality import Quality
 from deploy.evaluation.verify.comparison import Comparison
-from deploy.evaluation.verify.trial import Trial
+from deploy.evaluation.verify.tasks import Criteria
 from deploy.tasks.embedding import Embedding
 
 
@@ -15,14 +14,10 @@ class VectorComparison(Comparison):
         return answer.vector
 
 
-class VectorTrial(Trial):
-    comparison = VectorComparison
-
-
 def _cosine(ours: Embedding, theirs: Embedding) -> tuple[float, float]:
     lengths = np.linalg.norm(ours.vector) * np.linalg.norm(theirs.vector)
     is_equal = np.array_equal(ours.vector, theirs.vector)
     return float(ours.vector @ theirs.vector / lengths) if lengths else float(is_equal), 1.0
 
 
-QUALITY = Quality(VectorTrial, _cosine, most_disagreement=0.01, metric=None)
+CRITERIA = Criteria(VectorComparison, _cosine, most_disagreement=0.01)

@@ -1,15 +1,17 @@
-"""How classes are judged."""
+"""Comparing two classifications: by their scores and their top class."""
 
 import numpy as np
 
-from deploy.evaluation.metrics.classification import ClassMetric
-from deploy.evaluation.quality import Quality
-from deploy.evaluation.report.classification import ClassReview
-from deploy.evaluation.verify.comparison import TENSOR_TOLERANCE, Comparison, Measure, Tally
-from deploy.evaluation.verify.trial import Trial
+from deploy.evaluation.verify.comparison import (
+    TENSOR_TOLERANCE,
+    AgreementStats,
+    Comparison,
+    CountStatistic,
+)
+from deploy.evaluation.verify.tasks import Criteria
 from deploy.tasks.classification import Classes
 
-_TOP = Measure("top-1 classes agree")
+_TOP = CountStatistic("top-1 classes agree")
 
 
 class ClassComparison(Comparison):
@@ -21,9 +23,9 @@ class ClassComparison(Comparison):
     def error(self, answer: Classes) -> float:
         return max(super().error(answer), self._shortfall(answer))
 
-    def count(self, answer: Classes, tally: Tally) -> None:
-        super().count(answer, tally)
-        tally.add(_TOP, self._shortfall(answer) <= TENSOR_TOLERANCE, 1)
+    def count(self, answer: Classes, stats: AgreementStats) -> None:
+        super().count(answer, stats)
+        stats.add(_TOP, self._shortfall(answer) <= TENSOR_TOLERANCE, 1)
 
     def _shortfall(self, answer: Classes) -> float:
         """How far below its own best Paddle puts the answer's best class."""
@@ -33,14 +35,8 @@ class ClassComparison(Comparison):
         return float(1 - score / best) if len(theirs) else float(len(answer) > 0)
 
 
-class ClassTrial(Trial):
-    comparison = ClassComparison
-
-
 def _agreement(ours: Classes, theirs: Classes) -> tuple[float, float]:
     return float(ours.class_id[0] == theirs.class_id[0]), 1.0
 
 
-QUALITY = Quality(
-    ClassTrial, _agreement, most_disagreement=0.05, metric=ClassMetric, review=ClassReview
-)
+CRITERIA = Criteria(ClassComparison, _agreement, most_disagreement=0.05)

@@ -1,11 +1,10 @@
-"""How boxes are judged."""
+"""Comparing two sets of detections."""
 
 import numpy as np
 
-from deploy.evaluation.metrics.detection import BoxMetric
-from deploy.evaluation.quality import Quality
-from deploy.evaluation.report.detection import BoxReview
-from deploy.evaluation.verify.detection.trial import BoxTrial
+from deploy.evaluation.verify.tasks import Criteria
+from deploy.evaluation.verify.tasks.detection.comparison import BoxComparison
+from deploy.evaluation.verify.tasks.detection.reference import BoxReference
 from deploy.geometry.matching import best_likeness
 from deploy.tasks.detection.result import Detections
 
@@ -17,4 +16,4 @@ def _agreement(ours: Detections, theirs: Detections) -> tuple[float, float]:
     return float(likeness @ weights), float(weights.sum())
 
 
-QUALITY = Quality(BoxTrial, _agreement, most_disagreement=0.12, metric=BoxMetric, review=BoxReview)
+CRITERIA = Criteria(BoxComparison, _agreement, most_disagreement=0.12, reference=BoxReference)

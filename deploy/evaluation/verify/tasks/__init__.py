@@ -1,31 +1,30 @@
-"""How a task's answers are judged: against Paddle, against the float model, and against labels."""
+"""How two results of one task are compared. Each task has a module here, under its name."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from deploy.evaluation.metrics.base import Metric
-from deploy.evaluation.report.review import Review
-from deploy.evaluation.verify.trial import Trial
+from deploy.evaluation.verify.comparison import Comparison
+from deploy.evaluation.verify.reference import PaddleReference
 from deploy.tasks.base.result import Result
 
 R = TypeVar("R", bound=Result)
 
 
 @dataclass(frozen=True)
-class Quality(Generic[R]):
-    trial: type[Trial]
+class Criteria(Generic[R]):
+    """A task's module has one, named `CRITERIA`."""
+
+    comparison: type[Comparison]  # of a predictor's result with Paddle's
     # Of two results for one picture: how much agrees, and out of how much.
     agreement: Callable[[R, R], tuple[float, float]]
     # What INT8 may cost. It is stricter than a loss of accuracy: few changed answers are worse.
     most_disagreement: float
-    # Takes the pictures' folder, the annotations, and the model's labels.
-    metric: Callable[[Path, Path | None, list[str]], Metric] | None
-    review: type[Review] | None = None  # of that metric's labels, for a report
+    # A subclass, where Paddle's tensors cannot be read as the predictor reads its own.
+    reference: type[PaddleReference] = PaddleReference
 
     def mean_agreement(self, ours: Iterable[R], theirs: Iterable[R]) -> float:
         each = [self.agreement(a, b) for a, b in zip(ours, theirs, strict=True)]
@@ -33,5 +32,5 @@ class Quality(Generic[R]):
         return float(agreed / total) if total else 1.0
 
 
-def quality_of(task: str) -> Quality[Any]:
-    return import_module(f"deploy.evaluation.verify.{task}").QUALITY
+def criteria_of(task: str) -> Criteria[Any]:
+    return import_module(f"{__name__}.{task}").CRITERIA

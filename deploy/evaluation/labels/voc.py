@@ -5,17 +5,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from deploy.errors import InputError
-from deploy.evaluation.labels.boxes.truth import Box, BoxTruth, by_names, stated_size
-from deploy.evaluation.labels.pairing import paired
+from deploy.evaluation.labels.ground_truth import GroundTruth, LabelledBox, by_names, stated_size
+from deploy.evaluation.labels.matching import paired
 
 
-def read_voc(files: dict[str, Path], images: Path) -> BoxTruth:
+def read_voc(files: dict[str, Path], images: Path) -> GroundTruth:
     contents = {k: _read(file) for k, file in paired(images, files, "Pascal VOC .xml file").items()}
     objects = {picture: found for picture, (found, _) in contents.items()}
     return by_names(objects, {picture: size for picture, (_, size) in contents.items()})
 
 
-def _read(file: Path) -> tuple[list[tuple[str, Box]], tuple[float, float] | None]:
+def _read(file: Path) -> tuple[list[tuple[str, LabelledBox]], tuple[float, float] | None]:
     try:
         root = ElementTree.parse(file).getroot()
         if root.tag != "annotation":
@@ -26,7 +26,7 @@ def _read(file: Path) -> tuple[list[tuple[str, Box]], tuple[float, float] | None
         raise InputError(f"{file} is not usable Pascal VOC XML in UTF-8: {error}") from error
 
 
-def _object(entry: ElementTree.Element) -> tuple[str, Box]:
+def _object(entry: ElementTree.Element) -> tuple[str, LabelledBox]:
     if not (name := entry.findtext("name", "").strip()):
         raise ValueError("an object has no name")
     keys = "xmin", "ymin", "xmax", "ymax"
@@ -36,4 +36,4 @@ def _object(entry: ElementTree.Element) -> tuple[str, Box]:
     if not math.isfinite(width * height):
         raise ValueError(f"a corner of {name!r} is not a number")
     is_hard = entry.findtext("difficult", "").strip().lower() in ("1", "true")
-    return name, Box(0, (min(x1, x2), min(y1, y2), width, height), width * height, is_hard)
+    return name, LabelledBox(0, (min(x1, x2), min(y1, y2), width, height), width * height, is_hard)

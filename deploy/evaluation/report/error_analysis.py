@@ -1,4 +1,4 @@
-"""Where a model is wrong: what it takes for what, and on which pictures."""
+"""Error analysis: what a model takes for what, and on which pictures."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import names_of
 
 NOTHING = -1  # as a label, the prediction is a false alarm; as a prediction, a miss
-_SAME_THING = 0.5
+_LEAST_LIKENESS = 0.5
 
 
 class Mistake(NamedTuple):
@@ -36,7 +36,7 @@ class Curve(NamedTuple):
     recall: np.ndarray
 
 
-class Scored(NamedTuple):
+class ScoredPredictions(NamedTuple):
     """Parallel arrays of the predictions that a threshold lets through or drops."""
 
     class_id: np.ndarray
@@ -44,8 +44,8 @@ class Scored(NamedTuple):
     is_right: np.ndarray
     picture: np.ndarray  # a number for each
 
-    def pick(self, rows: np.ndarray) -> "Scored":
-        return Scored(*(column[rows] for column in self))
+    def pick(self, rows: np.ndarray) -> "ScoredPredictions":
+        return ScoredPredictions(*(column[rows] for column in self))
 
     def curve(self, labelled: int) -> Curve | None:
         if not (labelled and len(self.confidence)):
@@ -57,8 +57,8 @@ class Scored(NamedTuple):
         return Curve(halfway.astype(float), right / (ends + 1), right / labelled)
 
 
-class Review:
-    """A task's subclass fills it, one picture at a time."""
+class ErrorAnalysis:
+    """Filled one picture at a time. A task's module names its subclass `ANALYSIS`."""
 
     unit: ClassVar[str]  # what is counted
     rule: str  # what counts as right, in words
@@ -70,7 +70,9 @@ class Review:
         self.mistakes: list[Mistake] = []
         self.takes_thresholds_by_class = runner_of(predictor).has_scores
         self.fallback_class: int | None = None  # the answer where the threshold is not reached
-        self._scored = [Scored(*(np.empty(0, kind) for kind in (int, np.float32, bool, int)))]
+        self._scored = [
+            ScoredPredictions(*(np.empty(0, kind) for kind in (int, np.float32, bool, int)))
+        ]
         self._numbers: dict[Path, int] = {}
 
     def add(self, picture: Path, result: Any) -> None:
@@ -84,14 +86,16 @@ class Review:
     def name(self, class_id: int) -> str:
         return names_of(self.predictor.labels, np.array([class_id]))[0]
 
-    def scored(self) -> Scored:
-        return Scored(*map(np.concatenate, zip(*self._scored, strict=True)))
+    def scored(self) -> ScoredPredictions:
+        return ScoredPredictions(*map(np.concatenate, zip(*self._scored, strict=True)))
 
     def _note_scores(
         self, picture: Path, class_id: np.ndarray, scores: np.ndarray, hits: np.ndarray
     ) -> None:
         number = self._numbers.setdefault(picture, len(self._numbers))
-        self._scored.append(Scored(class_id, scores.astype("f"), hits, np.full(len(hits), number)))
+        self._scored.append(
+            ScoredPredictions(class_id, scores.astype("f"), hits, np.full(len(hits), number))
+        )
 
     def _match(
         self,
@@ -101,24 +105,24 @@ class Review:
         scores: np.ndarray,
         likeness: np.ndarray,
         is_sure: np.ndarray,
-        is_excused: np.ndarray,
+        is_ignored: np.ndarray,
     ) -> Matching:
-        """As in COCO, the surest takes the likest free label of its class.
+        """As in COCO, the best score takes the most similar free label of its class.
 
-        What is then left, of the sure ones, may take a label of another class. `likeness` is
-        predictions × labels. An excused prediction counts only if it is right.
+        A prediction that is left over and passes the threshold may take a label of another class.
+        `likeness` is predictions × labels. An ignored prediction counts only if it is right.
         """
         order, owner = np.argsort(-scores, kind="stable"), np.full(len(labelled), NOTHING)
 
         def take(row: int, is_open: np.ndarray) -> bool:
             offers = likeness[row] * (is_open & (owner == NOTHING))
-            if is_taken := offers.max(initial=0) >= _SAME_THING:
+            if is_taken := offers.max(initial=0) >= _LEAST_LIKENESS:
                 owner[offers.argmax()] = row
             return bool(is_taken)
 
         is_hit = np.zeros(len(scores), bool)
         is_hit[order] = [take(row, labelled == predicted[row]) for row in order]
-        counts = is_hit | ~is_excused
+        counts = is_hit | ~is_ignored
         self._note_scores(picture, predicted[counts], scores[counts], is_hit[counts])
         owner[~np.append(is_sure, False)[owner]] = NOTHING
         spare = [row for row in order if is_sure[row] and counts[row] and not is_hit[row]]

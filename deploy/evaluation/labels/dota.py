@@ -6,8 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.evaluation.labels.boxes.truth import Box, BoxTruth, by_names, outlined, read_lines
-from deploy.evaluation.labels.pairing import paired
+from deploy.evaluation.labels.ground_truth import (
+    GroundTruth,
+    LabelledBox,
+    by_names,
+    outlined,
+    read_lines,
+)
+from deploy.evaluation.labels.matching import paired
 from deploy.support.files import read_text
 
 _HEADING = re.compile(r"(imagesource|gsd|acquisition dates?) ?:", re.IGNORECASE)
@@ -26,12 +32,12 @@ def is_dota(files: Iterable[Path]) -> bool:
     return is_numbered or not all(map(_NUMBER.fullmatch, words[8:]))
 
 
-def read_dota(files: dict[str, Path], images: Path) -> BoxTruth:
+def read_dota(files: dict[str, Path], images: Path) -> GroundTruth:
     pairs = paired(images, files, "DOTA .txt file")
     return by_names({k: [*filter(None, read_lines(x, _object))] for k, x in pairs.items()}, {})
 
 
-def _object(words: list[str]) -> tuple[str, Box] | None:
+def _object(words: list[str]) -> tuple[str, LabelledBox] | None:
     if _HEADING.match(" ".join(words)):
         return None
     numbers, name = words[:8], words[8:]

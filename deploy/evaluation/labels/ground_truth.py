@@ -1,4 +1,4 @@
-"""Labelled boxes, whichever file they came from."""
+"""Labelled boxes, whichever format they came in, and what the formats' readers share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 
 from deploy.errors import InputError
-from deploy.evaluation.labels.pairing import plain_name
+from deploy.evaluation.labels.matching import plain_name
 from deploy.support.files import read_text
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Box:
+class LabelledBox:
     category: int  # a place in the list of categories
     xywh: tuple[float, float, float, float]
     area: float
@@ -26,19 +26,19 @@ class Box:
 
 
 @dataclass
-class BoxTruth:
+class GroundTruth:
     categories: list[str]
-    boxes: dict[Path, list[Box]] = field(default_factory=dict)
+    boxes: dict[Path, list[LabelledBox]] = field(default_factory=dict)
     # Width and height at the time of labelling, where the file states them.
     sizes: dict[Path, tuple[float, float]] = field(default_factory=dict)
     is_ordered: bool = True  # the files give the categories an order
     joints: list[str] = field(default_factory=list)  # their names, where the file states them
 
 
-def outlined(category: int, points: np.ndarray, is_crowd: bool = False) -> Box:
+def outlined(category: int, points: np.ndarray, is_crowd: bool = False) -> LabelledBox:
     (x, y), (width, height) = points.min(0).tolist(), np.ptp(points, axis=0).tolist()
     area = cv2.contourArea(points.astype(np.float32))
-    return Box(category, (x, y, width, height), area, is_crowd, [points.ravel().tolist()])
+    return LabelledBox(category, (x, y, width, height), area, is_crowd, [points.ravel().tolist()])
 
 
 def read_lines(file: Path, read: Callable[[list[str]], T]) -> list[T]:
@@ -53,8 +53,9 @@ def read_lines(file: Path, read: Callable[[list[str]], T]) -> list[T]:
 
 
 def by_names(
-    objects: dict[Path, list[tuple[str, Box]]], sizes: dict[Path, tuple[float, float] | None]
-) -> BoxTruth:
+    objects: dict[Path, list[tuple[str, LabelledBox]]],
+    sizes: dict[Path, tuple[float, float] | None],
+) -> GroundTruth:
     """Names are typed anew for each box, so "Cat" and "cat" are one category."""
     spellings = {plain_name(name): name for found in objects.values() for name, _ in found}
     places = {name: place for place, name in enumerate(sorted(spellings))}
@@ -63,7 +64,7 @@ def by_names(
         for picture, found in objects.items()
     }
     stated = {picture: size for picture, size in sizes.items() if size}
-    return BoxTruth([spellings[name] for name in places], boxes, stated, is_ordered=False)
+    return GroundTruth([spellings[name] for name in places], boxes, stated, is_ordered=False)
 
 
 def stated_size(width: object, height: object) -> tuple[float, float] | None:

@@ -1,10 +1,10 @@
-"""One picture, as Paddle, the file and a predictor each answer it."""
+"""Paddle's answers for one picture, and the comparison of ours with them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import Predictor, runner_of
 
 NETWORK = "the network, which includes normalising"
-Suspects = dict[str, Comparison | None]  # by the words for a part of the fast path, in order
+# For each part of a model, in order, by the words that name it in a message.
+PartComparisons = dict[str, Comparison | None]
 
 
 @dataclass
@@ -29,17 +30,15 @@ class Comparisons:
 
     reported: list[Comparison] = field(default_factory=list)
     unreported: list[Comparison] = field(default_factory=list)
-    detour: str = ""  # why the answer could not be compared directly, and what was done instead
+    fallback: str = ""  # why the answer could not be compared directly, and what was compared
 
     @property
     def all(self) -> list[Comparison]:
         return self.unreported + self.reported
 
 
-class Trial:
-    """It compares a file's tensors as it is. For a predictor, a task names its `comparison`."""
-
-    comparison: ClassVar[type[Comparison]] = Comparison
+class PaddleReference:
+    """A file is compared by its tensors, and a predictor by its task's `comparison`."""
 
     @staticmethod
     def watched(card: Card, program: Program) -> list[str]:
@@ -48,10 +47,18 @@ class Trial:
 
     @staticmethod
     def notes(card: Card) -> list[str]:
-        """What a verdict must say of how it was reached."""
+        """What the user must be told about how the comparison was made."""
         return []
 
-    def __init__(self, picture: Pixels, card: Card, steps: Preprocess, oracle: Oracle) -> None:
+    def __init__(
+        self,
+        picture: Pixels,
+        card: Card,
+        steps: Preprocess,
+        oracle: Oracle,
+        comparison: type[Comparison],
+    ) -> None:
+        self._comparison = comparison
         self.picture, self.card, self._oracle = picture, card, oracle
         self.inputs, self._placement = graph_inputs(
             picture, card.model_copy(update={"preprocess": steps})
@@ -67,29 +74,29 @@ class Trial:
         return self._oracle.with_noise(self.inputs, self.card.pixels, self.run)
 
     @cached_property
-    def of_paddle(self) -> list[Comparison]:
-        """Paddle beside itself."""
-        return self.of_file(self.run).reported
+    def self_comparisons(self) -> list[Comparison]:
+        """Of Paddle with itself, which its runs with noise then fill."""
+        return self.compare_file(self.run).reported
 
-    def of_file(self, ours: Tensors) -> Comparisons:
+    def compare_file(self, ours: Tensors) -> Comparisons:
         return Comparisons(
             [Comparison(ours[x], itemgetter(x), self.run) for x in self._shared(ours)]
         )
 
-    def of_predictor(self, predictor: Predictor[Any]) -> Comparisons:
-        return self.as_it_comes(predictor)
+    def compare_predictor(self, predictor: Predictor[Any]) -> Comparisons:
+        return self.compare_directly(predictor)
 
-    def as_it_comes(self, predictor: Predictor[Any]) -> Comparisons:
-        """The result beside Paddle's, with no detour where it differs."""
+    def compare_directly(self, predictor: Predictor[Any]) -> Comparisons:
+        """Compare the result itself, with no fallback where it differs from Paddle's."""
         result = predictor.predict(self.picture, runner_of(predictor).threshold_for_all)
         read = partial(runner_of(predictor).read_outputs, placement=self._placement)
-        return Comparisons([self.comparison(result, read, self.run)])
+        return Comparisons([self._comparison(result, read, self.run)])
 
-    def as_passed(self, theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
+    def postprocessed(self, theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
         """One of Paddle's tensors, after any post-processing that moved into our graph."""
         return theirs
 
-    def suspects_in(self, stage: Stage, ours: Tensors, file: ModelFile) -> Suspects:
+    def compare_stage(self, stage: Stage, ours: Tensors, file: ModelFile) -> PartComparisons:
         """For a stage whose outputs are not tensors that Paddle has too."""
         return {}
 
@@ -97,6 +104,7 @@ class Trial:
         names = dict.fromkeys([*self._oracle.outputs, *self.card.stages[0].outputs])
         if not (shared := [name for name in names if name in ours and name in self.run]):
             raise ModelError(
-                "the export and the Paddle model have no output in common: they are not one model"
+                "the export and the Paddle model have no output in common, so they are not the "
+                "same model. Give --against the folder that was exported."
             )
         return shared

@@ -12,9 +12,14 @@ from deploy.backend.stages.base import Tensors
 from deploy.card import Card, Nms
 from deploy.converter.paddle.program import Program
 from deploy.evaluation.verify.comparison import Comparison
-from deploy.evaluation.verify.detection.comparison import BoxComparison
-from deploy.evaluation.verify.detection.pairing import SAME_SCORE, SCORE_TOLERANCE, Limits, pair
 from deploy.evaluation.verify.paddle_runner import import_paddle
+from deploy.evaluation.verify.tasks.detection.comparison import BoxComparison
+from deploy.evaluation.verify.tasks.detection.pairing import (
+    SAME_SCORE,
+    SCORE_TOLERANCE,
+    NmsLimits,
+    pair,
+)
 from deploy.geometry.detector_outputs import Candidates, Rows
 from deploy.tasks.detection.result import Detections
 
@@ -47,7 +52,7 @@ class PaddleNms:
         ops = [op for op in program.body.walk() if op.type in _OPERATORS]
         # A graph that ends before NMS is given the predictor's.
         added = [s.suppression.model_dump() for s in card.stages if isinstance(s, Nms)]
-        self.limits = Limits.of([op.attrs for op in ops] or added)
+        self.limits = NmsLimits.of([op.attrs for op in ops] or added)
         self._op = ops[0] if len(ops) == 1 else None
         self.inputs = list(self._op.reads())[:2] if self._op else []
 
@@ -57,7 +62,7 @@ class PaddleNms:
         boxes, scores = (tensors[name] for name in self.inputs)
         return Candidates.of(boxes, scores, 0)
 
-    def limits_of(self, found: Detections, run: Tensors, read: RowReader) -> Limits:
+    def limits_of(self, found: Detections, run: Tensors, read: RowReader) -> NmsLimits:
         """With the candidates that could have taken the last places of a full list."""
         theirs, least = self.candidates(run), self._least_score(found)
         is_plain = self._op and self._op.type != "matrix_nms"  # which lowers scores
@@ -65,7 +70,7 @@ class PaddleNms:
             return self.limits
         pool = read(theirs.above(least))
         # Some graphs move their boxes after NMS.
-        has_all = pair(found, pool, Limits()).paired == len(found)
+        has_all = pair(found, pool, NmsLimits()).paired == len(found)
         return replace(self.limits, candidates=pool) if has_all else self.limits
 
     def compare_candidates(
@@ -81,7 +86,7 @@ class PaddleNms:
             assert candidates
             return read(candidates.above(least))
 
-        limits = Limits(scores=frozenset([least]))
+        limits = NmsLimits(scores=frozenset([least]))
         return BoxComparison(read(ours.above(least)), theirs, run, limits)
 
     def _least_score(self, found: Detections) -> float:
@@ -89,7 +94,7 @@ class PaddleNms:
         last = found.confidence.min(initial=1) - 2 * SCORE_TOLERANCE if is_full else 0
         return max(float(last), self._op.attrs["score_threshold"] if self._op else 0)
 
-    def leaves_order_to_chance(self, run: Tensors) -> bool:
+    def has_arbitrary_order(self, run: Tensors) -> bool:
         """Matrix NMS takes equal scores in whatever order its sort leaves them."""
         if not (self._op and self._op.type == "matrix_nms" and (theirs := self.candidates(run))):
             return False
@@ -131,5 +136,5 @@ def _cut(rows: Rows, most: int, read: RowReader, like: Detections) -> Detections
     last = rows.confidence[most - 1]
     found = read(rows.pick(rows.confidence >= last - SAME_SCORE))
     is_sure = found.confidence > last + SAME_SCORE
-    is_ours = pair(like, found, Limits()).theirs.is_paired
+    is_ours = pair(like, found, NmsLimits()).theirs.is_paired
     return found[np.sort(np.lexsort((~is_ours, ~is_sure))[: len(read(rows.pick(slice(most))))])]

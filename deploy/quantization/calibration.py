@@ -1,4 +1,4 @@
-"""Quantise a model's static network, and write it back between its float surroundings."""
+"""Calibrate a model's static network with NNCF, and put it back among its float stages."""
 
 import logging
 import sys

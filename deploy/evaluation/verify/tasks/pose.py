@@ -1,17 +1,19 @@
-"""How joints are judged."""
+"""Comparing two sets of keypoints: by their positions and their confidences."""
 
 import numpy as np
 
 from deploy.backend.probe import tensor_error
-from deploy.evaluation.metrics.pose import KeypointMetric
-from deploy.evaluation.quality import Quality
-from deploy.evaluation.report.pose import KeypointReview
-from deploy.evaluation.verify.comparison import Change, Comparison, Measure, Tally
-from deploy.evaluation.verify.trial import Trial
+from deploy.evaluation.verify.comparison import (
+    AgreementStats,
+    Comparison,
+    CountStatistic,
+    SizeStatistic,
+)
+from deploy.evaluation.verify.tasks import Criteria
 from deploy.tasks.pose.result import Keypoints
 
 _NEAR = 0.02  # of the skeleton's extent
-_JOINTS, _MOVES = Measure("joints matched"), Change("joints moved", "{:.2f} px")
+_JOINTS, _MOVES = CountStatistic("joints matched"), SizeStatistic("joints moved", "{:.2f} px")
 
 
 def _moves(ours: Keypoints, theirs: Keypoints) -> tuple[np.ndarray, float]:
@@ -29,15 +31,11 @@ class KeypointComparison(Comparison):
     def error(self, answer: Keypoints) -> float:
         return max(super().error(answer), tensor_error(answer.xy, self.theirs.xy))
 
-    def count(self, answer: Keypoints, tally: Tally) -> None:
-        super().count(answer, tally)
+    def count(self, answer: Keypoints, stats: AgreementStats) -> None:
+        super().count(answer, stats)
         moves, extent = _moves(answer, self.theirs)
-        tally.add(_JOINTS, int((moves <= _NEAR * extent).sum()), len(moves))
-        tally.add_changes(_MOVES, moves.tolist())
-
-
-class KeypointTrial(Trial):
-    comparison = KeypointComparison
+        stats.add(_JOINTS, int((moves <= _NEAR * extent).sum()), len(moves))
+        stats.add_sizes(_MOVES, moves.tolist())
 
 
 def _agreement(ours: Keypoints, theirs: Keypoints) -> tuple[float, float]:
@@ -46,6 +44,4 @@ def _agreement(ours: Keypoints, theirs: Keypoints) -> tuple[float, float]:
     return float(weights @ (moves <= _NEAR * extent)), float(weights.sum())
 
 
-QUALITY = Quality(
-    KeypointTrial, _agreement, most_disagreement=0.1, metric=KeypointMetric, review=KeypointReview
-)
+CRITERIA = Criteria(KeypointComparison, _agreement, most_disagreement=0.1)

@@ -1,0 +1,83 @@
+"""The ways of running a model that are compared with Paddle, and when each passes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from deploy.backend.compile.checks import RULES, tolerance
+from deploy.backend.devices.precisions import advice
+from deploy.backend.runtime.reference import CpuReference
+from deploy.evaluation.verify.comparison import AgreementStats
+from deploy.evaluation.verify.reference import Comparisons, PaddleReference
+from deploy.tasks.base.predictor import Predictor, runner_of
+
+# For an INT8 file of a float model.
+_NEAR_SHARE, _NEAR_ERROR = 0.9, 0.25
+INT8_RULE = (
+    f"The file is INT8 and Paddle's model is not, so it need only be near: {_NEAR_SHARE:.0%} of "
+    f"each count must agree, and tensors must be within {_NEAR_ERROR} of their range. "
+    "`deploy eval` measures what INT8 costs."
+)
+
+
+@dataclass
+class RunMode:
+    """One way of running the model, and how far it agrees with Paddle so far."""
+
+    name: str
+    run: Callable[[PaddleReference], Comparisons]
+    stats: AgreementStats
+    predictor: Predictor[Any] | None = None
+    is_judged: bool = True
+    fails_on: Path | None = None
+    cause: str | None = None  # of a failure, if that needs no diagnosis
+
+    def add(self, reference: PaddleReference, comparisons: Comparisons, path: Path) -> None:
+        for each in comparisons.reported:
+            each.count(each.ours, self.stats)
+        if self.is_judged:
+            self.fails_on = None if self._passes(reference, comparisons) else self.fails_on or path
+
+    def notes(self) -> list[str]:
+        return []
+
+    def _passes(self, reference: PaddleReference, comparisons: Comparisons) -> bool:
+        """On all the pictures so far."""
+        if self.stats.is_approximate:
+            error = self.stats.largest_error or 0
+            return self.stats.least_share >= _NEAR_SHARE and error <= _NEAR_ERROR
+        return not self.fails_on and all(each.passed for each in comparisons.all)
+
+
+@dataclass
+class ReducedPrecisionMode(RunMode):
+    """In f16 or bf16. The answers are reported, and the device is judged by its raw scores.
+
+    Correct rounding swaps boxes and labels that nearly tie, so the answers cannot show a fault.
+    """
+
+    cpu: CpuReference = field(kw_only=True)
+    _worst: float = 0.0
+    _allowed: float = 0.0
+
+    def notes(self) -> list[str]:
+        rule = RULES[self.cpu.precision]
+        return [
+            f"{self.name} is judged by its raw scores, which are {self._worst:.1%} from the CPU's "
+            f"in f32 where {self._allowed:.1%} is allowed: {rule.always_allowed:.0%}, or "
+            f"{rule.margin} times what rounding the weights does to this model, up to "
+            f"{rule.never_allowed:.0%}. `deploy eval` measures what the precision costs."
+        ]
+
+    def _passes(self, reference: PaddleReference, comparisons: Comparisons) -> bool:
+        assert self.predictor
+        tensors, cpu = runner_of(self.predictor).tensors_for(reference.picture), self.cpu
+        found = cpu.deviation(tensors)
+        allowed = tolerance(cpu.precision, found, lambda: cpu.sensitivity(tensors))
+        if not self.fails_on and (found >= self._worst or found > allowed):
+            self._worst, self._allowed = found, allowed
+        self.cause = f"The file agrees, and {self.name} does not. " + advice(
+            self.predictor.device, cpu.precision
+        )
+        return not self.fails_on and found <= allowed
