@@ -24,7 +24,7 @@ from tests.converter import protobuf_api
 
 FORMATS = ["pdmodel", "json"]
 
-# Every export collects garbage, which would otherwise walk all of Paddle's objects each time.
+# A large export collects garbage, which would otherwise walk all of Paddle's objects each time.
 gc.freeze()
 
 
@@ -131,15 +131,20 @@ def card_of(path):
     return card.parse(metadata[card.KEY], path)
 
 
-def run_onnxruntime(path, feeds):
+def onnxruntime_session(path):
+    """On one thread, since a second one spins on the core that other tests need."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
-    return onnxruntime.InferenceSession(path, options).run(None, feeds)
+    return onnxruntime.InferenceSession(path, options)
 
 
-def compile_openvino(path, natives=()):
+def run_onnxruntime(path, feeds):
+    return onnxruntime_session(path).run(None, feeds)
+
+
+def compile_openvino(path, restorable=()):
     model = core().read_model(path)
-    restore_operators(model, natives)
+    restore_operators(model, restorable)
     # Without the last, a quantised graph runs on INT8 kernels whatever the hint says.
     settings = {
         "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1, "LP_TRANSFORMS_MODE": False
@@ -157,8 +162,11 @@ def run_everywhere(path, feeds):
     """The file's outputs in each runtime, and with OpenVINO's own operators put back."""
     yield "ONNX Runtime", run_onnxruntime(path, feeds)
     yield "OpenVINO", run_openvino(compile_openvino(path), feeds)
-    if natives := card_of(path).restorable:
-        yield "OpenVINO with natives", run_openvino(compile_openvino(path, natives), feeds)
+    if restorable := card_of(path).restorable:
+        yield (
+            "OpenVINO with restored operators",
+            run_openvino(compile_openvino(path, restorable), feeds),
+        )
 
 
 def differences(found, expected, tolerance=1e-5):

@@ -4,13 +4,10 @@ import json
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 import deploy
-from deploy.backend.devices.settings import F32
 from deploy.backend.model_file import ModelFile
-from deploy.backend.openvino_api import core
 from deploy.backend.runtime.inputs import graph_inputs
 from deploy.backend.stages.plan import graphs_of, plan_stages
 from deploy.converter.paddle.folder import locate, read_model
@@ -19,6 +16,8 @@ from deploy.evaluation.verify.paddle_runner import Oracle
 from deploy.media.canvas import place
 from deploy.media.pictures.decoding import decode
 from tests.helpers import assert_same_rows, recorded, rows_of
+from tests.paddle_programs import compile_openvino, run_onnxruntime
+from tests.quick_tuning import first_variant_wins  # noqa: F401
 
 WITHOUT_NMS = ["v2_rtdetr_r18", "v3_rtdetr_r18", "v3_detr_r18", "v3_centernet_r18"]
 WITH_MASKS = [
@@ -74,8 +73,8 @@ def test_file_matches_paddle_in_both_runtimes(name, shared_model, exported):
     path, (inputs, expected) = exported(name), recorded(shared_model(name))
     assert [(x.domain, x.version) for x in onnx.load(path).opset_import] == [("", 10)]
     for outputs in (
-        onnxruntime.InferenceSession(path).run(None, inputs),
-        list(core().compile_model(path, "CPU", F32)(inputs).values()),
+        run_onnxruntime(path, inputs),
+        list(compile_openvino(path)(inputs).values()),
     ):
         assert [(x.shape, x.dtype) for x in outputs] == [(x.shape, x.dtype) for x in expected]
         if expected[0].shape[1:] == (6,):
@@ -99,8 +98,8 @@ def test_a_rotated_file_matches_live_paddle_where_it_ends(shared_model, exported
     names = [x.name for x in onnx.load(path).graph.output]
     expected = Oracle(files, program, names)(inputs)
     for outputs in (
-        onnxruntime.InferenceSession(path).run(None, inputs),
-        core().compile_model(path, "CPU", F32)(inputs).values(),
+        run_onnxruntime(path, inputs),
+        compile_openvino(path)(inputs).values(),
     ):
         for name, ours in zip(names, outputs, strict=True):
             assert np.abs(ours - expected[name]).max() <= 0.001 * np.abs(expected[name]).max()
@@ -197,7 +196,9 @@ def test_a_recogniser_gives_the_scores_of_its_text(shared_model, exported, photo
 
 @pytest.mark.parametrize("name", ["v2_rtdetr_r18", "v2_mask_rcnn_fpn", "v3_tinypose"])
 def test_network_gives_any_tasks_raw_outputs(name, shared_model, exported, photo, recorded_pixels):
-    tensors = deploy.Network(exported(name), "CPU", precision="f32").predict(photo).tensors
+    tensors = (
+        deploy.Network(exported(name), "CPU", precision="f32", tune=False).predict(photo).tensors
+    )
     _, expected = recorded(shared_model(name))
     assert list(tensors) == [x.name for x in onnx.load(exported(name)).graph.output]
     assert [x.shape for x in tensors.values()] == [x.shape for x in expected]

@@ -87,19 +87,19 @@ def _by_use(program: Program) -> dict[str, list[Role]]:
     return found
 
 
-def layout_of(shape: Shape) -> Literal["NCHW", "NHWC"]:
+def _layout_of(shape: Shape) -> Literal["NCHW", "NHWC"]:
     return "NHWC" if shape[3] in (1, 3) and shape[1] not in (1, 3) else "NCHW"
 
 
 def channels_first(shape: Shape) -> Shape:
-    return shape if layout_of(shape) == "NCHW" else (shape[0], shape[3], shape[1], shape[2])
+    return shape if _layout_of(shape) == "NCHW" else (shape[0], shape[3], shape[1], shape[2])
 
 
 def preprocess_of(recipe: Recipe, picture: Tensor) -> Preprocess:
     _, channels, height, width = (side or 0 for side in channels_first(picture.shape))
     if channels == 1 and len({*zip(recipe.mean, recipe.std, strict=True)}) > 1:
         log.warning("The network takes grey, so the first channel's mean and deviation are used.")
-    return preprocess(recipe, (height, width), layout_of(picture.shape), channels)
+    return preprocess(recipe, (height, width), _layout_of(picture.shape), channels)
 
 
 @dataclass
@@ -154,7 +154,7 @@ class Inputs:
                         "(size=(512, 512) in Python)."
                     )
                 channels = shape[1] or (1 if self.recipe and self.recipe.colour == "GREY" else 3)
-                is_planar = layout_of(shape) == "NCHW"
+                is_planar = _layout_of(shape) == "NCHW"
                 shape = (shape[0], channels, *size) if is_planar else (shape[0], *size, shape[3])
             if None in shape:
                 raise ConfigError(

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import yaml
 from paddle import nn
+from typer.testing import CliRunner
 
 import deploy
 from deploy.backend.runtime.inputs import graph_inputs
-from tests.helpers import run_deploy
+from deploy.cli.app import app
 from tests.paddle_programs import card_of, save_network
 from tests.tiny_models import colour_classifier, colour_segmenter, flat
 
@@ -146,8 +147,8 @@ def test_a_cropped_segmenter_leaves_the_rest_as_class_0(tmp_path):
 
 def test_inspect_reads_a_graph_without_its_weights(demo_folder, tmp_path):
     shutil.copy(demo_folder / "model.json", tmp_path)
-    run = run_deploy("inspect", tmp_path)
-    assert run.returncode == 0 and "yolo_box" in run.stdout and "has no weights" in run.stdout
+    run = CliRunner().invoke(app, ["inspect", str(tmp_path)])
+    assert run.exit_code == 0 and "yolo_box" in run.stdout and "has no weights" in run.stdout
 
 
 @pytest.mark.parametrize("fit", ["pad", "crop"])
@@ -156,6 +157,6 @@ def test_a_yolo_finds_the_skiers_feet_with_any_fit(fit, shared, shared_model, tm
     (tmp_path / "own.yml").write_text(yaml.safe_dump(config))
     folder, picture = shared_model("trained_yolov3_coco"), shared / "coco/val/000000000785.jpg"
     path = deploy.export(folder, tmp_path / "a.onnx", config=tmp_path / "own.yml")
-    found = deploy.Detector(path, precision="f32").predict(picture)
+    found = deploy.Detector(path, precision="f32", tune=False).predict(picture)
     assert found.xyxy[:, 3].max() == pytest.approx(404, abs=1)
     np.testing.assert_allclose(found.xyxy[0], [281, 45, 499, 391], atol=25)  # COCO's own box

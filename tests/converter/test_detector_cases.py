@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import paddle
 import pytest
 import yaml
@@ -16,6 +15,7 @@ from tests.paddle_programs import (
     card_of,
     detector_folder,
     multiclass_nms,
+    run_onnxruntime,
     save_network,
     ssd_folder,
 )
@@ -85,7 +85,7 @@ class TwoLists(Yolo):
 def test_two_nms_operators_run_as_the_file_has_them(scene, tmp_path):
     path = export(detector_folder(TwoLists, tmp_path))
     inputs, _ = graph_inputs(decode(scene), card_of(path))
-    assert_same_rows(rows(path, scene), onnxruntime.InferenceSession(path).run(None, inputs)[0])
+    assert_same_rows(rows(path, scene), run_onnxruntime(path, inputs)[0])
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_each_case_matches_or_is_refused(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = node.collect_testcases(None)
-    gc.freeze()  # or each export would walk all the cases
+    gc.freeze()  # or each collection would walk all the cases
     wrong, matching = {}, 0
     for case in cases:
         kinds = {x.op_type for x in case.model.graph.node}

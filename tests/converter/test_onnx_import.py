@@ -64,7 +64,7 @@ def test_l2_normalisation_as_pytorch_writes_it_is_fused(tmp_path):
             y = Div(flat, wide)
         }""")  # fmt: skip
     path = deploy.export(source, tmp_path / "out.onnx", config="embedding")
-    assert [native.op for native in card_of(path).restorable] == ["normalize_l2"]
+    assert [each.op for each in card_of(path).restorable] == ["normalize_l2"]
     for x in (PICTURE, PICTURE * 0):
         assert_gives(path, {"x": x}, run_onnxruntime(source, {"x": x}))
 

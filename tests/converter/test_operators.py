@@ -167,7 +167,7 @@ def test_what_cannot_be_exact_is_refused_by_name(tmp_path, cause):
     [
         ("new_switch", 0, True),
         ("cut_threshold", 3, True),
-        ("decimals", 0, True),  # it is idle, but for another operator
+        ("decimals", 0, True),  # it is ignored, but for another operator
         ("out_threshold", 3, False),
         ("X0_threshold", 3, False),
     ],

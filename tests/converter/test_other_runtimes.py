@@ -3,16 +3,16 @@
 import cv2
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 import deploy
 from deploy.backend.devices.settings import F32
+from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core
 from deploy.backend.runtime.inputs import graph_inputs
 from deploy.evaluation.verify import verify
 from tests.helpers import assert_same_rows, export_reference, rows_of
-from tests.paddle_programs import ssd_folder
+from tests.paddle_programs import onnxruntime_session, ssd_folder
 from tests.tiny_models import colour_classifier, node, tiny_model
 from tests.toolkits.wheels import on_path
 
@@ -28,16 +28,16 @@ def predictor(path):
 
 def on_canvas(path, photo):
     """Nobody resizes it, so that no difference between libraries shows."""
-    return cv2.resize(photo, predictor(path).card.preprocess.size[::-1])
+    return cv2.resize(photo, ModelFile(path).card.preprocess.size[::-1])
 
 
-def model_api(path, picture):
+def model_api(path):
     with on_path("openvino-model-api==0.4.7"):
         from model_api.adapters import OpenvinoAdapter
         from model_api.models import Model
 
     adapter = OpenvinoAdapter(core(), str(path), device="CPU", plugin_config=F32)
-    return Model.create_model(adapter)(picture)
+    return Model.create_model(adapter)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_one_picture_gives_boxes_on_its_canvas(name, shared_model, photo, tmp_pa
     else:
         folder, export = shared_model(name), export_reference
     path = export(folder, tmp_path / "single.onnx", single_input=True)
-    session, ours = onnxruntime.InferenceSession(path), predictor(path)
+    session, ours = onnxruntime_session(path), predictor(path)
     (pixels,) = session.get_inputs()
     picture = cv2.resize(photo, ours.card.preprocess.size[::-1])
     feed = {pixels.name: graph_inputs(picture, ours.card)[0][pixels.name]}
@@ -78,8 +78,9 @@ def test_such_a_file_still_predicts_verifies_and_takes_new_labels(
 def test_model_api_opens_a_detector(shared_model, photo, tmp_path):
     folder = shared_model("trained_yolov3_coco")
     path = deploy.export(folder, tmp_path / "single.onnx", single_input=True)
+    their_model, our_model = model_api(path), predictor(path)
     for picture, score, corner in ((on_canvas(path, photo), 0.002, 0.51), (photo, 0.05, 3)):
-        theirs, ours = model_api(path, picture), predictor(path).predict(picture)
+        theirs, ours = their_model(picture), our_model.predict(picture)
         rows = np.column_stack([theirs.labels, theirs.scores, theirs.bboxes])
         assert len(ours) and sorted(theirs.label_names) == sorted(ours.names)
         assert_same_rows(rows, rows_of(ours), score, corner)
@@ -87,7 +88,7 @@ def test_model_api_opens_a_detector(shared_model, photo, tmp_path):
 
 def test_model_api_opens_a_classifier(exported, photo):
     picture = on_canvas(path := exported("trained_pplcnet_textline_json"), photo)
-    (theirs,), ours = model_api(path, picture).top_labels, predictor(path).predict(picture)
+    (theirs,), ours = model_api(path)(picture).top_labels, predictor(path).predict(picture)
     assert (theirs.name, theirs.confidence) == (
         ours.names[0],
         pytest.approx(ours.confidence[0], abs=1e-4),
@@ -102,7 +103,7 @@ def test_model_api_opens_a_segmenter(name, is_single, shared_model, shared, tmp_
     picture = on_canvas(path, cv2.imread(str(shared / "coco/val/000000000785.jpg")))
     ours = predictor(path).predict(picture).mask
     assert (
-        len(np.unique(ours)) > 1 and np.mean(model_api(path, picture).resultImage == ours) > 0.999
+        len(np.unique(ours)) > 1 and np.mean(model_api(path)(picture).resultImage == ours) > 0.999
     )
 
 

@@ -70,7 +70,7 @@ def converted(case, folder, graph_format="json"):
     return Counter(node.op_type for node in onnx.load(folder / "model.onnx").graph.node)
 
 
-def natives(folder):
+def restorable(folder):
     return card_of(folder / "model.onnx").restorable
 
 
@@ -86,10 +86,10 @@ def test_l2_normalisation_becomes_one_operator(tmp_path, form, graph_format):
             yield spell(b, b.input(b.rng.normal(size=shape) * sizes), axes)
 
     converted(case, tmp_path, graph_format)
-    found = [(x.op, x.attrs["epsilon"], x.attrs["mode"]) for x in natives(tmp_path)]
+    found = [(x.op, x.attrs["epsilon"], x.attrs["mode"]) for x in restorable(tmp_path)]
     assert found == [("normalize_l2", pytest.approx(epsilon), mode)] * len(LAYOUTS)
     model = core().read_model(tmp_path / "model.onnx")
-    restore_operators(model, natives(tmp_path))
+    restore_operators(model, restorable(tmp_path))
     kinds = Counter(node.get_type_name() for node in model.get_ops())
     assert (kinds["NormalizeL2"], kinds["ReduceSum"]) == (len(LAYOUTS), 0)
 
@@ -100,7 +100,7 @@ def test_a_zero_vector_without_epsilon_gives_nan_as_in_paddle(tmp_path):
 
     feeds = save_program(case, tmp_path, "json")
     assert np.isnan(assert_matches_paddle(tmp_path, feeds)[0]).all()
-    assert np.isnan(compile_openvino(tmp_path / "model.onnx", natives(tmp_path))(feeds)[0]).all()
+    assert np.isnan(compile_openvino(tmp_path / "model.onnx", restorable(tmp_path))(feeds)[0]).all()
 
 
 def test_what_only_resembles_l2_normalisation_is_left_alone(tmp_path):
@@ -114,7 +114,7 @@ def test_what_only_resembles_l2_normalisation_is_left_alone(tmp_path):
         yield x / paddle.sqrt(total(x, [1]) + b.constant([[1], [2], [3], [4]]))
 
     converted(case, tmp_path)
-    assert natives(tmp_path) == []
+    assert restorable(tmp_path) == []
 
 
 def test_hard_swish_is_recognised_in_each_spelling(tmp_path):
@@ -125,7 +125,7 @@ def test_hard_swish_is_recognised_in_each_spelling(tmp_path):
         yield x * F.hardsigmoid(x, 0.2), x * F.relu6(x + 2) / 6
 
     converted(case, tmp_path)
-    assert [native.op for native in natives(tmp_path)] == ["hard_swish"] * 5 + ["hard_sigmoid"]
+    assert [each.op for each in restorable(tmp_path)] == ["hard_swish"] * 5 + ["hard_sigmoid"]
 
 
 @pytest.mark.parametrize("convolve", [F.conv2d, F.conv2d_transpose])

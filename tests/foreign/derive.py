@@ -1,5 +1,8 @@
 """A trained YOLOv3's network, ending as the detectors of other frameworks do."""
 
+from copy import deepcopy
+from functools import cache
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -9,15 +12,19 @@ from deploy.backend.model_file import ModelFile
 SIDE, FLOAT = 320, onnx.TensorProto.FLOAT
 
 
+@cache
+def _heads_and_network(exported):
+    heads = ModelFile(exported).card.stages[-1].heads
+    extractor = onnx.utils.Extractor(onnx.shape_inference.infer_shapes(onnx.load(exported)))
+    return heads, extractor.extract_model(["image"], [head.tensor for head in heads])
+
+
 class Ending:
     """Appends nodes to the network. All but `offsets` are decoded."""
 
     def __init__(self, exported):
-        self.heads = ModelFile(exported).card.stages[-1].heads
-        names = [head.tensor for head in self.heads]
-        self.model = onnx.utils.Extractor(
-            onnx.shape_inference.infer_shapes(onnx.load(exported))
-        ).extract_model(["image"], names)
+        self.heads, network = _heads_and_network(exported)
+        self.model = deepcopy(network)
         parts = zip(*map(self._decoded, self.heads), strict=True)
         self.offsets, middle, size, self.objectness, self.classes = (
             self.Concat(*x, axis=1) for x in parts

@@ -49,6 +49,11 @@ def photo(shared):
     return cv2.imread(str(shared / "coco/val/000000000139.jpg"))
 
 
+@pytest.fixture(scope="module")
+def expected(original, photo):
+    return original.predict(photo)
+
+
 @pytest.fixture
 def foreign(exported, tmp_path):
     """Export a layout with a config of one's own, or with a preset."""
@@ -73,21 +78,21 @@ def assert_same(found, expected):
 
 
 @pytest.mark.parametrize("words", LAYOUTS)
-def test_a_layout_is_recognised_and_named(words, foreign, original, photo, caplog):
+def test_a_layout_is_recognised_and_named(words, foreign, expected, photo, caplog):
     path = foreign(LAYOUTS[words])
     assert re.search(words, caplog.text), caplog.text
-    assert_same(found := found_by(path, photo), original.predict(photo))
+    assert_same(found := found_by(path, photo), expected)
     assert found.names == [LABELS[i] for i in found.class_id]
 
 
 @pytest.mark.parametrize("words", [" rows: ", "yolov8: .*centre and size"])
-def test_a_file_that_keeps_its_nodes(words, foreign, original, photo):
+def test_a_file_that_keeps_its_nodes(words, foreign, expected, photo):
     path = foreign(LAYOUTS[words], keep_opset=True)
-    assert_same(found_by(path, photo), original.predict(photo))
+    assert_same(found_by(path, photo), expected)
 
 
-def test_raw_heads_are_decoded_by_their_anchors(foreign, original, photo):
-    assert_same(found_by(foreign(heads, anchors=ANCHORS), photo), original.predict(photo))
+def test_raw_heads_are_decoded_by_their_anchors(foreign, expected, photo):
+    assert_same(found_by(foreign(heads, anchors=ANCHORS), photo), expected)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +124,7 @@ def test_names_in_the_file_replace_a_presets(foreign):
         (lambda e: [e.corners, e.Log(e.scores)], {}, "not all from 0 to 1"),
     ],
 )
-def test_what_stays_open_asks_for_outputs(layout, config, cause, foreign, photo):
+def test_an_unclear_layout_asks_for_outputs(layout, config, cause, foreign, photo):
     path = foreign(layout, **config)
     with pytest.raises(deploy.ModelError, match=f"{cause}.*`outputs`") as refusal:
         deploy.load(path)

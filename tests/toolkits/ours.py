@@ -12,7 +12,7 @@ GREY_LEVELS = 0.01  # floats resized before or after normalising differ by round
 
 
 def recipe_of(config, folder):
-    (folder / "config.yml").write_text(yaml.safe_dump(config, sort_keys=False))
+    (folder / "config.yml").write_text(yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False))
     return read_config(folder / "config.yml")
 
 

@@ -21,7 +21,7 @@ _INDEX = r'"?(?P<index>[0-9]{1,9})"?'
 _INDEX_FIRST = re.compile(_INDEX + r"(?P<gap>\s*[:,;]\s*|\s+)(?P<name>.+)")
 _INDEX_LAST = re.compile(r"(?P<name>.+)(?P<gap>[,;\t]) *" + _INDEX)
 
-Numbered = list[re.Match[str]]
+_Numbered = list[re.Match[str]]
 
 
 def read_labels(path: Path, delimiter: str | None = None) -> list[str]:
@@ -68,14 +68,14 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _misnumbered(numbered: Numbered) -> tuple[int, int] | None:
+def _misnumbered(numbered: _Numbered) -> tuple[int, int] | None:
     """The first index that is out of step, counting from 0 or 1, and the one that is due."""
     indices = sorted(int(match["index"]) for match in numbered)
     steps = enumerate(indices, min(indices[0], 1))
     return next(((index, due) for due, index in steps if index != due), None)
 
 
-def _index_column(lines: list[str]) -> Numbered:
+def _index_column(lines: list[str]) -> _Numbered:
     """The rows of a table that has its indices before or after the names, and perhaps a heading."""
     for pattern in (_INDEX_FIRST, _INDEX_LAST):
         first, *others = map(pattern.fullmatch, lines)
@@ -88,7 +88,7 @@ def _index_column(lines: list[str]) -> Numbered:
     return []
 
 
-def _leading_indices(path: Path, lines: list[str]) -> Numbered:
+def _leading_indices(path: Path, lines: list[str]) -> _Numbered:
     """Empty, if the numbers that lines start with belong to the names."""
     numbered = [match for line in lines if (match := _INDEX_FIRST.fullmatch(line))]
     if not numbered:
@@ -124,7 +124,7 @@ def _leading_indices(path: Path, lines: list[str]) -> Numbered:
     return numbered
 
 
-def _are_amounts(numbered: Numbered) -> bool:
+def _are_amounts(numbered: _Numbered) -> bool:
     """As in `1 star` and `2 stars`: without their numbers and plurals, most names are alike."""
     stems = Counter(re.sub("(ies|es|s|y|e)$", "", x["name"].casefold()) for x in numbered)
     return 2 * sum(count for count in stems.values() if count > 1) > len(numbered)

@@ -10,6 +10,7 @@ from deploy.converter.ops.padding import pad_axes
 from deploy.converter.ops.registry import lowers
 from deploy.converter.ops.sampling import sample
 from deploy.errors import ModelError, unsupported
+from deploy.support.wording import counted
 
 
 @lowers("conv2d", "depthwise_conv2d")
@@ -31,9 +32,10 @@ def conv2d(
             raise unsupported("a number of filters that depends on the data, unless they are 1×1,")
         return in_layout(_by_computed_filters(x, w), data_format)
     if x.shape[1] != w.dims[1] * groups:
-        raise ModelError(f"it takes {w.dims[1] * groups} channels, and got {x.shape[1]}")
+        wanted = counted(w.dims[1] * groups, "channel")
+        raise ModelError(f"it takes {wanted}, but got {x.shape[1]}")
     if min(strides) < 1:
-        raise ModelError(f"its strides are {strides}")
+        raise ModelError(f"its strides, {strides}, are not valid")
     pads = explicit_pads(x, w.dims[2:], strides, paddings, padding_algorithm)
     dilations = [1, 1] if padding_algorithm == "SAME" else dilations
     y = g.Conv(

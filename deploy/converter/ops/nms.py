@@ -218,7 +218,9 @@ def multiclass_nms3(
 ) -> tuple[Tensor, Tensor, Tensor]:
     # The threshold shrinks only while it is above 0.5.
     if nms_eta < 1 and nms_threshold > 0.5:
-        raise UnsupportedError(f"opset 10 cannot say nms_eta={nms_eta:g}. Export with nms_eta: 1.")
+        raise UnsupportedError(
+            f"opset 10 cannot express nms_eta={nms_eta:g}. Export with nms_eta: 1."
+        )
     if rois_num is not None and rois_num.shape != (1,):
         raise unsupported("a batch above 1")
     rule = Suppression(

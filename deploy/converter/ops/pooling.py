@@ -37,7 +37,7 @@ def pool2d(
         y = _adaptive(g, x, kernel_size, is_max)
     else:
         pads = explicit_pads(x, kernel_size, strides, paddings, padding_algorithm)
-        y = windowed(g, x, kernel_size, strides, pads, is_max, ceil_mode, exclusive)
+        y = _windowed(g, x, kernel_size, strides, pads, is_max, ceil_mode, exclusive)
     return in_layout(y, data_format)
 
 
@@ -117,7 +117,7 @@ def pool3d(
     return lines.reshape(n, channels, -1, *planes.dims[2:]).move(1, channel_axis)
 
 
-def windowed(
+def _windowed(
     g: Graph,
     x: Tensor,
     kernel: list[int],
@@ -160,7 +160,7 @@ def _adaptive(g: Graph, x: Tensor, size: list[int], is_max: bool) -> Tensor:
     sides = [side or 0 for side in x.shape[2:]]
     if not any(side % count for side, count in zip(sides, size, strict=True)):
         kernel = [side // count for side, count in zip(sides, size, strict=True)]
-        return windowed(g, x, kernel, kernel, [0] * 4, is_max, False, True)
+        return _windowed(g, x, kernel, kernel, [0] * 4, is_max, False, True)
     for axis, side, count in zip((3, 2), sides[::-1], size[::-1], strict=True):
         starts = np.arange(count) * side // count
         ends = -(-np.arange(1, count + 1) * side // count)

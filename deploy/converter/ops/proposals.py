@@ -42,7 +42,7 @@ def generate_proposals(
     """`picture` is (height, width), followed in Paddle 1.x by the scale that `min_size` ignores."""
     check_one_picture(scores.shape[0])
     if eta < 1 and nms_thresh > 0.5:
-        raise UnsupportedError(f"opset 10 cannot say eta={eta:g}. Export with eta: 1.")
+        raise UnsupportedError(f"opset 10 cannot express eta={eta:g}. Export with eta: 1.")
     offset, picture = int(pixel_offset), picture.reshape(-1)
 
     flat = scores.transpose(0, 2, 3, 1).reshape(-1)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.attributes import Ignored, refuse_unread
 from deploy.errors import ModelError, unsupported
+from deploy.support.wording import counted
 
 Lowering = Callable[..., Any]
 Sizes = list[int | Tensor]  # a shape, some of whose sides may depend on the data
@@ -52,7 +53,7 @@ def bind(
         return operands, named
     positional = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
     if any(operand is not None for operand in operands[len(positional) :]):
-        raise unsupported(f"an operand past the first {len(positional)}")
+        raise unsupported(f"more than {counted(len(positional), 'operand')}")
     given = attrs | {k: v for k, v in zip(positional, operands, strict=False) if v is not None}
 
     arguments = {}

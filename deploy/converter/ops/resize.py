@@ -133,7 +133,7 @@ def interpolate(
 
     size = [side for side in asked if isinstance(side, int)]
     if min(size, default=1) < 1:
-        raise ModelError(f"it resizes to {size}")
+        raise ModelError(f"it resizes to {size}, which is not a valid size")
     if len(size) < axes or None in x.shape[2:]:
         if factors or not is_linear:
             raise unsupported(f"{interp_method} resizing by a size that depends on the data")

@@ -22,7 +22,7 @@ _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 _MOST_SORTED = 2**24  # positions are sorted as float32
 
 
-def scattered(
+def _scattered(
     x: Tensor, index: Tensor, values: Tensor, axis: int, how: str = "assign", with_own: bool = True
 ) -> Tensor:
     """Write along an axis. `index` has the shape of `values`, or is a vector of whole slices."""
@@ -97,7 +97,7 @@ def put_along_axis(
     for each, side in enumerate(compose.sides_of(index)):
         if values.shape[each] != index.shape[each]:
             values = values.slice(each, 0, side)
-    return scattered(x, index, values, axis, reduce, include_self)
+    return _scattered(x, index, values, axis, reduce, include_self)
 
 
 @lowers("scatter")
@@ -108,19 +108,19 @@ def scatter(
     index = index.reshape(-1)
     if index.is_static:
         updates = updates.slice(0, 0, index.size)
-    return scattered(x, index, updates, 0, "assign" if overwrite else "add", with_own=False)
+    return _scattered(x, index, updates, 0, "assign" if overwrite else "add", with_own=False)
 
 
 @lowers("index_add")
 def index_add(g: Graph, x: Tensor, index: Tensor, values: Tensor, *, axis: int = 0) -> Tensor:
-    return scattered(x, index.reshape(-1), values, axis, "add")
+    return _scattered(x, index.reshape(-1), values, axis, "add")
 
 
 def _at_coordinates(x: Tensor, coordinates: list[Tensor], values: Tensor, how: str) -> Tensor:
     """`coordinates` has a tensor for each of the first axes, all of one shape."""
     rest = x.shape[len(coordinates) :]
     rows = row_numbers(x, coordinates).reshape(-1)
-    written = scattered(x.reshape(-1, *rest), rows, values.reshape(-1, *rest), 0, how)
+    written = _scattered(x.reshape(-1, *rest), rows, values.reshape(-1, *rest), 0, how)
     return written.reshape(*compose.sides_of(x))
 
 
@@ -186,4 +186,4 @@ def unpool(
         (positions.reshape(-1)[0] * 0).cast(x.dtype), [*planes, size[0] * size[1]]
     )
     cells, values = positions.reshape(*planes, -1), x.reshape(*planes, -1)
-    return scattered(blank, cells, values, 2).reshape(*planes, *size)
+    return _scattered(blank, cells, values, 2).reshape(*planes, *size)

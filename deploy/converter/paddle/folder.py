@@ -14,7 +14,7 @@ from deploy.errors import ModelError
 from deploy.support.extras import require
 from deploy.support.files import PathLike, check_model_file, refuse_other_frameworks
 
-HUB_PREFIX = "hf://"
+_HUB_PREFIX = "hf://"
 _SEARCH_DEPTH = 3
 _CHECKPOINT_SUFFIXES = (".pdparams", ".pdopt", ".pdema")
 _DOWNLOADED_ENDS = (
@@ -50,7 +50,7 @@ class ModelFiles:
 
 def locate(model: PathLike) -> ModelFiles:
     """Take a model's folder, a parent of it, one of its files, their prefix, or hf://owner/name."""
-    path = _download(str(model)) if str(model).startswith(HUB_PREFIX) else Path(model)
+    path = _download(str(model)) if str(model).startswith(_HUB_PREFIX) else Path(model)
     refuse_other_frameworks(path)
     if path.is_file() and path.suffix in _CHECKPOINT_SUFFIXES:
         raise ModelError(f"{path} {_EXPORT_FIRST}")
@@ -172,7 +172,7 @@ def _weights_of(graph: Path) -> Path | None:
 def _download(address: str) -> Path:
     """Fetch hf://owner/name[@revision][/folder], or reuse the hub's own cache."""
     hub = require("huggingface_hub", "hub")
-    parts = address.removeprefix(HUB_PREFIX).strip("/").split("/")
+    parts = address.removeprefix(_HUB_PREFIX).strip("/").split("/")
     repository, _, revision = "/".join(parts[:2]).partition("@")
     patterns = [f"*{end}" for end in _DOWNLOADED_ENDS]
     try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from deploy.card import Nms, Restorable, Stage, Subgraph
 from deploy.converter.graph.builder import Composite, Graph, Node, Tensor, ancestors
 
-Unit = Node | Composite
+_Unit = Node | Composite
 
 _RESTORABLE_OPS = (
     "resize",
@@ -79,26 +79,26 @@ def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
         for x in part.outputs
     }
 
-    def source(tensor: Tensor) -> Unit | None:
+    def source(tensor: Tensor) -> _Unit | None:
         return whole.get(tensor) or tensor.producer
 
     # What does not depend on an input, such as dequantised weights, belongs to no stage.
     computed, static = set(g.inputs), set(g.inputs)
-    units: list[Unit] = []
+    units: list[_Unit] = []
     for unit in ancestors(targets, source):
         if fed := [x for x in unit.inputs if x in computed]:
             units.append(unit)
             computed.update(unit.outputs)
             static.update(x for x in unit.outputs if x.is_static and static.issuperset(fed))
 
-    def is_layer(unit: Unit) -> bool:
+    def is_layer(unit: _Unit) -> bool:
         return unit.op in _LAYERS and not computed.issuperset(unit.inputs)
 
     ends = [unit.outputs[0] for unit in units if is_layer(unit) and unit.outputs[0] in static]
     network = set(ancestors(ends, source))
 
     slot_of: dict[Tensor, _Slot] = {}
-    members: dict[_Slot, list[Unit]] = defaultdict(list)
+    members: dict[_Slot, list[_Unit]] = defaultdict(list)
     for unit in units:
         earlier = [slot_of.get(x, _NETWORK) for x in unit.inputs if x in computed]
         slot = _NETWORK if unit in network else _slot_after(earlier, unit, is_layer(unit))
@@ -117,7 +117,7 @@ def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
     ]
 
 
-def _slot_after(earlier: list[_Slot], unit: Unit, is_layer: bool) -> _Slot:
+def _slot_after(earlier: list[_Slot], unit: _Unit, is_layer: bool) -> _Slot:
     """The first slot of the unit's kind in which all its inputs are ready."""
     if unit.op == "nms":
         return max(earlier).first_from_here(_StageKind.NMS)
@@ -127,7 +127,7 @@ def _slot_after(earlier: list[_Slot], unit: Unit, is_layer: bool) -> _Slot:
     return max(earlier).first_from_here(_StageKind.HOST)
 
 
-def _keeps_rows(unit: Unit) -> bool:
+def _keeps_rows(unit: _Unit) -> bool:
     ends = unit.inputs[0], unit.outputs[0]
     is_by_row = all(x.rank > 1 and x.shape[0] is None and None not in x.shape[1:] for x in ends)
     return is_by_row and (unit.op != "Reshape" or ends[0].row_size == ends[1].row_size)
@@ -135,7 +135,7 @@ def _keeps_rows(unit: Unit) -> bool:
 
 def _stage(
     slot: _Slot,
-    units: list[Unit],
+    units: list[_Unit],
     inputs: list[Tensor],
     wanted: set[Tensor],
     follows_nms: bool,
