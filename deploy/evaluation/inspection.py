@@ -13,8 +13,7 @@ from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
 from deploy.converter import configs, lower, re_export
 from deploy.converter.configs.canvas import default_size
-from deploy.converter.graph.shapes import describe
-from deploy.converter.graph.shapes import shape_of
+from deploy.converter.graph.shapes import describe, shape_of
 from deploy.converter.onnx import reader as onnx_reader
 from deploy.converter.paddle import folder
 from deploy.errors import ConfigError, ModelError

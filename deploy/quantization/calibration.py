@@ -22,7 +22,8 @@ def import_nncf() -> ModuleType:
     """Without the package through which it reports usage, NNCF reports nothing."""
     with hidden("openvino_telemetry"), redirect_stdout(sys.stderr):
         nncf = require("nncf", "quantize")
-    nncf.set_log_level(logging.ERROR)
+    # NNCF's own `set_log_level` would also change the handlers that others gave its logger.
+    logging.getLogger("nncf").setLevel(logging.ERROR)
     return nncf
 
 

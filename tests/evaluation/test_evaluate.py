@@ -3,13 +3,14 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 import deploy
+from deploy.cli.app import app
 from deploy.evaluation.evaluate import evaluate, metric_for
 from deploy.evaluation.labels.matching import match_categories
 from deploy.evaluation.metrics.detection import BoxMetric
 from deploy.media.pictures.decoding import save
-from tests.helpers import run_deploy
 from tests.tiny_models import colour_classifier, colour_segmenter, flat, node, tiny_model
 
 
@@ -18,7 +19,7 @@ def accuracy(model, images, annotations=None):
     return evaluate(predictor, metric_for(predictor, images, annotations))
 
 
-def test_coco_figures_are_pycocotools_and_paddles(shared, exported):
+def test_coco_figures_are_pycocotools_and_paddles(shared, exported, caplog):
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
@@ -27,14 +28,16 @@ def test_coco_figures_are_pycocotools_and_paddles(shared, exported):
         shared / "coco/val",
         shared / "coco/val.json",
     )
-    run = run_deploy(
-        "eval", model, "--images", images, "--annotations", labels, "--json", "--precision", "f32"
-    )
+    command = "eval", model, "--images", images, "--annotations", labels, "--json"
+    run = CliRunner().invoke(app, [*map(str, command), "--precision", "f32"])
     report = json.loads(run.stdout)
-    assert "matched by order" in run.stderr
+    assert "matched by order" in caplog.text
     assert report["AP"] == pytest.approx(0.2283, abs=0.003)
 
-    ground_truth, detector = COCO(str(labels)), deploy.Detector(model, threshold=0, precision="f32")
+    ground_truth, detector = (
+        COCO(str(labels)),
+        deploy.Detector(model, threshold=0, precision="f32", hint="throughput"),
+    )
     categories = sorted(ground_truth.cats)
     found = [
         {"image_id": number, "category_id": categories[c], "score": s, "bbox": [x, y, u - x, v - y]}

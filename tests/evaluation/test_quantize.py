@@ -12,21 +12,15 @@ from deploy.quantization.sensitivity import most_sensitive_first
 from tests.tiny_models import colour_classifier, flat
 
 
-@pytest.fixture(scope="module")
-def pictures(scene, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("calibration")
-    for index in range(12):
-        save(folder / f"{index}.png", np.rot90(decode(scene)[3 * index :], index).copy())
-    return folder
-
-
-def test_int8_is_smaller_agrees_and_loads(demo_onnx, pictures, scene, tmp_path):
-    report = quantize(demo_onnx, pictures, tmp_path / "small.xml")
+def test_int8_is_smaller_agrees_and_loads(
+    demo_int8, demo_onnx, calibration_pictures, scene, tmp_path
+):
+    path, report = demo_int8
     assert (report.calibrated_on, report.judged_on) == (9, 3)
     assert report.size[1] < 0.42 * report.size[0]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["small.bin", "small.xml"]
+    assert sorted(x.name for x in path.parent.iterdir()) == ["small.bin", "small.xml"]
 
-    small, original = deploy.Detector(tmp_path / "small.xml"), deploy.Detector(demo_onnx)
+    small, original = deploy.Detector(path), deploy.Detector(demo_onnx)
     assert small.precision.startswith("int8") and small.tuning == "only for f32 on a CPU"
     assert small.labels == original.labels
     assert (
@@ -34,11 +28,13 @@ def test_int8_is_smaller_agrees_and_loads(demo_onnx, pictures, scene, tmp_path):
         > 0.85
     )
     with pytest.raises(deploy.ModelError, match="quantised already"):
-        quantize(tmp_path / "small.xml", pictures, tmp_path / "again.xml")
+        quantize(path, calibration_pictures, tmp_path / "again.xml")
 
 
-def test_a_strict_limit_returns_layers_to_float(demo_onnx, pictures, tmp_path):
-    report = quantize(demo_onnx, pictures, tmp_path / "strict.xml", max_loss=0)
+def test_a_strict_limit_returns_layers_to_float(demo_onnx, scene, tmp_path):
+    for index in range(2):
+        save(tmp_path / f"images/{index}.png", decode(scene)[3 * index :])
+    report = quantize(demo_onnx, tmp_path / "images", tmp_path / "strict.xml", max_loss=0)
     assert report.float_layers
     assert "not worth it for this model" in report.conclusion
 

@@ -66,9 +66,8 @@ def test_they_beat_the_default_on_held_out_photos(shared):
     names = {x["id"]: x["name"] for x in sorted(labels["categories"], key=lambda x: x["id"])}
     boxes = json.loads((shared / "coco/val_paddle_detections.json").read_text())
     metric = BoxMetric(shared / "coco/val", shared / "coco/val.json", [*names.values()])
-    analysis = BoxAnalysis(
-        metric, SimpleNamespace(has_scores=True, selection=lambda: Selection(0.5))
-    )
+    runner = SimpleNamespace(has_scores=True, selection=lambda: Selection(0.5))
+    analysis = BoxAnalysis(metric, SimpleNamespace(_runner=runner))
     for picture, image in zip(metric.pictures, labels["images"], strict=True):
         own = [x for x in boxes if x["image_id"] == image["id"]]
         xywh = np.float32([x["bbox"] for x in own]).reshape(-1, 2, 2)

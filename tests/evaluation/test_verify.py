@@ -3,22 +3,22 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import deploy
-from deploy.backend import rewrites
+from deploy.cli.app import app
 from deploy.evaluation.verify import verify
 from deploy.evaluation.verify.tasks import criteria_of
-from deploy.quantization.quantize import quantize
-from tests.helpers import run_deploy
-from tests.paddle_programs import Yolo, detector_folder, quantised_detector_folder, ssd_folder
+from tests.paddle_programs import Yolo, detector_folder, ssd_folder
 
 # PaddleX caps this model's scores just under 1, where hundreds of them meet on the bundled picture.
 TIED = "v1_ppyolo_r50_dcn"
+TUNED = ("v2_ppyolo_tiny", "v1_fastscnn", "trained_ppocr_cls")  # the others are slow to tune
 
 
 def test_a_faithful_export_passes(demo_onnx, demo_folder):
-    run = run_deploy("verify", demo_onnx, "--against", demo_folder)
-    assert run.returncode == 0, run.stdout + run.stderr
+    run = CliRunner().invoke(app, ["verify", str(demo_onnx), "--against", str(demo_folder)])
+    assert run.exit_code == 0, (run.output, run.exception)
     assert run.stdout.count("boxes matched") == 3 and "Same as Paddle" in run.stdout
     assert "Paddle itself: " in run.stdout and "with input noise of 1e-05" in run.stdout
     assert "scale_factor was adjusted" in run.stdout and "excused" not in run.stdout
@@ -29,15 +29,22 @@ def test_a_faithful_export_passes(demo_onnx, demo_folder):
     ["v2_ppyolo_tiny", "v3_picodet_s", "v1_faster_rcnn_fpn", "v1_fastscnn", "v3_ppliteseg",
      "trained_ppocr_det", "trained_ppocr_cls", "trained_facemask_ssd", "v3_embedding"],
 )  # fmt: skip
-def test_reference_models_pass(name, shared, shared_model, exported):
+def test_reference_models_pass(name, shared, shared_model, exported, request):
+    if name not in TUNED:
+        request.getfixturevalue("untuned")
     result = verify(exported(name), shared_model(name), shared / "coco/val", most=1)
     assert result.passed, result.lines
 
 
-@pytest.mark.parametrize("build", [ssd_folder, quantised_detector_folder])
-def test_ssd_and_quantised_detectors_pass(build, tmp_path):
-    folder = build(tmp_path)
-    result = verify(deploy.export(folder, tmp_path / "model.onnx"), folder)
+@pytest.fixture
+def ssd(tmp_path):
+    folder = ssd_folder(tmp_path)
+    return deploy.export(folder, tmp_path / "model.onnx"), folder
+
+
+@pytest.mark.parametrize("model", ["ssd", "quantised_detector"])
+def test_ssd_and_quantised_detectors_pass(model, request):
+    result = verify(*request.getfixturevalue(model))
     assert result.passed, result.lines
     assert all("boxes matched" in line and " 0 of 0" not in line for line in result.lines[:2])
 
@@ -52,40 +59,37 @@ def test_other_kinds_of_export_pass(has_nms, options, tmp_path):
     assert "boxes matched" in result.lines[1] and " 0 of 0" not in result.lines[1]
 
 
-def test_a_quantised_model_keeps_its_answers_at_the_default_precision(scene, tmp_path):
-    path = deploy.export(quantised_detector_folder(tmp_path), tmp_path / "model.onnx")
+def test_a_quantised_model_keeps_its_answers_at_the_default_precision(quantised_detector, scene):
+    path, _ = quantised_detector
     usual, exact = (deploy.Detector(path, "CPU", 0, p).predict(scene) for p in (None, "f32"))
     assert len(exact) and criteria_of("detection").mean_agreement([usual], [exact]) > 0.8
 
 
-def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported):
+def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported, untuned):
     result = verify(exported("v2_ppyolo_r50_dcn"), shared_model("v2_ppyolo_r50_dcn"))
     assert result.passed and "100 of 100" in result.lines[0], result.lines
 
 
-def test_tied_scores_are_compared_in_two_halves(shared_model, exported, tmp_path, monkeypatch):
+def test_tied_scores_are_compared_in_two_halves(shared_model, exported, untuned):
     # Untuned: any Winograd's rounding can move a few boxes of so unsteady a model.
-    monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path))
-    monkeypatch.setattr(rewrites, "in_order", lambda _: [])
     result = verify(exported(TIED), shared_model(TIED))
     assert result.passed and "equal scores" in result.lines[3], result.lines
     assert all("100 of 100" in line for line in result.lines[:2])
 
 
-def test_no_boxes_are_not_called_a_match(shared_model, exported, tmp_path):
+def test_no_boxes_are_not_called_a_match(shared_model, exported, tmp_path, untuned):
     cv2.imwrite(str(tmp_path / "blank.png"), np.full((64, 64, 3), 128, np.uint8))
     result = verify(exported("trained_yolov3_coco"), shared_model("trained_yolov3_coco"), tmp_path)
     assert result.passed
     assert all("boxes were not compared" in line for line in result.lines[:2]), result.lines
 
 
-def test_a_quantised_model_also_runs_on_int8_kernels(tmp_path):
-    folder = quantised_detector_folder(tmp_path)
-    lines = verify(deploy.export(folder, tmp_path / "model.onnx"), folder).lines
+def test_a_quantised_model_also_runs_on_int8_kernels(quantised_detector):
+    lines = verify(*quantised_detector).lines
     assert lines[2].startswith("INT8 kernels:") and "boxes matched" in lines[2], lines
 
 
-def test_a_config_with_a_threshold_has_every_class_compared(shared_model, tmp_path):
+def test_a_config_with_a_threshold_has_every_class_compared(shared_model, tmp_path, untuned):
     folder = shared_model("v3_resnet18")
     config = Path(__file__).parents[1] / "data/cases/pulc_thresh.yaml"
     result = verify(deploy.export(folder, tmp_path / "model.onnx", config=config), folder)
@@ -103,11 +107,8 @@ def test_saturated_scores_are_excused_only_as_ties_at_the_limit(shared, shared_m
     assert result.passed and "excused as tied at a limit" in result.lines[0], result.lines
 
 
-def test_an_int8_file_of_a_float_model_need_only_be_near(demo_onnx, demo_folder, scene, tmp_path):
-    for index in range(4):
-        cv2.imwrite(str(tmp_path / f"{index}.png"), np.rot90(cv2.imread(str(scene)), index))
-    small = tmp_path / "small.xml"
-    quantize(demo_onnx, tmp_path, small, max_loss=1)
+def test_an_int8_file_of_a_float_model_need_only_be_near(demo_int8, demo_folder):
+    small, _ = demo_int8
     result = verify(small, demo_folder)
     assert (
         result.lines[-1] == "Near Paddle on 1 picture." and "need only be near" in result.lines[2]

@@ -28,7 +28,7 @@ def export(yolo, folder, **changes):
     return deploy.export(yolo, folder / "a.onnx", config=folder / "own.yml")
 
 
-def test_a_preset_with_other_statistics_fails(shared_model, tmp_path, caplog):
+def test_a_preset_with_other_statistics_fails(shared_model, tmp_path, caplog, untuned):
     folder = shared_model("trained_yolov3_coco")
     path = deploy.export(folder, tmp_path / "a.onnx", 320, config="yolov3_coco")
     result = verify(path, folder)

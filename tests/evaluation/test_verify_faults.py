@@ -3,26 +3,20 @@
 import json
 import shutil
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from typer.testing import CliRunner
 
 import deploy
 from deploy.backend.stages import graph
-from deploy.evaluation.verify import verifier, verify
-from deploy.loading import predictor_for
-from tests.helpers import drop_checksum, run_deploy
-from tests.paddle_programs import quantised_detector_folder
+from deploy.cli.app import app
+from deploy.evaluation.verify import verify
+from tests.helpers import drop_checksum
 
-
-@pytest.fixture(autouse=True)
-def untuned(monkeypatch, tmp_path):
-    """With a cache of its own, which keeps a planted fault from other tests."""
-    monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(verifier, "predictor_for", partial(predictor_for, tune=False))
+pytestmark = pytest.mark.usefixtures("untuned")
 
 
 def corrupted(source, path, which):
@@ -56,8 +50,8 @@ def plant(monkeypatch, kind, fault):
 
 def test_a_weight(demo_onnx, demo_folder, tmp_path):
     path, tensor = corrupted(demo_onnx, tmp_path / "bad.onnx", 3)
-    run = run_deploy("verify", path, "--against", demo_folder)
-    assert run.returncode == 1
+    run = CliRunner().invoke(app, ["verify", str(path), "--against", str(demo_folder)])
+    assert run.exit_code == 1
     assert f"first tensor that diverges is {tensor} " in run.stdout
 
 
@@ -67,9 +61,9 @@ def test_a_weight_of_a_protobuf_model(shared_model, exported, tmp_path):
     assert not result.passed and tensor in result.lines[-1]
 
 
-def test_a_weight_of_a_quantised_model(tmp_path):
-    folder = quantised_detector_folder(tmp_path)
-    path, _ = corrupted(deploy.export(folder, tmp_path / "m.onnx"), tmp_path / "bad.onnx", 1)
+def test_a_weight_of_a_quantised_model(quantised_detector, tmp_path):
+    model, folder = quantised_detector
+    path, _ = corrupted(model, tmp_path / "bad.onnx", 1)
     result = verify(path, folder)
     assert not result.passed and ".quantized.dequantized" in result.lines[-1], result.lines
 
@@ -123,10 +117,9 @@ def test_a_box(fault, demo_onnx, demo_folder, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", BOX_FAULTS)
-def test_a_box_of_a_quantised_model(fault, tmp_path, monkeypatch):
-    folder = quantised_detector_folder(tmp_path)
+def test_a_box_of_a_quantised_model(fault, quantised_detector, monkeypatch):
     plant(monkeypatch, deploy.Detector, BOX_FAULTS[fault])
-    result = verify(deploy.export(folder, tmp_path / "model.onnx"), folder)
+    result = verify(*quantised_detector)
     assert not result.passed, result.lines
 
 
@@ -143,7 +136,9 @@ def test_a_stage_of_the_fast_path(right, wrong, stage, demo_onnx, demo_folder, t
 
 
 @pytest.mark.parametrize("name", [None, "v3_picodet_s", "v1_fastscnn", "v3_embedding"])
-def test_the_network_of_the_fast_path(name, demo_onnx, demo_folder, request, monkeypatch):
+def test_the_network_of_the_fast_path(name, demo_onnx, demo_folder, request, monkeypatch, tmp_path):
+    # The fault is compiled in, so it needs a cache of its own.
+    monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path))
     model, folder = demo_onnx, demo_folder
     if name:
         model, folder = (request.getfixturevalue(x)(name) for x in ("exported", "shared_model"))

@@ -103,7 +103,7 @@ def test_nothing_else_asks_which_task_it_has(task):
     if task == "embedding":  # which is also the name of one of Paddle's operators
         homes += (
             "converter/ops/indexing.py",
-            "converter/ops/registry.py",
+            "converter/ops/attributes.py",
             "converter/paddle/legacy",
         )
     files = (path for path in SOURCE.rglob("*") if path.suffix in (".py", ".html"))

@@ -68,10 +68,10 @@ class AgreementStats:
             parts.append(f"{figure} {statistic.words}" if total else statistic.if_none)
             if self._excused[statistic]:
                 parts.append(f"{self._excused[statistic]} excused as {statistic.excuse}")
-        for statistic, sizes in self._sizes.items():
+        for kind, sizes in self._sizes.items():
             if sizes:
-                usual, worst = (statistic.form.format(pick(sizes)) for pick in (median, max))
-                parts.append(f"{statistic.words} by {usual} (at most {worst})")
+                usual, worst = (kind.form.format(pick(sizes)) for pick in (median, max))
+                parts.append(f"{kind.words} by {usual} (at most {worst})")
         if self.largest_error is not None:
             parts.append(f"largest error {self.largest_error:.1e} of the range")
         return ", ".join(parts)

@@ -146,9 +146,7 @@ class _Verifier:
             add_noisy_runs(every, reference.noisy_runs(), is_thorough=none_failed)
             for each in reference.self_comparisons:
                 each.count(each.furthest, self._paddle_stats)
-            self._fallbacks.update(
-                {own.fallback for _, own in by_mode if own.fallback}
-            )
+            self._fallbacks.update({own.fallback for _, own in by_mode if own.fallback})
             self._unsteady += any(x.passed and not x.is_within_tolerance for x in judged)
         for mode, comparisons in by_mode:
             mode.add(reference, comparisons, path)
