@@ -45,7 +45,7 @@ def recorded_pixels(name, shared_model, monkeypatch):
         canvas[:] = levels.round() if canvas.dtype == np.uint8 else levels
         return placement
 
-    monkeypatch.setattr("deploy.tasks.base.predictor.place", place_recorded)
+    monkeypatch.setattr("deploy.tasks.base.runner.place", place_recorded)
 
 
 def expected_of(folder):
