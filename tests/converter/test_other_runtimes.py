@@ -111,7 +111,7 @@ def test_what_model_api_would_misread_gets_no_metadata_and_a_departure_a_note(tm
     def keys(path):
         return {x.key for x in onnx.load(path).metadata_props}
 
-    assert keys(colour_classifier(tmp_path, "Sigmoid")) == {"deploy.card"}
+    assert keys(colour_classifier(tmp_path, "Sigmoid")) == {"deploy.card", "deploy.weights_sha256"}
     path = colour_classifier(tmp_path, fit="crop", short_side=10)
     assert "model_info note" in keys(path)
     deploy.export(path, tmp_path / "single.onnx", single_input=True)
