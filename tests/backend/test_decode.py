@@ -12,7 +12,7 @@ from deploy.backend.stages.yolo.boxes import decode_heads
 from deploy.card import Nms, Suppression, YoloHead
 from deploy.converter.graph import serialise
 from deploy.converter.graph.builder import Graph
-from deploy.converter.ops.yolo import yolo_box
+from deploy.converter.ops.boxes import yolo_box
 from deploy.geometry import nms
 from tests.helpers import assert_same_rows
 
