@@ -11,8 +11,6 @@ from deploy.evaluation.verify import verify
 from deploy.evaluation.verify.tasks import criteria_of
 from tests.paddle_programs import Yolo, detector_folder, ssd_folder
 
-# PaddleX caps this model's scores just under 1, where hundreds of them meet on the bundled picture.
-TIED = "v1_ppyolo_r50_dcn"
 TUNED = ("v2_ppyolo_tiny", "v1_fastscnn", "trained_ppocr_cls")  # the others are slow to tune
 
 
@@ -68,13 +66,6 @@ def test_a_quantised_model_keeps_its_answers_at_the_default_precision(quantised_
 def test_matrix_nms_fills_its_rows_when_scores_saturate(shared_model, exported, untuned):
     result = verify(exported("v2_ppyolo_r50_dcn"), shared_model("v2_ppyolo_r50_dcn"))
     assert result.passed and "100 of 100" in result.lines[0], result.lines
-
-
-def test_tied_scores_are_compared_in_two_halves(shared_model, exported, untuned):
-    # Untuned: any Winograd's rounding can move a few boxes of so unsteady a model.
-    result = verify(exported(TIED), shared_model(TIED))
-    assert result.passed and "equal scores" in result.lines[3], result.lines
-    assert all("100 of 100" in line for line in result.lines[:2])
 
 
 def test_no_boxes_are_not_called_a_match(shared_model, exported, tmp_path, untuned):

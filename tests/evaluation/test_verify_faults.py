@@ -17,6 +17,8 @@ from deploy.evaluation.verify import verify
 from tests.helpers import drop_checksum
 
 pytestmark = pytest.mark.usefixtures("untuned")
+# PaddleX caps this model's scores just under 1, where hundreds of them meet on the bundled picture.
+TIED = "v1_ppyolo_r50_dcn"
 
 
 def corrupted(source, path, which):
@@ -169,6 +171,13 @@ def test_the_best_class(shared_model, exported, monkeypatch):
     assert not result.passed and "0 of 1 top-1" in result.lines[1], result.lines
 
 
+def test_tied_scores_are_compared_in_two_halves(shared_model, exported):
+    """It must be untuned: any Winograd's rounding can move a few boxes of so unsteady a model."""
+    result = verify(exported(TIED), shared_model(TIED))
+    assert result.passed and "equal scores" in result.lines[3], result.lines
+    assert all("100 of 100" in line for line in result.lines[:2])
+
+
 @pytest.mark.parametrize(
     ("right", "wrong", "stage"),
     [
@@ -177,8 +186,7 @@ def test_the_best_class(shared_model, exported, monkeypatch):
     ],
 )
 def test_either_half_among_tied_scores(right, wrong, stage, shared_model, exported, tmp_path):
-    name = "v1_ppyolo_r50_dcn"
-    path = with_card_changed(exported(name), tmp_path / "bad.onnx", right, wrong)
-    result = verify(path, shared_model(name))
+    path = with_card_changed(exported(TIED), tmp_path / "bad.onnx", right, wrong)
+    result = verify(path, shared_model(TIED))
     assert not result.passed and "100 of 100" in result.lines[0], result.lines
     assert stage in result.lines[-1]

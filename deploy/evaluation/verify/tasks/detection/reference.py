@@ -13,12 +13,11 @@ from deploy.backend.stages.base import Batch, Stage, Tensors
 from deploy.backend.stages.nms import NmsStage
 from deploy.backend.stages.plan import plan_stages
 from deploy.backend.stages.yolo.stage import YoloDecoding
-from deploy.card import Card, Nms, Preprocess
+from deploy.card import Card, Nms
 from deploy.card.readouts import DetectionReadout, Pasting
 from deploy.converter.paddle.program import Program
 from deploy.errors import ModelError
 from deploy.evaluation.verify.comparison import Comparison
-from deploy.evaluation.verify.paddle_runner import Oracle
 from deploy.evaluation.verify.reference import (
     NETWORK,
     Comparisons,
@@ -33,7 +32,6 @@ from deploy.evaluation.verify.tasks.detection.paddle_nms import PaddleNms
 from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits
 from deploy.geometry.detector_outputs import Candidates, Rows
 from deploy.geometry.nms import suppress
-from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.detection.predictor import Masks, detections_from, masks_in, rows_in
 from deploy.tasks.detection.result import Detections
@@ -66,20 +64,14 @@ class BoxReference(PaddleReference):
             for name in _adjusted_inputs(card)
         ]
 
-    def __init__(
-        self,
-        picture: Pixels,
-        card: Card,
-        steps: Preprocess,
-        oracle: Oracle,
-        comparison: type[Comparison],
-    ) -> None:
-        super().__init__(picture, card, steps, oracle, comparison)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        card = self.card
         assert isinstance(card.readout, DetectionReadout)
         self._readout = card.readout
         for name in _adjusted_inputs(card):  # aim at the middle of the pixel
             self.inputs[name][:] = np.divide(self._told.resized, np.add(self._told.picture, 0.5))
-        self._nms, self._table = PaddleNms(oracle.program, card), card.readout.tensors[0]
+        self._nms, self._table = PaddleNms(self._oracle.program, card), card.readout.tensors[0]
         self._read = partial(detections_from, card=card, placement=self._placement, threshold=0)
 
     def compare_file(self, ours: Tensors) -> Comparisons:
