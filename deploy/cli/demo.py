@@ -39,4 +39,4 @@ def demo(
         print(f"{row['label']:13} {row['score']:.2f}  {[round(corner) for corner in row['box']]}")
     drawing = save / f"{source.stem}_found.jpg"
     decoding.save(drawing, found.draw(source))
-    log.info("Drew %s in %s.", counted(len(found), "detection"), drawing)
+    log.info("Drew %s in %s.", counted(len(found), "object"), drawing)

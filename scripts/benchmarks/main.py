@@ -71,7 +71,7 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
         "inputs": {"decoded picture": None} | files_of_cameras,
         "card": card,
         "truncates": any(stage.get("heads") for stage in card["stages"]),
-        "precision": None if asked.precision == "default" else asked.precision,
+        "precision": asked.precision,
         **{
             key: str(path)
             for key, path in {

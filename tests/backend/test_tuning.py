@@ -12,7 +12,7 @@ from deploy.backend.devices.settings import F32
 from deploy.backend.graph.editing import model_of, substitute
 from deploy.backend.openvino_api import core, ops
 from deploy.backend.rewrites import winograd as minimal_filtering
-from deploy.backend.rewrites.blocks import Block, layers_of
+from deploy.backend.rewrites.blocks import ConvolutionBlock, layers_of
 from deploy.backend.rewrites.winograd import Winograd
 from deploy.support import cores, memory
 from tests.helpers import clock_for_tuning, run_python
@@ -170,7 +170,7 @@ def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):
     assert heavy().tuning.startswith("dropped, since it moved the outputs")
 
 
-class Heavy(Block):
+class Heavy(ConvolutionBlock):
     multiplications = 1e9
 
 

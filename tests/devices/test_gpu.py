@@ -11,12 +11,12 @@ from tests.helpers import run_deploy
 
 BESIDE_THE_CPU = """
 import sys, deploy
-from deploy.tasks import quality_of
+from deploy.tasks import criteria_of
 path, picture, *asked = sys.argv[1:]
 ours, theirs = deploy.load(path, asked[0], None, *asked[1:]), deploy.load(path, "CPU", None, "f32")
 results = [[each.predict(picture, each.threshold_for_all)] for each in (ours, theirs)]
 print(ours.device, ours.precision, ours.devices[0].deviation)
-print(quality_of(ours.task).mean_agreement(*results))
+print(criteria_of(ours.task).mean_agreement(*results))
 """
 
 

@@ -6,7 +6,7 @@ from deploy.backend.graph.editing import model_of
 from deploy.backend.model_file import ModelFile, save_ir
 from deploy.backend.openvino_api import ops
 from deploy.evaluation.verify.tasks import criteria_of
-from deploy.media.pictures.decoding import decode, save
+from deploy.media.pictures.decoding import save
 from deploy.quantization.quantize import QuantizationReport, quantize
 from deploy.quantization.sensitivity import most_sensitive_first
 from tests.tiny_models import colour_classifier, flat
@@ -31,10 +31,8 @@ def test_int8_is_smaller_agrees_and_loads(
         quantize(path, calibration_pictures, tmp_path / "again.xml")
 
 
-def test_a_strict_limit_returns_layers_to_float(demo_onnx, scene, tmp_path):
-    for index in range(2):
-        save(tmp_path / f"images/{index}.png", decode(scene)[3 * index :])
-    report = quantize(demo_onnx, tmp_path / "images", tmp_path / "strict.xml", max_loss=0)
+def test_a_strict_limit_returns_layers_to_float(demo_onnx, calibration_pictures, tmp_path):
+    report = quantize(demo_onnx, calibration_pictures, tmp_path / "strict.xml", max_loss=0)
     assert report.float_layers
     assert "not worth it for this model" in report.conclusion
 

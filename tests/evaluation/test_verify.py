@@ -11,8 +11,6 @@ from deploy.evaluation.verify import verify
 from deploy.evaluation.verify.tasks import criteria_of
 from tests.paddle_programs import Yolo, detector_folder, ssd_folder
 
-TUNED = ("v2_ppyolo_tiny", "v1_fastscnn", "trained_ppocr_cls")  # the others are slow to tune
-
 
 def test_a_faithful_export_passes(demo_onnx, demo_folder):
     run = CliRunner().invoke(app, ["verify", str(demo_onnx), "--against", str(demo_folder)])
@@ -27,9 +25,7 @@ def test_a_faithful_export_passes(demo_onnx, demo_folder):
     ["v2_ppyolo_tiny", "v3_picodet_s", "v1_faster_rcnn_fpn", "v1_fastscnn", "v3_ppliteseg",
      "trained_ppocr_det", "trained_ppocr_cls", "trained_facemask_ssd", "v3_embedding"],
 )  # fmt: skip
-def test_reference_models_pass(name, shared, shared_model, exported, request):
-    if name not in TUNED:
-        request.getfixturevalue("untuned")
+def test_reference_models_pass(name, shared, shared_model, exported):
     result = verify(exported(name), shared_model(name), shared / "coco/val", most=1)
     assert result.passed, result.lines
 

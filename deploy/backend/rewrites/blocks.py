@@ -81,12 +81,12 @@ class Residual(NamedTuple):
 
 
 @dataclass
-class Block:
+class ConvolutionBlock:
     layers: list[Layer]
     residual: Residual | None = None
 
     @classmethod
-    def with_residual(cls, *layers: Layer) -> "Block":
+    def with_residual(cls, *layers: Layer) -> "ConvolutionBlock":
         return cls(list(layers), Residual.after(layers[-1].output))
 
     @property
@@ -111,9 +111,9 @@ class Block:
     def weight_bytes(self) -> int:
         return sum(layer.convolution.weights.nbytes for layer in self.layers)
 
-    def for_timing(self) -> "Block":
+    def for_timing(self) -> "ConvolutionBlock":
         """Inside a network, OpenVINO adds a residual for free. Alone, it would copy it first."""
-        return Block(self.layers)
+        return ConvolutionBlock(self.layers)
 
     def plain(self, x: Value) -> Value:
         for layer in self.layers:

@@ -11,7 +11,7 @@ from deploy.backend.kernels import packing
 from deploy.backend.kernels.library import Library
 from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites.activations import Activation
-from deploy.backend.rewrites.blocks import Block, Layer, Window, layers_of
+from deploy.backend.rewrites.blocks import ConvolutionBlock, Layer, Window, layers_of
 
 _LARGEST_WINDOW = 15  # as in source/operators.cpp
 
@@ -22,10 +22,10 @@ class Native:
     # A layer that only ties is taken too, since it spares its neighbours a change of layout.
     most_time = 1.07
 
-    def weight_bytes(self, match: Block, variant: Any) -> tuple[int, int]:
+    def weight_bytes(self, match: ConvolutionBlock, variant: Any) -> tuple[int, int]:
         return match.weight_bytes, match.weight_bytes
 
-    def peak_bytes(self, match: Block, variant: Any) -> int:
+    def peak_bytes(self, match: ConvolutionBlock, variant: Any) -> int:
         before, after = self.weight_bytes(match, variant)
         return 2 * (after - before)  # with a copy, while they are packed
 
@@ -39,7 +39,7 @@ class Native:
     def _operator(
         self,
         name: str,
-        match: Block,
+        match: ConvolutionBlock,
         window: Window,
         inputs: Iterable[Value],
         weights: Iterable[np.ndarray],
@@ -68,16 +68,16 @@ def _attributes(given: dict[str, int | Activation]) -> dict[str, object]:
 class Direct(Native):
     title = "convolution{s} as one product"
 
-    def find(self, graph: ov.Model) -> list[Block]:
+    def find(self, graph: ov.Model) -> list[ConvolutionBlock]:
         return [
-            Block.with_residual(layer)
+            ConvolutionBlock.with_residual(layer)
             for layer in layers_of(graph)
             if layer.window.dilation == 1 and max(layer.window[:2]) <= _LARGEST_WINDOW
         ]
 
-    def variants(self, match: Block) -> list[str]:
+    def variants(self, match: ConvolutionBlock) -> list[str]:
         return ["direct"]
 
-    def apply(self, match: Block, variant: str, *inputs: Value) -> ov.Node:
+    def apply(self, match: ConvolutionBlock, variant: str, *inputs: Value) -> ov.Node:
         (layer,) = match.layers
         return self._operator("DeployDirect", match, layer.window, inputs, self._panels(layer))

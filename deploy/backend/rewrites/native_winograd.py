@@ -8,7 +8,7 @@ import numpy as np
 
 from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites import winograd
-from deploy.backend.rewrites.blocks import Block, layers_of
+from deploy.backend.rewrites.blocks import ConvolutionBlock, layers_of
 from deploy.backend.rewrites.native import Native
 
 TILES = (4, 5, 6)
@@ -38,21 +38,21 @@ class Tiling(NamedTuple):
 class NativeWinograd(Native):
     title = "convolution{s} as Winograd"
 
-    def find(self, graph: ov.Model) -> list[Block]:
+    def find(self, graph: ov.Model) -> list[ConvolutionBlock]:
         return [
-            Block.with_residual(layer)
+            ConvolutionBlock.with_residual(layer)
             for layer in layers_of(graph)
             if layer.window.size == 3
             and (layer.window.stride == 1 or layer.window[1:3] == (2, 1))
             and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 
-    def variants(self, match: Block) -> list[Tiling]:
+    def variants(self, match: ConvolutionBlock) -> list[Tiling]:
         costs = {variant: _cost(match, variant) for variant in _candidates(match)}
         hopeful = (x for x in costs if costs[x] < _MOST_COST * match.multiplications)
         return sorted(hopeful, key=costs.__getitem__)[:_TIMED]
 
-    def apply(self, match: Block, variant: Tiling, *inputs: Value) -> ov.Node:
+    def apply(self, match: ConvolutionBlock, variant: Tiling, *inputs: Value) -> ov.Node:
         (layer,) = match.layers
         rows = layer.convolution.weights.reshape(layer.filters, -1).T
         if variant.is_prepared:
@@ -66,18 +66,18 @@ class NativeWinograd(Native):
             "DeployWinograd", match, layer.window, inputs, weights, **variant._asdict()
         )
 
-    def weight_bytes(self, match: Block, variant: Tiling) -> tuple[int, int]:
+    def weight_bytes(self, match: ConvolutionBlock, variant: Tiling) -> tuple[int, int]:
         taps = (variant.tile + 2) ** 2 if variant.is_prepared else 9
         return match.weight_bytes, match.weight_bytes // 9 * taps
 
 
-def _candidates(match: Block) -> Iterator[Tiling]:
+def _candidates(match: ConvolutionBlock) -> Iterator[Tiling]:
     for tile in TILES:
         is_prepared = match.weight_bytes / 9 * (tile + 2) ** 2 <= _MOST_PREPARED_BYTES
         yield Tiling(tile, _BLOCK_IF_PREPARED if is_prepared else _BLOCK_IF_NOT, is_prepared)
 
 
-def _cost(match: Block, variant: Tiling) -> float:
+def _cost(match: ConvolutionBlock, variant: Tiling) -> float:
     """A guess, in multiplications."""
     (batch, _, *sides), (layer,) = match.end.shape, match.layers
     _, stride, dilation, *_ = layer.window

@@ -4,7 +4,7 @@ from deploy.backend.graph.editing import readers
 from deploy.backend.kernels import packing
 from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites.activations import Activation
-from deploy.backend.rewrites.blocks import Block, Layer, layers_of
+from deploy.backend.rewrites.blocks import ConvolutionBlock, Layer, layers_of
 from deploy.backend.rewrites.native import Native
 
 _BAND_PIXELS = (48, 192)
@@ -15,7 +15,7 @@ class Separable(Native):
 
     title = "depthwise block{s} fused"
 
-    def find(self, graph: ov.Model) -> list[Block]:
+    def find(self, graph: ov.Model) -> list[ConvolutionBlock]:
         pointwise = [layer for layer in layers_of(graph) if layer.convolution.is_pointwise]
         by_input = {layer.convolution.input: layer for layer in pointwise}
         free = {layer.output: layer for layer in pointwise}  # not yet in a chain
@@ -29,14 +29,14 @@ class Separable(Native):
             after = by_input.get(layer.output) if len(readers(layer.output)) == 1 else None
             if after:
                 del free[after.output]
-            chains.append(Block.with_residual(*filter(None, (before, layer, after))))
+            chains.append(ConvolutionBlock.with_residual(*filter(None, (before, layer, after))))
         return chains
 
-    def variants(self, match: Block) -> list[int]:
+    def variants(self, match: ConvolutionBlock) -> list[int]:
         *_, height, width = match.end.shape
         return list(dict.fromkeys(min(-(-pixels // width), height) for pixels in _BAND_PIXELS))
 
-    def apply(self, match: Block, variant: int, *inputs: Value) -> ov.Node:
+    def apply(self, match: ConvolutionBlock, variant: int, *inputs: Value) -> ov.Node:
         before, depthwise, after = _parts(match)
         taps = depthwise.convolution.weights.reshape(depthwise.filters, -1).T
         weights = [
@@ -58,6 +58,6 @@ class Separable(Native):
         )
 
 
-def _parts(match: Block) -> tuple[Layer | None, Layer, Layer | None]:
+def _parts(match: ConvolutionBlock) -> tuple[Layer | None, Layer, Layer | None]:
     layers = dict(enumerate(match.layers, 0 if match.layers[0].window.size == 1 else 1))
     return layers.get(0), layers[1], layers.get(2)

@@ -8,7 +8,7 @@ import numpy as np
 
 from deploy.backend.graph.editing import channels_first, channels_last, reshaped
 from deploy.backend.openvino_api import Value, ops, ov
-from deploy.backend.rewrites.blocks import Block, layers_of
+from deploy.backend.rewrites.blocks import ConvolutionBlock, layers_of
 
 ActivationNodes = Callable[[Value], Value]
 
@@ -133,15 +133,15 @@ class Winograd:
     title = "convolution{s} as Winograd"
     most_time = 0.93
 
-    def find(self, graph: ov.Model) -> list[Block]:
+    def find(self, graph: ov.Model) -> list[ConvolutionBlock]:
         return [
-            Block([layer])
+            ConvolutionBlock([layer])
             for layer in layers_of(graph)
             if (layer.window.size, layer.window.stride) == (3, 1)
             and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 
-    def variants(self, match: Block) -> list[int]:
+    def variants(self, match: ConvolutionBlock) -> list[int]:
         """The tiles with the least arithmetic, counting the reading of their weights as some."""
         if match.multiplications < _LEAST_MULTIPLICATIONS:
             return []
@@ -153,22 +153,22 @@ class Winograd:
         tiles = [tile for tile in TILES if cost(tile) < match.multiplications]
         return sorted(tiles, key=cost)[:_TILES_TIMED]
 
-    def apply(self, match: Block, variant: int, *inputs: Value) -> ov.Node:
+    def apply(self, match: ConvolutionBlock, variant: int, *inputs: Value) -> ov.Node:
         (layer,), (x,) = match.layers, inputs
         weights, bias = layer.convolution.weights, layer.convolution.bias
         return convolve(x, weights, bias, layer.activation.plain, _shapes(match), variant)
 
-    def weight_bytes(self, match: Block, variant: int) -> tuple[int, int]:
+    def weight_bytes(self, match: ConvolutionBlock, variant: int) -> tuple[int, int]:
         return match.weight_bytes, weight_bytes(_shapes(match), variant)
 
-    def peak_bytes(self, match: Block, variant: int) -> int:
+    def peak_bytes(self, match: ConvolutionBlock, variant: int) -> int:
         layer, weights = _shapes(match), self.weight_bytes(match, variant)[1]
         cells = multiplications(layer, variant) // layer.channels // layer.filters
         # Transformed tiles, before and after the products, pass through memory.
         return _COPIES_OF_WEIGHTS * weights + 4 * cells * (layer.channels + layer.filters)
 
 
-def _shapes(match: Block) -> LayerShape:
+def _shapes(match: ConvolutionBlock) -> LayerShape:
     batch, channels, height, width = match.inputs[0].shape
     _, filters, rows, columns = match.end.shape
     _, _, dilation, top, left = match.layers[0].window
