@@ -4,11 +4,15 @@ import os
 
 os.environ.update(CI="true", ORT_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
 os.environ.pop("DEPLOY_DEVICE", None)
+# Tests run side by side, and these libraries' threads spin while they wait for a core.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
+import sys
 import tarfile
 import tempfile
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 # Built once for all tests and runs, whichever cache each uses.
 os.environ["DEPLOY_KERNELS"] = str(ROOT / "build" / "kernels")
 DEMO = ROOT / "deploy" / "demo" / "model"
+SLOW_FILES = ("test_more_models", "test_reference_models", "test_answers", "test_gpu", "test_vpus")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,6 +45,27 @@ def every_rewrite_wins():
         patch.setattr(cores.Contention, "was_busy", False)  # nothing disturbs that clock
         patch.setattr(cores, "are_idle", lambda _: False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def quick_outside_the_backend(request, monkeypatch):
+    """The tuner's search and the sharing of work among threads have tests of their own."""
+    from deploy.backend.compile import tuner
+    from deploy.backend.openvino_api import core
+
+    folder = request.path.parent.name
+    if folder not in ("backend", "kernels"):
+        # The made-up clock picks it too, but only after each variant of each layer is compiled.
+        monkeypatch.setattr(tuner, "fastest_variant", lambda _, __, variants, ___: variants[0])
+    threads = 0 if folder in ("backend", "kernels", "devices", "server", "tasks") else 1
+    core().set_property("CPU", {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False})
+    if oracle := sys.modules.get("deploy.evaluation.verify.paddle_runner"):
+        monkeypatch.setattr(oracle, "cores", SimpleNamespace(usable=lambda: 1))
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that no core is left with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,6 @@ from deploy.media.canvas import place
 from deploy.media.pictures.decoding import decode
 from tests.helpers import assert_same_rows, recorded, rows_of
 from tests.paddle_programs import compile_openvino, run_onnxruntime
-from tests.quick_tuning import first_variant_wins  # noqa: F401
 
 WITHOUT_NMS = ["v2_rtdetr_r18", "v3_rtdetr_r18", "v3_detr_r18", "v3_centernet_r18"]
 WITH_MASKS = [

@@ -16,7 +16,6 @@ from deploy.media.pictures.decoding import decode
 from deploy.tasks.detection.predictor import detections_from
 from tests.helpers import assert_same_rows, keep_host_apart, recorded
 from tests.paddle_programs import compile_openvino, run_onnxruntime
-from tests.quick_tuning import first_variant_wins  # noqa: F401
 
 DETECTORS = [
     "trained_yolov3_coco", "trained_yolov3_coco_json", "v1_yolov3_mobilenet", "v2_yolov3_mobilenet",

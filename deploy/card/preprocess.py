@@ -21,8 +21,8 @@ class Fitting(CardSection):
 
     size: Size | None = None  # None leaves the picture as large as it was scaled
     fit: Literal["stretch", "pad", "crop", "warp"] = "stretch"
-    # Where a padded picture lies, if not at the top left. An odd margin's spare pixel is at the
-    # end in a letterbox, and at the start where the middles are made to meet.
+    # Where a padded picture lies, if not at the top left. The padding before it is
+    # (size − scaled) // 2 in a letterbox, and size // 2 − scaled // 2 for `middles`.
     centred: Literal["letterbox", "middles"] | None = None
     warp_spans: Literal["width", "long_side"] = "width"  # what fills the canvas's width
     height: PositiveInt | None = None  # of a line of text, which is squeezed if it is too long

@@ -2,14 +2,13 @@
 
 from functools import partial
 from hashlib import sha256
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import deploy
 from deploy.evaluation.benchmark import interleaved_seconds
-from deploy.evaluation.verify import paddle_runner, verifier
+from deploy.evaluation.verify import verifier
 from deploy.evaluation.verify.paddle_runner import Oracle
 from deploy.loading import predictor_for
 from deploy.media.pictures.decoding import decode, save
@@ -41,8 +40,6 @@ def paddle_runs_once(paddle_runs, monkeypatch):
             return {name: x.copy() for name, x in run.items()}
 
     monkeypatch.setattr(verifier, "Oracle", RememberingOracle)
-    # Paddle's threads spin while they wait for a core that another test has.
-    monkeypatch.setattr(paddle_runner, "cores", SimpleNamespace(usable=lambda: 1))
 
 
 @pytest.fixture

@@ -4,26 +4,29 @@ import numpy as np
 import pytest
 
 import deploy
+from deploy.tasks.base.predictor import runner_of
 from tests.helpers import assert_same_rows, rows_of
 
 
 @pytest.mark.parametrize(
     ("name", "rewrite"),
     [
-        ("trained_yolov3_coco", "depthwise blocks"),
+        ("trained_yolov3_coco", "depthwise block"),
         ("v2_yolov3_mobilenet", "Winograd"),
         ("v2_picodet_s", "one product"),
-        ("trained_humanseg_lite", "choices of class"),
-        ("v2_ppliteseg", "choices of class"),
+        ("trained_humanseg_lite", "argmax"),
+        ("v2_ppliteseg", "argmax"),
         ("v2_deeplabv3p", "Winograd"),
-        ("v1_mobilenetv2", "depthwise blocks"),
+        ("v1_mobilenetv2", "depthwise block"),
     ],
 )
 def test_tuned_and_untuned_agree(name, rewrite, exported, shared, kernels):
     tuned, plain = (deploy.load(exported(name), "CPU", None, "f32", tune=x) for x in (True, False))
     assert rewrite in tuned.tuning
     photo = shared / "coco/val/000000000139.jpg"
-    found, expected = (each.predict(photo, each.threshold_for_all) for each in (tuned, plain))
+    found, expected = (
+        each.predict(photo, runner_of(each).threshold_for_all) for each in (tuned, plain)
+    )
     if tuned.task == "detection":
         assert_same_rows(rows_of(found), rows_of(expected))
     elif tuned.task == "segmentation":

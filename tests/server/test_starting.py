@@ -12,9 +12,9 @@ from tests.media.cameras import free_port, wait_until
 
 # Loading waits for a line on stdin.
 SLOW = """
-import deploy, deploy.cli
-real = deploy.load
-deploy.load = lambda *given, **options: input() and real(*given, **options)
+import deploy.cli, deploy.loading as loading
+real = loading.load_to_print
+loading.load_to_print = lambda *given, **options: input() and real(*given, **options)
 deploy.cli.main()
 """
 
