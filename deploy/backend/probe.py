@@ -12,7 +12,6 @@ from deploy.backend.openvino_api import ov
 
 _MOST_COLUMNS = 256  # of each output, by which a query is recognised
 
-
 _LEAST_SECONDS_A_TURN, _LONG_SECONDS = 0.0015, 0.01
 
 

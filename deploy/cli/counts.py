@@ -17,23 +17,25 @@ log = logging.getLogger(__name__)
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
-class Period(str, Enum):
+class By(str, Enum):
     hour = "hour"
     day = "day"
 
 
-class Format(str, Enum):
+class RowFormat(str, Enum):
     jsonl = "jsonl"
     csv = "csv"
 
 
 def counts(
     site_file: Annotated[Path, typer.Argument(metavar="SITE.yml", help="As for `deploy run`.")],
-    by: Annotated[Period, typer.Option(help="The period of a row, in local time.")] = Period.hour,
+    by: Annotated[By, typer.Option(help="The period of a row, in local time.")] = By.hour,
     since: Annotated[
         str | None, typer.Option(metavar="DATE", help="2026-03-01, today or yesterday.")
     ] = None,
-    form: Annotated[Format, typer.Option("--format", help="JSON lines or CSV.")] = Format.jsonl,
+    form: Annotated[
+        RowFormat, typer.Option("--format", help="JSON lines or CSV.")
+    ] = RowFormat.jsonl,
     recordings: Annotated[
         bool, typer.Option("--recordings", help="The counts of video files, not of live cameras.")
     ] = False,
@@ -50,10 +52,10 @@ def counts(
 
     start, is_empty = _unix_time(since) if since else 0, True
     with reader.opened(record_file(site_file)) as base:
-        if form == Format.csv:
+        if form == RowFormat.csv:
             print(csv_line(reader.COLUMNS))
-        for row in reader.rows(base, "day" if by == Period.day else "hour", start, recordings):
-            is_csv, is_empty = form == Format.csv, False
+        for row in reader.rows(base, "day" if by == By.day else "hour", start, recordings):
+            is_csv, is_empty = form == RowFormat.csv, False
             print(csv_line(row.values()) if is_csv else json.dumps(row, ensure_ascii=False))
         if is_empty and not recordings and any(reader.rows(base, "day", start, True)):
             log.warning("No live camera was counted. For the video files, add --recordings.")

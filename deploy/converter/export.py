@@ -17,7 +17,7 @@ from deploy.converter import configs, model_api, overrides, re_export
 from deploy.converter.configs import canvas
 from deploy.converter.configs.labels import read_labels
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import Pair
+from deploy.converter.configs.transforms import Pair
 from deploy.converter.graph import serialise
 from deploy.converter.inputs import Build, Inputs, build_at, roles_of
 from deploy.converter.lower import check_operators, lower

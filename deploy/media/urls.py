@@ -1,4 +1,4 @@
-"""URLs of cameras and files: their parts, downloads, and their servers' certificates."""
+"""URLs of cameras and files: their parts, their servers' certificates, and downloads."""
 
 import os
 import re
@@ -12,8 +12,7 @@ from deploy.errors import InputError, TooLargeError
 from deploy.media.suffixes import MEDIA_SUFFIXES
 
 _PORTS = {"https": 443, "rtmps": 443, "rtsps": 322}
-_TIMEOUT_SECONDS = 3
-
+_HANDSHAKE_SECONDS = 3
 
 TIMEOUT_SECONDS = 10
 # Enough for the largest allowed picture, uncompressed.
@@ -26,7 +25,7 @@ _MISTYPED = re.compile(
 )
 
 
-def trust_the_systems(url: str) -> None:
+def use_system_authorities(url: str) -> None:
     """OpenCV's FFmpeg looks for authorities where it was built, unless these variables are set."""
     # A redirection or a playlist may lead from HTTP to HTTPS.
     if url.partition(":")[0].lower() in (*_PORTS, "http"):
@@ -36,7 +35,7 @@ def trust_the_systems(url: str) -> None:
                 os.environ.setdefault(name, path)
 
 
-def fault_of(url: str) -> str | None:
+def certificate_fault(url: str) -> str | None:
     """OpenCV does not say why a stream did not open, so its server is greeted once more."""
     try:
         parts = urlsplit(url)
@@ -46,16 +45,16 @@ def fault_of(url: str) -> str | None:
             context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             context.check_hostname = not re.fullmatch(r"[\d.]+|.*:.*", host)
             address = host, parts.port or _PORTS[parts.scheme]
-            with socket.create_connection(address, _TIMEOUT_SECONDS) as connection:
+            with socket.create_connection(address, _HANDSHAKE_SECONDS) as connection:
                 context.wrap_socket(connection, server_hostname=host).close()
     except ssl.SSLCertVerificationError as error:
-        return explain(error)
+        return _describe_certificate(error)
     except (OSError, ValueError):
         pass
     return None
 
 
-def explain(error: ssl.SSLCertVerificationError) -> str:
+def _describe_certificate(error: ssl.SSLCertVerificationError) -> str:
     cause = error.verify_message.partition(",")[0]  # the rest quotes the URL
     return (
         f"Its certificate is not trusted ({cause}). It must be in date, be made out to the URL's "
@@ -142,5 +141,5 @@ def _cause(error: OSError) -> str:
         return f"The server answered {error.code} ({responses.get(error.code, 'an error')})."
     reason = getattr(error, "reason", error)
     if isinstance(reason, SSLCertVerificationError):
-        return explain(reason)
+        return _describe_certificate(reason)
     return f"The connection failed: {reason}"

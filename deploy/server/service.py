@@ -14,11 +14,11 @@ from deploy.media.pictures.decoding import Picture, explained, opened
 from deploy.media.pictures.memory_use import bytes_for
 from deploy.media.sources import Frame
 from deploy.pipelines.records import local_time
-from deploy.server.answers import answer
 from deploy.server.memory_budget import Bodies, Body, Budget
 from deploy.server.metrics import Metrics
 from deploy.server.model import ModelHolder
 from deploy.server.options import Options
+from deploy.server.responses import answer
 from deploy.server.settings import ServerSettings
 from deploy.server.workers import Gone, Workers, check_present
 from deploy.site.cameras import Camera, Sight

@@ -35,7 +35,7 @@ class Classes(Listed):
         return f"({self.names[0]})" if self.names else ""
 
     def draw(self, img: Picture) -> Pixels:
-        from deploy.media.drawing import draw_legend
+        from deploy.media.drawing_style import draw_legend
 
         best = [
             (row["class_id"], row["label"], f"{row['score']:.2f}") for row in self[:5].to_list()

@@ -15,7 +15,7 @@ from deploy.card import Card
 from deploy.card.readouts import SegmentationReadout
 from deploy.errors import InputError
 from deploy.geometry.placement import Placement
-from deploy.media.drawing import colour_of, css_colours, draw_legend
+from deploy.media.drawing_style import colour_of, css_colours, draw_legend
 from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.media.strips import strips
 from deploy.support.atomic import atomic_write

@@ -11,10 +11,10 @@ from tests.helpers import run_deploy
 
 BESIDE_THE_CPU = """
 import sys, deploy
-from deploy.tasks import criteria_of
+from deploy.evaluation.verify.tasks import criteria_of
 path, picture, *asked = sys.argv[1:]
 ours, theirs = deploy.load(path, asked[0], None, *asked[1:]), deploy.load(path, "CPU", None, "f32")
-results = [[each.predict(picture, each.threshold_for_all)] for each in (ours, theirs)]
+results = [[x.predict(picture, x._runner.threshold_for_all)] for x in (ours, theirs)]
 print(ours.device, ours.precision, ours.devices[0].deviation)
 print(criteria_of(ours.task).mean_agreement(*results))
 """

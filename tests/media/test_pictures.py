@@ -10,7 +10,7 @@ from PIL import Image
 
 import deploy
 from deploy.errors import TooLargeError
-from deploy.media import drawing
+from deploy.media import drawing_style
 from deploy.media.pictures.decoding import decode, save
 
 RGB = np.kron(
@@ -122,12 +122,16 @@ def test_boxes_are_drawn_where_they_are_on_a_rotated_photo(tmp_path):
     Image.new("RGB", (100, 200)).save(tmp_path / "turned.jpg", exif=exif)
     picture = drawn("traffic light", tmp_path / "turned.jpg")
     assert picture.shape == (100, 200, 3)
-    assert picture[90, 80].tolist() == picture[70, 120].tolist() == list(drawing.colour_of(3)[::-1])
+    assert (
+        picture[90, 80].tolist()
+        == picture[70, 120].tolist()
+        == list(drawing_style.colour_of(3)[::-1])
+    )
     assert not picture[70, 80].any()
 
 
 def test_chinese_labels_get_their_own_glyphs():
-    if drawing._font_for("行人", 13) is None:
+    if drawing_style._font_for("行人", 13) is None:
         pytest.skip("needs a CJK font, such as fonts-wqy-microhei")
     assert not np.array_equal(drawn("行人"), drawn("汽车"))
 
@@ -141,4 +145,4 @@ def test_a_mask_is_tinted_and_gets_a_legend():
     mask[50:] = 1
     picture = deploy.Mask(mask, ["background", "road"]).draw(np.zeros((100, 200, 3), np.uint8))
     assert picture[75, 150].any() and not picture[25, 150].any()
-    assert picture[5, 5].tolist() == list(drawing.colour_of(1)[::-1])
+    assert picture[5, 5].tolist() == list(drawing_style.colour_of(1)[::-1])

@@ -5,7 +5,7 @@ import pytest
 
 import deploy
 from deploy.geometry.overlap import shared_sides
-from deploy.media.drawing import Sheet
+from deploy.media.drawing_style import Sheet
 
 NAMES, IDS, SCORES = ["person", "car", "person"], np.array([0, 2, 0]), np.float32([0.9, 0.8, 0.7])
 RESULTS = [

@@ -9,7 +9,7 @@ from deploy.backend import probe
 from deploy.backend.devices.precisions import advice, precision_of
 from deploy.backend.devices.settings import F32
 from deploy.backend.graph.editing import constant_of, is_quantised, substitute
-from deploy.backend.graph.scores import FEWEST_SCORES
+from deploy.backend.graph.raw_scores import FEWEST_SCORES
 from deploy.backend.openvino_api import Config, core, ops, ov
 from deploy.backend.probe import in_their_order, ranked_counts
 from deploy.backend.stages.base import Stage

@@ -27,13 +27,12 @@ from deploy.backend.rewrites.blocks import layers_of
 from deploy.backend.rewrites.layout import keep_channels_last
 from deploy.support import cores, memory
 
+log = logging.getLogger(__name__)
+
 _NOISE = 1.05
 _ROUNDS = 5
 
 _Form = Callable[[Value], Value]  # a match's end, from its start
-
-
-log = logging.getLogger(__name__)
 
 # Smaller layers and networks take too little time to matter.
 _LEAST_OF_A_MATCH, _LEAST_OF_A_NETWORK = 500_000, 20_000_000

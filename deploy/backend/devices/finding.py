@@ -17,7 +17,6 @@ _REMOVED = (
     "docs/devices.md has the recipe. Today's VPU is the NPU."
 )
 
-
 # Variables that choose a driver, or change how it compiles.
 _VARIABLES = ("CL_", "IGC_", "NEO", "OCL_", "OPENCL_", "ZE_")
 _CL_DEVICE_TYPE_ALL, _CL_DRIVER_VERSION = 0xFFFFFFFF, 0x102D

@@ -17,7 +17,6 @@ TILES = (2, 3, 4, 5, 6)
 # In this order. Point 1 comes second, which is where the bias goes in.
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 
-
 # With fewer channels, the transforms cost more than they save.
 _LEAST_CHANNELS = 24
 _LEAST_MULTIPLICATIONS = 20_000_000  # a smaller layer takes too little time to matter

@@ -17,7 +17,6 @@ from deploy.errors import DeviceError
 
 log = logging.getLogger(__name__)
 
-
 T = TypeVar("T")
 
 

@@ -14,7 +14,7 @@ from deploy.backend.graph.editing import (
     reshaped,
     substitute,
 )
-from deploy.backend.graph.scores import scores_behind
+from deploy.backend.graph.raw_scores import scores_behind
 from deploy.backend.openvino_api import Value, ops, ov
 from deploy.backend.stages.base import Batch, Request, Stage, Tensors
 from deploy.card import Card, Preprocess

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from deploy.card import first_problem
-from deploy.converter.configs import own, paddleclas, paddledet, paddleocr, paddleseg, paddlex
+from deploy.converter.configs import custom, paddleclas, paddledet, paddleocr, paddleseg, paddlex
 from deploy.converter.configs.recipe import Recipe
 from deploy.errors import ConfigError, NotUnderstoodError
 from deploy.support.files import PathLike
@@ -23,7 +23,7 @@ _READERS: dict[str, Callable[[dict[str, Any], Path], Recipe]] = {
     "Deploy": paddleseg.read,
     "PreProcess": paddleclas.read,
     "RecPreProcess": paddleclas.read,
-    "task": own.read,
+    "task": custom.read,
 }
 
 
@@ -50,7 +50,7 @@ def read_config(path: Path) -> Recipe:
     """A toolkit's step that cannot be followed is no error: the recipe lists it as a problem."""
     fields = read_yaml(path)
     layout = next((key for key in _READERS if isinstance(fields, dict) and key in fields), None)
-    if layout is None and isinstance(fields, dict) and own.is_its_layout(fields):
+    if layout is None and isinstance(fields, dict) and custom.is_its_layout(fields):
         layout = "task"
     refusal = paddlex.refusal(fields)
     if refusal and layout in (None, "task"):

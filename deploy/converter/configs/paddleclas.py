@@ -10,7 +10,7 @@ from deploy.card import Interpolation
 from deploy.converter.configs.labels import read_labels
 from deploy.converter.configs.paddlex import model_name
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import (
+from deploy.converter.configs.transforms import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     Channels,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from deploy.card import Suppression
 from deploy.converter.configs.paddlex import model_name
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import (
+from deploy.converter.configs.transforms import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     OPENCV_CODES,

@@ -10,7 +10,14 @@ from pydantic import BaseModel, PositiveInt
 from deploy.converter.configs import paddleclas
 from deploy.converter.configs.paddlex import model_name
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import Pair, Share, Transform, apply, apply_named, no_effect
+from deploy.converter.configs.transforms import (
+    Pair,
+    Share,
+    Transform,
+    apply,
+    apply_named,
+    no_effect,
+)
 
 # PaddleX caps the long side for these, and raises the short side for other models.
 _PAGE_DETECTORS = re.compile(r"PP-OCRv\d+_[a-z]+_det")

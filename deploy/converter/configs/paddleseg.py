@@ -7,7 +7,7 @@ from pydantic import BaseModel, PositiveInt
 
 from deploy.converter.configs.paddlex import ANOMALY_DETECTOR, model_name
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import (
+from deploy.converter.configs.transforms import (
     Channels,
     Number,
     Pair,

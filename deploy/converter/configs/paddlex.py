@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from deploy.card import Size, Task
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.configs.steps import (
+from deploy.converter.configs.transforms import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     Channels,

@@ -5,7 +5,7 @@ from typing import Any
 
 from deploy.card.readouts import ClassificationReadout
 from deploy.evaluation.report.error_analysis import ErrorAnalysis, Mistake
-from deploy.media.drawing import draw_legend
+from deploy.media.drawing_style import draw_legend
 from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.classification import Classes

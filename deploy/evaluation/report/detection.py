@@ -9,7 +9,7 @@ import numpy as np
 from deploy.evaluation.report.error_analysis import ErrorAnalysis
 from deploy.geometry import polygons
 from deploy.geometry.overlap import area, iou, shared_sides
-from deploy.media.drawing import Sheet
+from deploy.media.drawing_style import Sheet
 from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.detection.result import Detections

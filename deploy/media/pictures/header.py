@@ -15,7 +15,6 @@ _TURNS = {
 }  # fmt: skip
 _FLIP_CODES = {(0,): 0, (1,): 1, (0, 1): -1}
 
-
 # TIFF's tags.
 _SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101
 _OLD_SUBFILE_TYPE, _OLD_THUMBNAIL = 255, 2

@@ -16,12 +16,11 @@ from deploy import limits
 from deploy.errors import InputError, TooLargeError
 from deploy.media import url_names, urls
 
+log = logging.getLogger(__name__)
+
 _MP4_STARTS = (b"ftyp", b"moov", b"mdat", b"free", b"wide")
 _MATROSKA_START = b"\x1a\x45\xdf\xa3"
 _UNKNOWN_RIFF_SIZE = 2**32 - 1
-
-
-log = logging.getLogger(__name__)
 
 USUAL_FPS = 25.0
 # RTSP streams with no stated rate report their 90 kHz clock.
@@ -186,7 +185,7 @@ def _open(source: int | str | Path, name: str, live: bool) -> cv2.VideoCapture:
         if url_names.name_of(str(source)) != source:
             # FFmpeg's messages can quote the URL. OpenCV reads this whenever it opens a video.
             os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        urls.trust_the_systems(str(source))
+        urls.use_system_authorities(str(source))
         settings = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, TIMEOUT_MS]
         settings += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, TIMEOUT_MS]
         if live:
@@ -195,7 +194,7 @@ def _open(source: int | str | Path, name: str, live: bool) -> cv2.VideoCapture:
         capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, settings)
         remedy = "Check the address and the login, and that the camera or server is on."
         if not capture.isOpened():
-            remedy = urls.fault_of(str(source)) or remedy
+            remedy = urls.certificate_fault(str(source)) or remedy
     elif live:
         capture = cv2.VideoCapture(int(str(source)) if str(source).isdecimal() else str(source))
         remedy = (

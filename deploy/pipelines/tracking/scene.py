@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from deploy.errors import ConfigError
-from deploy.media.drawing import Sheet
+from deploy.media.drawing_style import Sheet
 from deploy.media.pictures.decoding import Picture, Pixels, decode
 from deploy.pipelines.tracking.places import Happening, Line, Position, Zone
 from deploy.pipelines.tracking.tracker import Tracker

@@ -10,7 +10,6 @@ _FIRST_SPEED_VARIANCE = 4.0**2
 _ACCELERATION_DENSITY = 1.0
 _SIZE_MEMORY_SECONDS = 2.0
 
-
 TRIAL_SECONDS = 0.3  # long enough to see which way the new one goes
 # In the object's own size, and in sizes a second.
 _NEAR, _STRAYING, _BRISK = 0.75, 0.75, 0.5

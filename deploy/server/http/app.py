@@ -18,10 +18,9 @@ from deploy.server.metrics import Metrics
 from deploy.server.service import Service
 from deploy.server.workers import GoneError
 
-_PATHS = "/predict|/v1/vision/.+|/v2/models/.+/infer"
-
-
 log = logging.getLogger(__name__)
+
+_PREDICTING_PATHS = "/predict|/v1/vision/.+|/v2/models/.+/infer"
 
 _STATUSES = {
     BusyError: 503,
@@ -41,7 +40,7 @@ class CountPredictions:
         self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not re.fullmatch(_PATHS, scope.get("path", "")):
+        if not re.fullmatch(_PREDICTING_PATHS, scope.get("path", "")):
             return await self._app(scope, receive, send)
         started, status = time.perf_counter(), 500
 

@@ -19,7 +19,7 @@ PREFIX, FAILURE = "/v1/vision", {"success": False}
 _CORNERS = ("x_min", "y_min", "x_max", "y_max")
 
 
-class _Routes:
+class _DeepStackRoutes:
     def __init__(self, service: Service) -> None:
         self._service, self._settings = service, service.settings
 
@@ -55,7 +55,7 @@ def _predictions(frame: Frame, result: Result, _: Options) -> Record:
 
 
 def routes(service: Service) -> APIRouter:
-    own, router = _Routes(service), APIRouter(prefix=PREFIX, tags=["DeepStack"])
+    own, router = _DeepStackRoutes(service), APIRouter(prefix=PREFIX, tags=["DeepStack"])
     router.post("/detection")(own.detect)
     router.post("/custom/{name}", include_in_schema=False)(own.detect)
     return router

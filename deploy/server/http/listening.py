@@ -15,11 +15,10 @@ from deploy.server.http.access import is_loopback
 from deploy.server.http.connections import Connection, Lingering
 from deploy.server.settings import ServerSettings
 
+log = logging.getLogger(__name__)
+
 _POLL_SECONDS = 0.05
 _HEALTH = ("/healthz", "/v2/health/ready", "/v2/health/live")
-
-
-log = logging.getLogger(__name__)
 
 SHUTDOWN_SECONDS = 30
 

@@ -4,16 +4,16 @@ import asyncio
 
 from fastapi import APIRouter, HTTPException, Response
 
-from deploy.server.answers import jpeg
 from deploy.server.http.access import guards
 from deploy.server.http.routes import CameraName, as_line, camera_named
+from deploy.server.responses import jpeg
 from deploy.server.service import Service
 from deploy.site.outputs.dispatch import Dispatch
 
 _PRIVATE = {"Cache-Control": "no-store"}
 
 
-class _Routes:
+class _SiteRoutes:
     def __init__(self, service: Service, dispatch: Dispatch) -> None:
         self._service, self._dispatch = service, dispatch
 
@@ -41,7 +41,7 @@ class _Routes:
 def routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/site", tags=["Site"], dependencies=guards(service.settings))
     if service.dispatch:
-        own = _Routes(service, service.dispatch)
+        own = _SiteRoutes(service, service.dispatch)
         router.get("")(own.overview)
         router.get("/snapshots/{name}", response_class=Response)(own.snapshot)
         router.get("/still", response_class=Response)(own.still)

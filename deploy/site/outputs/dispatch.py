@@ -22,11 +22,10 @@ from deploy.site.record.writer import SiteRecord
 from deploy.site.schema import Site
 from deploy.tasks.base.result import Record
 
+log = logging.getLogger(__name__)
+
 Item = TypeVar("Item")
 _TICK_SECONDS = 0.2
-
-
-log = logging.getLogger(__name__)
 
 Drawing = Callable[[], Pixels]
 _MOST_WAITING = 10_000

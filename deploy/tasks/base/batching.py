@@ -23,7 +23,6 @@ T = TypeVar("T")
 
 MOST_BYTES_IN_FLIGHT = 600_000_000
 
-
 R = TypeVar("R")
 _Waiting = tuple["Frame", Picture | InputError]
 

@@ -79,7 +79,7 @@ class Runner(Generic[R]):
         self.labels, self._steps, self._readout = card.labels, card.preprocess, card.readout
         usual = self._usual_threshold if card.readout.threshold is None else card.readout.threshold
         self.vocabulary = Vocabulary(card.labels, card.readout.classes)
-        self.default_selection = Selection(usual)
+        self.default_selection = Selection(usual)  # which the user's arguments then change
         self.default_selection = self.selection(threshold, classes)
         self.path, self._content = file.path.absolute(), file.key
         self._compile(file)

@@ -8,7 +8,7 @@ import numpy as np
 
 from deploy.errors import InputError
 from deploy.geometry.overlap import shared_sides
-from deploy.media.drawing import Sheet, colour_of
+from deploy.media.drawing_style import Sheet, colour_of
 from deploy.media.pictures.decoding import Pixels
 from deploy.media.strips import strips
 from deploy.tasks.detection.masks import Patch

@@ -170,7 +170,7 @@ class Detections(Listed):
         return columns
 
     def colours(self) -> dict[int, str]:
-        from deploy.media.drawing import css_colours
+        from deploy.media.drawing_style import css_colours
 
         return css_colours(self.class_id.tolist())
 
@@ -178,7 +178,7 @@ class Detections(Listed):
         pixels[:] = self.draw(pixels)
 
     def draw(self, img: Picture) -> Pixels:
-        from deploy.media.drawing import spoken
+        from deploy.media.drawing_style import spoken
         from deploy.tasks.detection.drawing import Figure, draw_objects
 
         figures, patches = [], self.patches

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from deploy.media.drawing import Sheet
+from deploy.media.drawing_style import Sheet
 from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.tasks.base.result import Listed, Record, rounded
 

@@ -17,7 +17,6 @@ MOST_CANDIDATES = 2000
 # corrupts the heap. From 16 up no two floats are so near, and a power of two changes no digit.
 _SPREAD, _LEAST_SPREAD_SCORE = 2.0**120, 16.0
 
-
 _LARGEST_EXPONENT = np.float32(30)  # keeps the area of an unclipped box finite
 
 

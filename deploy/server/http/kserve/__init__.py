@@ -17,7 +17,7 @@ from deploy.server.service import Service, Upload
 _VERSION = "1"
 
 
-class _Routes:
+class _KServeRoutes:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._outputs: tuple[str, list[dict[str, Any]]] = ("", [])  # after the model's hash
@@ -75,7 +75,7 @@ class _Routes:
 
 
 def routes(service: Service) -> APIRouter:
-    own, router = _Routes(service), APIRouter(prefix="/v2", include_in_schema=False)
+    own, router = _KServeRoutes(service), APIRouter(prefix="/v2", include_in_schema=False)
     router.get("/health/live")(own.is_live)
     router.get("/health/ready")(own.is_ready)
     guarded = guards(service.settings)

@@ -32,7 +32,6 @@ _NEAR_BOXES = CountStatistic(
 )
 _CORNERS, _SCORES = SizeStatistic("corners moved", "{:.1f} px"), SizeStatistic("scores", "{:.3f}")
 
-
 _PIXELS = CountStatistic("the masks' pixels agree", as_share=True, if_none="no mask was compared")
 _NEAR_PIXELS, _NEAR_SCORE_GAP = 8, 0.1
 

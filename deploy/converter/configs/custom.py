@@ -14,7 +14,7 @@ from pydantic import (
 
 from deploy.card import Colour, Fitting, Role, Task
 from deploy.converter.configs.recipe import OutputsName, Recipe
-from deploy.converter.configs.steps import Channels, Number, Pair, Resampling, Share
+from deploy.converter.configs.transforms import Channels, Number, Pair, Resampling, Share
 from deploy.errors import ConfigError
 
 _LETTERBOX_GREY = 114.0
