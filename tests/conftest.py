@@ -10,6 +10,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 import sys
 import tarfile
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -61,6 +62,17 @@ def quick_outside_the_backend(request, monkeypatch):
     core().set_property("CPU", {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False})
     if oracle := sys.modules.get("deploy.evaluation.verify.paddle_runner"):
         monkeypatch.setattr(oracle, "cores", SimpleNamespace(usable=lambda: 1))
+
+
+def pytest_sessionstart(session):
+    """Before the workers start, or each would build the kernels. Their own tests tell a failure."""
+    from deploy.backend.kernels import build
+    from tests.kernels.strict import build_strictly
+
+    if build.usable() and not hasattr(session.config, "workerinput"):
+        for wanted in build.INSTRUCTION_SETS:
+            with suppress(build.BuildError):
+                build_strictly(wanted)
 
 
 def pytest_collection_modifyitems(items):

@@ -92,7 +92,7 @@ COMMANDS = {
         f"export mixed.onnx -o out.onnx --config embedding --batch 1{RUN}"),
     "--single-input needs a batch of 1": (
         f"{EXPORT} own.yml --single-input --batch 2", f"{EXPORT} own.yml --single-input{RUN}"),
-    "Leave it out to follow that": (
+    "Leave --config out": (
         "export folder -o out.onnx --config yolov3_coco", "export folder -o out.onnx"),
     "Give this model's own config with --config": (
         "export folder -o out.onnx --config imagenet",
@@ -147,10 +147,10 @@ COMMANDS = {
         "predict classifier.onnx deep.png", "predict classifier.onnx deep.png --bits 16"),
     "give --bits if its values are from 0 to 65,535": (
         "predict classifier.onnx wide.tif", "predict classifier.onnx wide.tif --bits 16"),
-    "are for --graphs DIR": (
+    "Add --graphs DIR": (
         "inspect classifier.onnx --device CPU", "inspect classifier.onnx --device CPU --graphs g"),
     "give --annotations": ("eval detector.onnx --images shop", f"{EVAL} yolo"),
-    "is for a detector's --report": (
+    "only affects a detector's --report": (
         f"{EVAL} yolo --threshold 0.3", f"{EVAL} yolo --threshold 0.3 --report report"),
     "give the folder that holds a.txt": (f"{EVAL} yolo/a.txt", f"{EVAL} yolo"),
     "Use spaces between numbers": (f"{EVAL} commas", f"{EVAL} yolo"),
@@ -166,7 +166,7 @@ COMMANDS = {
     "Save it as a grey or palette PNG": (
         "eval segmenter.onnx --images flat --annotations coloured",
         "eval segmenter.onnx --images flat --annotations grey"),
-    "Use one folder a class": (
+    "Use a folder for each class": (
         "eval classifier.onnx --images flat", "eval classifier.onnx --images sorted"),
     "give a list of pictures and classes as --annotations": (
         "eval classifier.onnx --images flat",

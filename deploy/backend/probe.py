@@ -38,10 +38,10 @@ def tensor_error(ours: np.ndarray, theirs: np.ndarray, least: float = 1e-6) -> f
     if theirs.dtype.kind != "f":
         return float(np.mean(ours != theirs)) if ours.size else 0.0
     with np.errstate(invalid="ignore"):
-        gaps = np.where(
-            (ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.abs(ours - theirs)
-        )
-    largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=least)
+        gaps, largest = np.abs(ours - theirs), np.abs(theirs).max(initial=least)
+    if not np.isfinite(gaps.max(initial=0)):  # the same infinity or NaN on both sides is no error
+        gaps[(ours == theirs) | (np.isnan(ours) & np.isnan(theirs))] = 0
+        largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=least)
     return float(np.nan_to_num(gaps.max(initial=0) / largest, nan=np.inf, posinf=np.inf))
 
 

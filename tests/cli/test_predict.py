@@ -161,7 +161,7 @@ def test_one_picture_imports_nothing_that_it_does_not_use(demo_onnx, scene):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "deploy.pipelines.batch.job" in imported
     assert imported.isdisjoint(
-        {"fastapi", "onnx", "paddle", "ray", "deploy.media.video", "deploy.media.drawing"}
+        {"fastapi", "onnx", "paddle", "ray", "deploy.media.video", "deploy.media.drawing_style"}
     )
 
 

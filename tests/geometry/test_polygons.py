@@ -75,7 +75,7 @@ def test_tiles_join_a_slanted_ship_and_keep_its_neighbour_apart():
         columns = np.ones(count, "f"), np.zeros(count, int), ["ship"] * count
         return deploy.Detections(boxes, *columns, corners=corners)
 
-    found = tiling.detect(picture, (160, 160), predict)
+    found = tiling.detect_in_tiles(picture, (160, 160), predict)
     found = found[found.xyxy[:, 1].argsort()]
     assert len(found) == 2
     assert polygons.iou(found.outline, np.reshape(ships, (2, 8))).min() > 0.8

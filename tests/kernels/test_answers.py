@@ -12,8 +12,7 @@ from deploy.backend.openvino_api import ops
 from deploy.backend.rewrites.native import Direct
 from tests.helpers import run_python
 from tests.kernels import cases
-
-STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+from tests.kernels.strict import STRICT, build_strictly
 
 
 @pytest.fixture(params=build.INSTRUCTION_SETS, ids=lambda each: each.name)
@@ -51,9 +50,8 @@ def test_swish_is_exact_over_the_whole_range(each_width):
 
 
 @pytest.mark.parametrize("wanted", build.INSTRUCTION_SETS, ids=lambda each: each.name)
-def test_they_compile_with_no_warning(wanted, kernels, tmp_path):
-    build.build(wanted, tmp_path / "strict.so", STRICT)
-    assert (tmp_path / "strict.so").stat().st_size
+def test_they_compile_with_no_warning(wanted, kernels):
+    assert build_strictly(wanted).stat().st_size
 
 
 def assert_all_cases_pass(wanted, built, **variables):
@@ -69,7 +67,9 @@ def test_no_step_outside_a_buffer(each_width, tmp_path):
         subprocess.check_output([*build.compiler(), f"-print-file-name={name}"], text=True).strip()
         for name in ("libasan.so", "libstdc++.so")
     ]
-    sanitizer = {"LD_PRELOAD": " ".join(paths), "ASAN_OPTIONS": "detect_leaks=0"}
+    # Noting the stack of each allocation is slow, and only adds to a report.
+    options = "detect_leaks=0:malloc_context_size=0"
+    sanitizer = {"LD_PRELOAD": " ".join(paths), "ASAN_OPTIONS": options}
     sanitizer["TBB_ENABLE_SANITIZERS"] = "1"
     assert_all_cases_pass(wanted, tmp_path / "checked.so", **sanitizer)
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from pathlib import Path
 
 import numpy as np
@@ -70,9 +69,7 @@ def test_masks_corners_and_joints_are_in_cocos_forms(blocks_onnx):
         deploy.Detections(box, *one, corners=corners),
         deploy.Keypoints(corners, np.float32([[1, 1, 0, 1]]), *one[1:]),
     ):
-        writer.add(
-            json.dumps({"source": "a", "width": 8, "height": 6, "results": result.to_list()})
-        )
+        writer.add({"source": "a", "width": 8, "height": 6, "results": result.to_list()})
     writer.flush()
     masked, rotated, posed = (coco := COCO("set.json")).anns.values()
     assert np.array_equal(coco.annToMask(masked), mask[0]) and masked["area"] == mask.sum()

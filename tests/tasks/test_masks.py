@@ -77,7 +77,7 @@ def test_a_mask_that_tiles_cut_is_whole_again():
         is_seen = piece.shape != whole.shape and piece.any()
         return objects(piece[None][: int(is_seen)])
 
-    found = tiling.detect(whole, (100, 100), predict)
+    found = tiling.detect_in_tiles(whole, (100, 100), predict)
     assert found.xyxy.tolist() == [[50, 30, 210, 60]]
     assert np.array_equal(found.mask, whole[None])
 

@@ -10,6 +10,7 @@ from pycocotools.cocoeval import COCOeval
 
 import deploy
 from deploy.evaluation.metrics.pose import KeypointMetric
+from deploy.tasks.base.predictor import runner_of
 from deploy.tasks.pose.predictor import peaks
 from tests.tiny_models import node, tiny_model
 from tests.toolkits.wheels import toolkit
@@ -105,6 +106,6 @@ def test_keypoint_ap_is_pycocotools(tmp_path):
 
 def test_a_bottom_up_model_exports_and_says_why_it_cannot_predict(estimator, tmp_path):
     (config := tmp_path / "infer_cfg.yml").write_text("Preprocess: [{type: EvalAffine, size: 64}]")
-    source = estimator.path.with_name("in.onnx")
+    source = runner_of(estimator).path.with_name("in.onnx")
     with pytest.raises(deploy.ModelError, match=r"bottom-up.*top-down"):
         deploy.load(deploy.export(source, tmp_path / "a.onnx", (64, 48), config=config))

@@ -5,11 +5,12 @@ from typing import Any
 from deploy import limits
 from deploy.converter.paddle.legacy_ops import translate
 from deploy.converter.paddle.program import DTYPES, Block, Declared, Op, Program, Ref, declare
-from deploy.converter.paddle.schema import DENSE_TENSOR, ProgramMessage
+from deploy.converter.paddle.schema import DENSE_TENSOR, ProgramMessage, StrictProgramMessage
 from deploy.errors import ModelError
 
 
 def read_protobuf(data: bytes) -> Program:
+    StrictProgramMessage.FromString(data)
     message = ProgramMessage.FromString(data)
     main = message.blocks[0]
     variables = {

@@ -29,15 +29,15 @@ _MESSAGES: dict[str, dict[str, tuple[int, str]]] = {
 }  # fmt: skip
 
 
-def _build() -> descriptor_pool.DescriptorPool:
+def _build(syntax: str) -> descriptor_pool.DescriptorPool:
     field_type = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="paddle.proto", syntax="proto2")
+    file = descriptor_pb2.FileDescriptorProto(name="paddle.proto", syntax=syntax)
     for message_name, fields in _MESSAGES.items():
         message = file.message_type.add(name=message_name)
         for name, (number, kind) in fields.items():
             label = field_type.LABEL_REPEATED if kind.endswith("[]") else field_type.LABEL_OPTIONAL
             field = message.field.add(name=name, number=number, label=label)
-            kind = kind.removesuffix("[]")
+            kind = "bytes" if (syntax, name) == ("proto3", "s") else kind.removesuffix("[]")
             if kind in _MESSAGES:
                 field.type, field.type_name = field_type.TYPE_MESSAGE, f".{kind}"
             else:
@@ -47,8 +47,12 @@ def _build() -> descriptor_pool.DescriptorPool:
     return pool
 
 
-_POOL = _build()
+_POOL = _build("proto2")
 ProgramMessage: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Program"))
 TensorMessage: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Tensor"))
+# Paddle's syntax gives bytes for a name that is not UTF-8. This one refuses it.
+StrictProgramMessage: Any = message_factory.GetMessageClass(
+    _build("proto3").FindMessageTypeByName("Program")
+)
 
 DENSE_TENSOR = 7

@@ -176,3 +176,11 @@ def test_any_bytes_in_a_binary_file(originals, tmp_path_factory, name, place, no
     data[place : place + max(len(noise), 1)] = noise
     (folder / name).write_bytes(data)
     assert_exports_or_explains(folder)
+
+
+@pytest.mark.parametrize("word", [b"conv2d", b"strides", b"Filter", b".w_0"])
+def test_a_name_that_is_not_text_is_damage(word, originals, tmp_path):
+    graph = shutil.copytree(originals["pdmodel"], tmp_path / "m") / "model.pdmodel"
+    graph.write_bytes(graph.read_bytes().replace(word, word[:-1] + b"\x80", 1))
+    with pytest.raises(deploy.ModelError, match="damaged"):
+        deploy.export(graph.parent, tmp_path / "m.onnx")
