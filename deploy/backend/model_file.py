@@ -1,6 +1,5 @@
 """An exported ONNX or IR file: its card, and its graph when that is needed."""
 
-import hashlib
 from collections.abc import Collection
 from copy import copy
 from functools import cached_property
@@ -12,7 +11,13 @@ from deploy.backend.graph.restore import restore_operators
 from deploy.backend.openvino_api import cause_of, core, ov
 from deploy.card import checksum
 from deploy.errors import EXPORT_AGAIN, ModelError
-from deploy.support.files import PathLike, check_model_file, digest, hashed, refuse_other_frameworks
+from deploy.support.files import (
+    PathLike,
+    check_model_file,
+    digest,
+    refuse_other_frameworks,
+    sha256_of,
+)
 
 SUFFIXES = (".onnx", ".xml")
 CARD_PLACE = ["framework", cards.KEY]
@@ -27,7 +32,7 @@ def parts_of(path: Path) -> list[Path]:
 def save_ir(graph: ov.Model, path: Path) -> None:
     """Twice, since the checksum that the .xml holds is that of the .bin."""
     ov.save_model(graph, path, compress_to_fp16=False)
-    graph.set_rt_info(hashed(hashlib.sha256(), parts_of(path)[1:]), _CHECKSUM_PLACE)
+    graph.set_rt_info(sha256_of(parts_of(path)[1:]), _CHECKSUM_PLACE)
     ov.save_model(graph, path, compress_to_fp16=False)
 
 
@@ -57,7 +62,7 @@ class ModelFile:
         self._unused_graph = graph = self.read()
         if graph.has_rt_info(_CHECKSUM_PLACE):
             stated = graph.get_rt_info(_CHECKSUM_PLACE).astype(str)
-            if stated != hashed(hashlib.sha256(), self.parts[1:]):
+            if stated != sha256_of(self.parts[1:]):
                 raise checksum.damaged(self.parts[-1])
         if not graph.has_rt_info(CARD_PLACE):
             remedy = "Export the ONNX file that it was made from" if self.is_ir else "Give it one"

@@ -1,7 +1,6 @@
 """The model that is served, and its replacement when its file changes."""
 
 import gc
-import hashlib
 import logging
 import threading
 from collections import Counter
@@ -15,7 +14,7 @@ import numpy as np
 from deploy.backend.model_file import parts_of
 from deploy.errors import DeployError, ModelError
 from deploy.support import memory
-from deploy.support.files import hashed
+from deploy.support.files import sha256_of
 from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import Result
 
@@ -35,7 +34,7 @@ class Served:
     def of(cls, predictor: Predictor[Any], given: str | None = None) -> "Served":
         """`given` is what the user named, which may be a folder that was exported to the cache."""
         try:
-            key = hashed(hashlib.sha256(), parts_of(runner_of(predictor).path))
+            key = sha256_of(parts_of(runner_of(predictor).path))
         except OSError as error:
             raise ModelError(
                 f"cannot read {runner_of(predictor).path}: {error.strerror}"

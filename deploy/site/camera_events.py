@@ -46,9 +46,7 @@ class SiteWatcher(Watcher):
         chain: Chain | None,
         emit: Emit,
         record: "CameraRecord",
-        recording: str | None = None,
     ) -> None:
-        """`recording` identifies a video file's content."""
         own = site.cameras[name]
         selection = runner_of(detector).selection(own.threshold, own.classes)
         self._layout = ScaledPlaces(name, own, record.size_for)
@@ -56,7 +54,7 @@ class SiteWatcher(Watcher):
         faintest = self._scene.tracker.faintest
         super().__init__(lambda x: detector.predict(x, faintest, classes=selection.classes))
         self.places, self._name, self._chain, self._emit = self._scene.places, name, chain, emit
-        self.patience, self._record, self._recording = site.patience, record, recording
+        self.patience, self._record, self._recording = site.patience, record, record.recording
         self._earlier = dict(record.totals)
         self._motion, self._freezing = Motion(site.look_again), Freezing()
         self._found: Any = None

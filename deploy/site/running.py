@@ -47,7 +47,7 @@ def running(
         for name, own in site.cameras.items():
             recording = None if is_live(own.source) else _identity_of(own.source)
             record = dispatch.record.camera(name, recording)
-            watcher = SiteWatcher(name, site, detector, chain, dispatch.emit, record, recording)
+            watcher = SiteWatcher(name, site, detector, chain, dispatch.emit, record)
             cameras.add(Camera(name, own.source, watcher))
         try:
             yield cameras

@@ -51,10 +51,12 @@ def check_model_file(path: Path) -> None:
 
 def digest(paths: Iterable[Path], *settings: object) -> str:
     """A key that changes with the files' content and with the settings."""
-    return hashed(hashlib.sha256(repr(settings).encode()), paths)[:32]
+    return sha256_of(paths, repr(settings).encode())[:32]
 
 
-def hashed(key: "hashlib._Hash", paths: Iterable[Path]) -> str:
+def sha256_of(paths: Iterable[Path], prefix: bytes = b"") -> str:
+    """Of the files' content in a row."""
+    key = hashlib.sha256(prefix)
     for path in paths:
         with path.open("rb") as file:
             while chunk := file.read(2**20):

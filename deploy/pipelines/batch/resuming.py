@@ -1,6 +1,5 @@
 """Going on with a run from its shards: with the same model and options, and each picture once."""
 
-import hashlib
 import json
 import os
 from collections import Counter
@@ -20,7 +19,7 @@ from deploy.media.sources import Source, Unreadable, expand, is_live, name_of
 from deploy.pipelines.batch.job import Bookmark, Job
 from deploy.pipelines.batch.shards import numbered
 from deploy.support.atomic import atomic_write
-from deploy.support.files import hashed, read_text, state_folder
+from deploy.support.files import read_text, sha256_of, state_folder
 from deploy.tasks.base.selection import Vocabulary, classes_from
 
 # Hidden, so that whatever reads the whole folder still finds only lines.
@@ -82,8 +81,8 @@ def _settings_of(job: Job) -> dict[str, Any]:
     vocabulary = Vocabulary(card.labels, card.readout.classes if card.readout else None)
     names = classes_from(job.classes, card.labels) or []
     return {
-        "the model": hashed(hashlib.sha256(), file.parts),
-        "--then": job.then and hashed(hashlib.sha256(), ModelFile(exported(job.then)).parts),
+        "the model": sha256_of(file.parts),
+        "--then": job.then and sha256_of(ModelFile(exported(job.then)).parts),
         "--classes": sorted({i for name in names for i in vocabulary.ids_of(name)}) or None,
         "--precision": RuntimeSettings(precision=given["precision"]).precision,
         "--track": job.track,
