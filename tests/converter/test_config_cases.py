@@ -148,7 +148,8 @@ def test_a_cropped_segmenter_leaves_the_rest_as_class_0(tmp_path):
 def test_inspect_reads_a_graph_without_its_weights(demo_folder, tmp_path):
     shutil.copy(demo_folder / "model.json", tmp_path)
     run = CliRunner().invoke(app, ["inspect", str(tmp_path)])
-    assert run.exit_code == 0 and "yolo_box" in run.stdout and "has no weights" in run.stdout
+    words = " ".join(run.stdout.split())  # where a line breaks depends on the folder's path
+    assert run.exit_code == 0 and "yolo_box" in words and "has no weights" in words
 
 
 @pytest.mark.parametrize("fit", ["pad", "crop"])
