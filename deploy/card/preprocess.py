@@ -19,7 +19,7 @@ Interpolation = Literal[
 class Fitting(CardSection):
     """How a picture is scaled, and then padded or cropped to `size`."""
 
-    size: Size | None = None  # None leaves the picture as large as it was scaled
+    size: Size | None = None  # None: it follows each picture, as that is scaled and padded
     fit: Literal["stretch", "pad", "crop", "warp"] = "stretch"
     # Where a padded picture lies, if not at the top left. The padding before it is
     # (size − scaled) // 2 in a letterbox, and size // 2 − scaled // 2 for `middles`.
@@ -36,6 +36,10 @@ class Fitting(CardSection):
     # Each scaled side is then stretched to a multiple of this.
     multiple: PositiveInt = 1
     to_multiple: Literal["up", "down", "nearest"] = "up"
+    # Without a `size`, the scaled picture is padded to at least this, and to a multiple of that.
+    least_size: Size | None = None
+    stride: PositiveInt | None = None
+    always_padded: Literal[True] | None = None  # even where it is a multiple already
     tiny_side: PositiveInt | None = None
     crop_from: Size | None = None
     interpolation: Interpolation = "linear"
@@ -46,9 +50,8 @@ class Fitting(CardSection):
 
 
 class Preprocess(Fitting):
-    """How a picture becomes the network's input: (pixel − mean) / std, on a canvas of `size`."""
+    """How a picture becomes the network's input: (pixel − mean) / std, once it is fitted."""
 
-    size: Size
     earlier: list[Fitting] = []  # for a config that resizes or pads more than once
     colour: Colour = "RGB"
     layout: Literal["NCHW", "NHWC"] = "NCHW"

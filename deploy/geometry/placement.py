@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deploy.card import Fitting, Role, Size
-from deploy.geometry.scaling import scaled
+from deploy.geometry.scaling import fitted, scaled
 
 
 class Placement(NamedTuple):
@@ -23,7 +23,7 @@ class Placement(NamedTuple):
     @classmethod
     def of(cls, picture: Size, fitting: Fitting) -> "Placement":
         resized, factor = scaled(picture, fitting)
-        canvas = fitting.size or resized
+        canvas = fitted(picture, fitting)
         scale = resized[0] / picture[0], resized[1] / picture[1]
         is_by_factor = fitting.resize_by_factors and fitting.multiple == 1
         if factor and (is_by_factor or fitting.fit == "warp"):

@@ -3,13 +3,49 @@
 import math
 from collections.abc import Callable
 
-from deploy.card import Fitting, Size
+from deploy.card import Fitting, Preprocess, Size
+
+USUAL_PICTURE = 480, 640
 
 _TO_MULTIPLE: dict[str, Callable[[float], int]] = {
     "up": math.ceil,
     "down": math.floor,
     "nearest": round,
 }
+
+
+def input_size(picture: Size, steps: Preprocess) -> Size:
+    """The network's input for a picture."""
+    if steps.size:
+        return steps.size
+    *margin, _ = for_tiny_picture(picture, steps)
+    for fitting in (*margin, *steps.earlier, steps):
+        picture = fitted(picture, fitting)
+    return picture
+
+
+def usual_size(steps: Preprocess) -> Size:
+    """For whatever needs one size before any picture has come."""
+    return input_size(USUAL_PICTURE, steps)
+
+
+def fitted(picture: Size, fitting: Fitting) -> Size:
+    """The size after scaling, and padding or cropping."""
+    if fitting.size:
+        return fitting.size
+    if fitting.height:
+        return fitting.height, _line_width(picture, fitting.height, fitting)
+    (rows, columns), least = scaled(picture, fitting)[0], fitting.least_size or (1, 1)
+    spare = bool(fitting.always_padded)
+    padded = max(rows + spare, least[0]), max(columns + spare, least[1])
+    return rounded_up(padded, fitting.stride or 1)
+
+
+def _line_width(picture: Size, height: int, fitting: Fitting) -> int:
+    """PaddleOCR rounds this down and the text's own width up, so a long line fills it."""
+    least = fitting.least_size[1] if fitting.least_size else 1
+    width = max(1, int(height * max(least / height, picture[1] / picture[0])))
+    return min(width, fitting.longest or width)
 
 
 def scaled(picture: Size, fitting: Fitting) -> tuple[Size, float | None]:
@@ -19,7 +55,7 @@ def scaled(picture: Size, fitting: Fitting) -> tuple[Size, float | None]:
         return fitting.crop_from or canvas, None
     if fitting.height:
         columns = math.ceil(fitting.height * (picture[1] / picture[0]))
-        return (fitting.height, min(columns, canvas[1]) if canvas else columns), None
+        return (fitting.height, min(columns, fitted(picture, fitting)[1])), None
     if canvas and fitting.fit == "warp":
         spanning = canvas[1] / (picture[1] if fitting.warp_spans == "width" else max(picture))
         return _sides(picture, spanning, fitting), spanning

@@ -9,7 +9,7 @@ from PIL import Image
 from deploy.card import Fitting, Preprocess, Size
 from deploy.errors import InputError
 from deploy.geometry.placement import Placement
-from deploy.geometry.scaling import for_tiny_picture
+from deploy.geometry.scaling import for_tiny_picture, input_size
 from deploy.media.pictures.decoding import Decoded
 from deploy.media.pictures.opencv import Reduced
 from deploy.media.strips import strips
@@ -37,11 +37,20 @@ _MOST_FLOATS = 2**23  # of a picture that is converted whole
 
 def pixel_type(steps: Preprocess) -> type[np.generic]:
     """uint8, unless the toolkit resizes floats or pads with a value between two grey levels."""
-    pads_exactly = steps.fit != "pad" or all(
+    pads_exactly = not _can_pad(steps) or all(
         v == round(v) and 0 <= v <= 255 for v in steps.pad_value
     )
-    were_floats = any(f.resize_floats or (f.fit == "pad" and f.size) for f in steps.earlier)
+    were_floats = any(f.resize_floats or _can_pad(f) for f in steps.earlier)
     return np.uint8 if pads_exactly and not (steps.resize_floats or were_floats) else np.float32
+
+
+def _can_pad(fitting: Fitting) -> bool:
+    return fitting.fit == "pad" and bool(fitting.size or fitting.least_size or fitting.stride)
+
+
+def canvas_size(picture: Decoded, steps: Preprocess) -> Size:
+    """Of the canvas that `place` fills."""
+    return input_size(_size(picture.pixels if isinstance(picture, Reduced) else picture), steps)
 
 
 def first_scale(steps: Preprocess, picture: Size) -> float:
