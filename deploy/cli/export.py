@@ -23,7 +23,11 @@ def export(
     ],
     size: Annotated[
         str | None,
-        Option(metavar="HxW", help="The input's height and width. Default: the config's."),
+        Option(
+            metavar="HxW|any",
+            help="Fix the input's height and width, or leave them open. Default: as the config's "
+            "toolkit has them, which is often each picture's own.",
+        ),
     ] = None,
     batch: Annotated[
         int | None, Option(metavar="N", help="Batch size. Default: the graph's own, or 1.")
@@ -60,7 +64,7 @@ def export(
     path = export(
         model,
         output,
-        parse_size(size),
+        "any" if size and size.strip().lower() == "any" else parse_size(size),
         batch=batch,
         config=config,
         labels=labels,

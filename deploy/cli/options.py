@@ -91,7 +91,7 @@ def parse_size(text: str | None) -> tuple[int, int] | None:
         return None
     match = re.fullmatch(r"\s*(\d+)\s*(?:[xX×*,]\s*(\d+)\s*)?", text)
     if not match:
-        raise ConfigError(f"--size takes HEIGHTxWIDTH, such as 416x640, not {text!r}")
+        raise ConfigError(f"--size takes HEIGHTxWIDTH, such as 416x640, or any, not {text!r}")
     return int(match[1]), int(match[2] or match[1])
 
 

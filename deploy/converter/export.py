@@ -8,18 +8,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
-from deploy.card import Card, Restorable, Size, Subgraph, checksum
+from deploy.card import Card, Restorable, Subgraph, checksum
 from deploy.converter import configs, model_api, overrides, re_export
 from deploy.converter.configs import canvas
 from deploy.converter.configs.labels import read_labels
 from deploy.converter.configs.recipe import Recipe
 from deploy.converter.configs.transforms import Pair
 from deploy.converter.graph import serialise
-from deploy.converter.inputs import Build, Inputs, build_at, roles_of
+from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.shapes import shape_of
+from deploy.converter.inputs import Inputs, channels_first, roles_of
 from deploy.converter.lower import check_operators, lower
 from deploy.converter.make_card import make_card
 from deploy.converter.onnx import reader as onnx_reader
@@ -28,6 +31,7 @@ from deploy.converter.paddle.program import Declared, Program
 from deploy.converter.passes import optimise
 from deploy.converter.readouts import reader_of
 from deploy.converter.readouts.base import Context
+from deploy.converter.sizing import Asked, Build, BuiltInSizeError, Sizing
 from deploy.errors import ConfigError, ModelError, NotUnderstoodError
 from deploy.support.atomic import atomic_write
 from deploy.support.files import PathLike
@@ -50,11 +54,36 @@ class _SourceModel:
     keeps_nodes: bool = False
     card: Card | None = None  # if it is a file of our own
 
+    @property
+    def operators(self) -> dict[str, str]:
+        """By the tensors that they give."""
+        if self.program:
+            return {name: op.type for op in self.program.body.walk() for name in op.writes()}
+        nodes = self.proto.graph.node if self.proto else ()
+        return {name: node.op_type for node in nodes for name in node.output}
+
+
+@dataclass(frozen=True)
+class _Options:
+    size: Asked
+    batch: int | None
+    config: PathLike | None
+    labels: PathLike | Sequence[str] | None
+    network_only: bool
+    single_input: bool
+
+    @property
+    def fixing(self) -> str | None:
+        """The flag that is for runtimes which need one size, if one is given."""
+        if self.network_only:
+            return "--network-only"
+        return "--single-input" if self.single_input else None
+
 
 def export(
     model: PathLike,
     output: PathLike,
-    size: tuple[int, int] | int | None = None,
+    size: tuple[int, int] | int | Literal["any"] | None = None,
     *,
     batch: int | None = None,
     config: PathLike | None = None,
@@ -65,27 +94,32 @@ def export(
 ) -> Path:
     """Convert a Paddle inference model, or an ONNX file, to opset-10 ONNX with a card.
 
-    `size` is (height, width). `config` is a file or a preset's name, and `labels` a file or a
-    list. Gives the path written; on failure, a file that was there stays as it was.
+    `size` is (height, width), or "any" to leave it open. Without it, the size is open where the
+    config's toolkit sizes its input by the picture. `config` is a file or a preset's name, and
+    `labels` a file or a list. Gives the path written; on failure, a file that was there stays.
     """
     path = Path(output)
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise ConfigError(f"the output must be a file ending in .onnx, not {path}")
     try:
-        size, batch = TypeAdapter(tuple[Pair | None, PositiveInt | None]).validate_python(
-            (size, batch)
-        )
+        checked = TypeAdapter(tuple[Literal["any"] | Pair | None, PositiveInt | None])
+        asked, batch = checked.validate_python((size, batch))
     except ValidationError as error:
         raise ConfigError(
-            "the size must be (height, width) and the batch a whole number, all above 0, "
+            "the size must be (height, width) or 'any' and the batch a whole number, all above 0, "
             f"not {size} and {batch}"
         ) from error
     if network_only and (keep_opset or single_input):
         other = "--keep-opset" if keep_opset else "--single-input"
         raise ConfigError(f"--network-only and {other} cannot be combined")
+    options = _Options(asked, batch, config, labels, network_only, single_input)
+    if asked == "any" and options.fixing:
+        raise ConfigError(
+            f"{options.fixing} gives a file of one size, so it cannot be combined with --size any"
+        )
 
     source = _read(model, keep_opset, config)
-    proto, card = _convert(source, size, batch, config, labels, network_only)
+    proto, card = _convert(source, options)
     _finish(proto, card, source.card, single_input)
     del source
     # A graph is full of cycles. Collecting it here keeps one copy of the weights out of the peak.
@@ -134,14 +168,8 @@ def _adding_config_problems(named: PathLike | None, beside: Path | None) -> Iter
         raise type(error)(f"{error}\nIts config would also stop `predict`: {problem}.") from error
 
 
-def _convert(
-    source: _SourceModel,
-    size: Size | None,
-    batch: int | None,
-    config: PathLike | None,
-    labels: PathLike | Sequence[str] | None,
-    network_only: bool,
-) -> tuple[onnx.ModelProto, Card]:
+def _convert(source: _SourceModel, options: _Options) -> tuple[onnx.ModelProto, Card]:
+    config = options.config
     recipe, problem = _read_config(config, source.config)
     roles = roles_of(source.inputs, source.program, recipe)
     if source.card:
@@ -151,7 +179,7 @@ def _convert(
     context = Context(
         roles,
         None if problem else recipe,
-        _given_labels(labels),
+        _given_labels(options.labels),
         has_priors=any(op.type == "prior_box" for op in ops),
         config_problem=problem,
         config_was_named=bool(config),
@@ -163,34 +191,49 @@ def _convert(
     if recipe and config:
         context.replaced = _replaced(source, recipe)
     if source.proto and source.card:
-        re_export.refuse_other_shapes(inputs, size, batch)
+        re_export.refuse_other_shapes(inputs, options.size, options.batch, options.fixing)
         proto, card = source.proto, re_export.rewritten(source.proto, source.card, context)
-        if network_only:
+        if options.network_only:
             proto = re_export.cut(proto, card.stages[0].inputs, card.stages[0].outputs)
     else:
-        proto, card = _build(source, inputs, context, size, batch, network_only)
+        sizing = Sizing(source.build, inputs, options.batch, source.operators)
+        proto, card = _build(source, sizing, context, options)
 
-    if network_only:
+    if options.network_only:
         card = _of_network_alone(card, proto)
-    _warn(card, context, source.config, size)
+    _warn(card, context, source, options)
     return proto, card
 
 
-def _warn(card: Card, context: Context, own_config: Path | None, size: Size | None) -> None:
+def _warn(card: Card, context: Context, source: _SourceModel, options: _Options) -> None:
     """Say where the file departs from the model's toolkit, or cannot predict."""
     for note in context.recipe.notes if context.recipe else ():
         log.warning("%s", note)
-    if context.replaced and own_config:
-        overrides.warn(card, context.replaced, own_config, size, bool(context.labels))
+    if context.replaced and source.config:
+        has_size = isinstance(options.size, tuple)
+        overrides.warn(card, context.replaced, source.config, has_size, bool(context.labels))
     if card.cannot_predict:
         log.warning("`deploy predict` cannot use this file: %s", card.cannot_predict)
-    elif notice := canvas.notice(context.recipe, card.preprocess):
+    elif notice := canvas.notice(context.recipe, card.preprocess, _how_to_open(source, options)):
         log.warning("%s", notice)
     if card.ends_before == "polygon NMS":
         log.warning(
             "Opset 10 has no NMS of rotated boxes, so the file gives their corners and scores. "
             "`deploy predict` does the rest; another runtime must do it by the card's settings."
         )
+
+
+def _how_to_open(source: _SourceModel, options: _Options) -> str:
+    """For a file that is fixed, though its toolkit sizes the input by the picture."""
+    answer = "the toolkit's own answer"
+    if source.card:
+        return f"Exporting its source without --size gives {answer}."
+    declared = Inputs(source.inputs, roles_of(source.inputs)).own_size
+    if source.proto and declared:
+        return f"The ONNX file declares its size. One with an open size gives {answer}."
+    if flags := ["--size"] * bool(options.size) + [options.fixing or ""] * bool(options.fixing):
+        return f"Leaving out {' and '.join(flags)} gives {answer}."
+    return f"The graph has that size built in. One saved with an open size gives {answer}."
 
 
 def _replaced(source: _SourceModel, recipe: Recipe) -> Recipe | None:
@@ -220,8 +263,31 @@ def _finish(proto: onnx.ModelProto, card: Card, earlier: Card | None, single_inp
         card = card.model_copy(
             update={"single_input": True, "restorable": _still_restorable(card, proto)}
         )
-    model_api.describe(proto, card, was_ours=earlier is not None)
+    is_open = _name_open_sides(proto, card)
+    model_api.describe(proto, card, was_ours=earlier is not None, is_open=is_open)
     serialise.attach(proto, card)
+
+
+def _name_open_sides(model: onnx.ModelProto, card: Card) -> bool:
+    """Gives whether the picture has any.
+
+    Runtimes take sides of one name to be equal, so those of an output have names of their own.
+    """
+    picture = next((x for x in model.graph.input if card.inputs.get(x.name) == "pixels"), None)
+    if picture is None or None not in (shape := shape_of(picture.type)):
+        return False
+    first = 2 if channels_first(shape) == shape else 1
+    for axis, name in enumerate(("height", "width"), first):
+        if shape[axis] is None:
+            picture.type.tensor_type.shape.dim[axis].dim_param = name
+    for output in model.graph.output:
+        sides = output.type.tensor_type.shape.dim
+        axes = [axis for axis, side in enumerate(shape_of(output.type)) if side is None and axis]
+        if len(sides) > 2 and len(axes) == 2 and axes[1] == axes[0] + 1:
+            prefix = "output" if len(model.graph.output) == 1 else output.name
+            for axis, name in zip(axes, ("height", "width"), strict=True):
+                sides[axis].dim_param = f"{prefix}_{name}"
+    return True
 
 
 def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | None, str | None]:
@@ -243,17 +309,47 @@ def _given_labels(labels: PathLike | Sequence[str] | None) -> list[str]:
 
 
 def _build(
-    source: _SourceModel,
-    inputs: Inputs,
-    context: Context,
-    size: Size | None,
-    batch: int | None,
-    network_only: bool,
+    source: _SourceModel, sizing: Sizing, context: Context, options: _Options
 ) -> tuple[onnx.ModelProto, Card]:
-    size = inputs.choose_size(size)
-    if size is None and inputs.picture and context.config_problem:
+    size, recipe, declared = options.size, sizing.inputs.recipe, sizing.inputs.own_size
+    is_open = not options.fixing and sizing.is_open_by_default(source.proto is not None)
+    if size == "any" or (size is None and is_open):
+        try:
+            return _build_open(source, sizing, context)
+        except BuiltInSizeError:
+            # Whoever wrote that size into the config as well has asked for it.
+            if size or not recipe or recipe.stated_size != declared:
+                raise
+    fixed = size if isinstance(size, tuple) else sizing.fixed_size()
+    if fixed is None and sizing.inputs.picture and context.config_problem:
         log.warning("The config is not understood: %s.", context.config_problem)
-    g = build_at(source.build, inputs, size, batch)
+    return _described(sizing.at(fixed), source, context, options.network_only)
+
+
+def _build_open(
+    source: _SourceModel, sizing: Sizing, context: Context
+) -> tuple[onnx.ModelProto, Card]:
+    recipe = sizing.inputs.recipe
+    if sizing.inputs.picture is None:
+        raise ConfigError("--size any opens a picture's size, and this model takes no picture")
+    if source.keeps_nodes and sizing.inputs.own_size:
+        raise ConfigError(
+            "the file declares its size, and with --keep-opset nothing can show that its nodes "
+            "take others. Leave out --keep-opset, or give --size HEIGHTxWIDTH."
+        )
+    if recipe and not (recipe.follows_picture or recipe.stated_size):
+        raise ConfigError("`fit: warp` needs one size: give the config a `size`, or give --size")
+    proto, card = _described(sizing.open(), source, context)
+    if card.task and card.readout is None and not source.keeps_nodes:
+        fixed = _described(sizing.at(sizing.likely_size), source, context)[1]
+        if fixed.readout:
+            raise ModelError(sizing.refusal(str(card.cannot_predict)))
+    return proto, card
+
+
+def _described(
+    g: Graph, source: _SourceModel, context: Context, network_only: bool = False
+) -> tuple[onnx.ModelProto, Card]:
     if source.proto and source.keeps_nodes:
         return source.proto, make_card(g, context)
     optimise(g)

@@ -1,17 +1,16 @@
-"""A model's inputs: what each one is, and the size and batch that they are fixed at."""
+"""A model's inputs: what each one is, and their shapes for a size and a batch."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from deploy.card import Preprocess, Role, Size
-from deploy.converter.configs.canvas import default_size, preprocess
+from deploy.converter.configs.canvas import preprocess
 from deploy.converter.configs.recipe import Recipe
-from deploy.converter.graph.builder import Graph, Tensor
+from deploy.converter.graph.builder import Tensor
 from deploy.converter.graph.shapes import Shape, describe
 from deploy.converter.paddle.program import Declared, Program, Ref
-from deploy.errors import ConfigError, ModelError, UnsupportedError
+from deploy.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,7 @@ _BY_READER: dict[tuple[str, int], tuple[Role, ...]] = {
 }
 _SAME_VALUES = ("cast", "assign")
 
-Build = Callable[[dict[str, Shape]], Graph]
+Sides = tuple[int | None, int | None]  # height and width; None is open
 
 
 def roles_of(
@@ -96,15 +95,16 @@ def channels_first(shape: Shape) -> Shape:
 
 
 def preprocess_of(recipe: Recipe, picture: Tensor) -> Preprocess:
-    _, channels, height, width = (side or 0 for side in channels_first(picture.shape))
+    _, channels, height, width = channels_first(picture.shape)
     if channels == 1 and len({*zip(recipe.mean, recipe.std, strict=True)}) > 1:
         log.warning("The network takes grey, so the first channel's mean and deviation are used.")
-    return preprocess(recipe, (height, width), _layout_of(picture.shape), channels)
+    size = (height, width) if height and width else None
+    return preprocess(recipe, size, _layout_of(picture.shape), channels or 3)
 
 
 @dataclass
 class Inputs:
-    """`own_size` and `own_batch` are those that the graph declares."""
+    """Whatever is `own` is what the graph declares."""
 
     declared: dict[str, Declared]
     roles: dict[str, Role]
@@ -115,32 +115,20 @@ class Inputs:
         return next((name for name, role in self.roles.items() if role == "pixels"), None)
 
     @property
+    def own_sides(self) -> Sides:
+        shape = channels_first(self.declared[self.picture].shape) if self.picture else None
+        return (shape[2], shape[3]) if shape else (None, None)
+
+    @property
     def own_size(self) -> Size | None:
-        shape = self.declared[self.picture].shape if self.picture else None
-        height, width = channels_first(shape)[2:] if shape else (None, None)
+        height, width = self.own_sides
         return (height, width) if height and width else None
 
     @property
     def own_batch(self) -> int:
         return (self.declared[self.picture].shape[0] if self.picture else None) or 1
 
-    def choose_size(self, asked: Size | None) -> Size | None:
-        recipe, declared = self.recipe, self.own_size
-        configured = default_size(recipe) if recipe else None
-        if asked or not (recipe and declared and configured):
-            return asked or configured or declared
-        if recipe.is_preset or recipe.problems or not (recipe.size or recipe.canvas):
-            return declared
-        if declared != configured:
-            log.warning(
-                "The graph declares %d×%d, but the config resizes to %d×%d. Following the config, "
-                "as Paddle does; --size chooses another.",
-                *declared,
-                *configured,
-            )
-        return configured
-
-    def fixed_shapes(self, size: Size | None, batch: int | None) -> dict[str, Shape]:
+    def shapes(self, size: Sides | None, batch: int | None) -> dict[str, Shape]:
         shapes = {}
         for name, declared in self.declared.items():
             shape = declared.shape
@@ -156,43 +144,10 @@ class Inputs:
                 channels = shape[1] or (1 if self.recipe and self.recipe.colour == "GREY" else 3)
                 is_planar = _layout_of(shape) == "NCHW"
                 shape = (shape[0], channels, *size) if is_planar else (shape[0], *size, shape[3])
-            if None in shape:
+            elif None in shape:
                 raise ConfigError(
                     f"the input '{name}' is {describe(declared.shape)}, and --size fixes only a "
                     "picture. Give it a fixed shape when you save the model."
                 )
             shapes[name] = shape
         return shapes
-
-
-def build_at(build: Build, inputs: Inputs, size: Size | None, batch: int | None) -> Graph:
-    """Build the graph, and refuse a size or a batch that the model does not really follow."""
-    shapes = inputs.fixed_shapes(size, batch)
-    own_size, own_batch = inputs.own_size, inputs.own_batch
-    batch = batch or own_batch
-    if size is None or inputs.picture is None or (size, batch) == (own_size, own_batch):
-        return build(shapes)
-    try:
-        # A constant grid or reshape also fits another size of the same area, and a reshape can
-        # spill into the batch. Trying a second size shows both.
-        is_resized = own_size not in (None, size)
-        taller = inputs.fixed_shapes((2 * size[0], size[1]), batch)
-        spilled = _rows(build(taller)) if is_resized else None
-        g = build(shapes)
-        if (is_resized and spilled != _rows(g)) or _rows(g) == own_batch != batch:
-            raise ModelError("its first output does not keep one entry for each picture")
-    except UnsupportedError:
-        raise
-    except ModelError as error:
-        hint = "Most networks need sides that are multiples of 32"
-        if own_size:
-            hint = f"It was saved for {own_size[0]}×{own_size[1]}, and may have that built in"
-        raise ModelError(
-            f"the model does not convert at {size[0]}×{size[1]} with a batch of {batch}: "
-            f"{error}\n{hint}: try another --size or --batch."
-        ) from error
-    return g
-
-
-def _rows(g: Graph) -> int | None:
-    return next(iter(g.outputs[0].shape), None)

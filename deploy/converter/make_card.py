@@ -38,7 +38,7 @@ def make_card(g: Graph, context: Context) -> Card:
         cannot_predict=_problem(g, context, picture) or problem,
         ends_before=_ends_before(g, plan),
         labels=choose_labels(context, task, found),
-        batch=picture.dims[0] if picture else 1,
+        batch=picture.side(0) if picture else 1,
         inputs=context.roles,
         preprocess=preprocess_of(recipe, image) if recipe and image else None,
         restorable=stages.restorable_in(g),
@@ -65,7 +65,7 @@ def _read(
     problem = None
     if picture is not None and task:
         try:
-            return task, *reader_of(task).read(g, context, picture.dims[0]), None
+            return task, *reader_of(task).read(g, context, picture.side(0)), None
         except ModelError as error:
             problem = str(error)
     return task, stages.whole_network(g, g.outputs), None, problem

@@ -15,11 +15,12 @@ _FITS = {"stretch": "standard", "pad": "fit_to_window", "crop": "crop"}
 _INTERPOLATIONS = ("linear", "cubic", "nearest")
 
 
-def describe(model: onnx.ModelProto, card: Card, was_ours: bool) -> None:
+def describe(model: onnx.ModelProto, card: Card, was_ours: bool, is_open: bool) -> None:
     """`was_ours`: what it holds already may be out of date."""
     own, steps = None, card.preprocess
     is_plain = steps and steps.fit in _FITS and steps.colour != "GREY" and card.batch == 1
-    if card.task and is_plain and not card.cannot_predict:
+    # It takes the size to resize to from the graph.
+    if card.task and is_plain and not (is_open or card.cannot_predict):
         own = reader_of(card.task).for_model_api(model, card)
     kept = {x.key: x.value for x in model.metadata_props}
     if own or was_ours:
@@ -56,6 +57,7 @@ def _pre_processing(steps: Preprocess) -> dict[str, object]:
 def _difference(steps: Preprocess) -> str | None:
     """What model_api cannot be told."""
     has_limits = steps.short_side or steps.long_side or steps.within or steps.only
+    assert steps.size
     if steps.fit == "crop" and (steps.crop_from or steps.short_side != min(steps.size)):
         return "model_api crops the largest middle part of a picture, and the config a smaller one"
     if steps.earlier or (steps.fit == "pad" and (has_limits or steps.multiple > 1)):

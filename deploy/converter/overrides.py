@@ -22,14 +22,17 @@ _GREY_LEVELS = 0.5  # less than a picture's own rounding
 _MOST_LABELS = 10
 
 
-def warn(card: Card, own: Recipe, path: Path, size: Size | None, has_labels: bool) -> None:
+def warn(card: Card, own: Recipe, path: Path, has_size: bool, has_labels: bool) -> None:
     """Say what --config changes. What --size and --labels change goes without saying."""
     own = replace(own, labels=[]) if has_labels else own
     changes = in_pre_processing(card, own) + in_results(card, own)
-    stated = None if size or own.problems else own.canvas or own.size
-    if stated and card.preprocess and stated != card.preprocess.size:
-        sides = (*card.preprocess.size, *stated)
-        changes.insert(0, "size: {}×{}, where the config has {}×{}".format(*sides))
+    size = card.preprocess.size if card.preprocess else None
+    if size and not (has_size or own.problems) and size != own.stated_size:
+        if own.follows_picture:
+            changes.insert(0, "size: {}×{}, where the config follows each picture's".format(*size))
+        elif own.stated_size:
+            sides = (*size, *own.stated_size)
+            changes.insert(0, "size: {}×{}, where the config has {}×{}".format(*sides))
     if changes:
         log.warning(
             "--config overrides the model's own config, %s. Leave --config out to use that one.%s",
@@ -39,7 +42,7 @@ def warn(card: Card, own: Recipe, path: Path, size: Size | None, has_labels: boo
 
 
 def in_pre_processing(card: Card, recipe: Recipe) -> list[str]:
-    """The config is followed on the file's own canvas, so a size is no difference.
+    """For a file of one size, the config is followed on that canvas, so the size is no difference.
 
     Nor are two spellings of one step, or two ways of rounding it.
     """
@@ -47,7 +50,12 @@ def in_pre_processing(card: Card, recipe: Recipe) -> list[str]:
     if ours is None or recipe.problems:
         return []
     theirs = canvas.preprocess(recipe, ours.size, ours.layout, len(ours.mean))
-    if ours.size != canvas.default_size(recipe) and _fills(ours) and theirs.fit == "pad":
+    if (
+        ours.size
+        and ours.size != canvas.default_size(recipe)
+        and _fills(ours)
+        and theirs.fit == "pad"
+    ):
         # Pictures that are scaled to fill a canvas of one's own only have another size.
         theirs = theirs.model_copy(update=canvas.NO_LIMITS)
     return [
@@ -68,7 +76,8 @@ def _compared(ours: Preprocess, theirs: Preprocess) -> Iterator[tuple[str, str, 
     places = [(_placed(picture, ours), _placed(picture, theirs)) for picture in _PICTURES]
     if moved := [(a, b) for a, b in places if not _lie_alike(a, b)]:
         what = "a picture of {}×{}".format(*moved[0][0].picture)
-        yield what, _place_in_words(moved[0][0]), _place_in_words(moved[0][1])
+        in_words = [_place_in_words(place, ours.size is None) for place in moved[0]]
+        yield what, in_words[0], in_words[1]
     elif ours.fit == theirs.fit == "pad" and not all(a.fills_canvas for a, _ in places):
         new, old = (x.pad_value[: len(x.mean)] for x in (ours, theirs))
         if not np.allclose(new, old, rtol=0, atol=_GREY_LEVELS):
@@ -89,15 +98,17 @@ def _placed(picture: Size, steps: Preprocess) -> Placement:
 
 
 def _lie_alike(a: Placement, b: Placement) -> bool:
-    return np.allclose([*a.extent, *a.offset], [*b.extent, *b.offset], rtol=0, atol=1)
+    first, second = ([*x.extent, *x.offset, *x.canvas] for x in (a, b))
+    return np.allclose(first, second, rtol=0, atol=1)
 
 
-def _place_in_words(place: Placement) -> str:
+def _place_in_words(place: Placement, is_open: bool) -> str:
     if place.fills_canvas:
         return "it resized to {}×{}".format(*place.extent)
     is_cut = any(side > most for side, most in zip(place.extent, place.canvas, strict=True))
     ending = "cropped" if is_cut else "centred" if any(place.offset) else "padded"
-    return "it resized to {}×{} and {}".format(*place.extent, ending)
+    words = "it resized to {}×{} and {}".format(*place.extent, ending)
+    return words + (" to {}×{}".format(*place.canvas) if is_open else "")
 
 
 def _interpolations(steps: Preprocess) -> str:

@@ -4,7 +4,7 @@ import onnx
 import onnx.utils
 
 from deploy import card as cards
-from deploy.card import Card, Size
+from deploy.card import Card
 from deploy.card.readouts import SegmentationReadout
 from deploy.converter.configs.recipe import Recipe
 from deploy.converter.graph.builder import Composite
@@ -12,6 +12,7 @@ from deploy.converter.inputs import Inputs
 from deploy.converter.make_card import choose_labels, make_card
 from deploy.converter.onnx import reader as onnx_reader
 from deploy.converter.readouts.base import Context
+from deploy.converter.sizing import Asked
 from deploy.errors import ConfigError
 
 
@@ -28,12 +29,22 @@ def as_recipe(card: Card) -> Recipe:
     return recipe
 
 
-def refuse_other_shapes(inputs: Inputs, size: Size | None, batch: int | None) -> None:
-    """Export turns whatever depends on a shape into constants, such as a resize's tables."""
+def refuse_other_shapes(inputs: Inputs, size: Asked, batch: int | None, fixing: str | None) -> None:
+    """Export turns whatever depends on a shape into constants, such as a resize's tables.
+
+    For an open size it writes nodes that work these out instead. `fixing` is a flag that needs one.
+    """
     recipe, own = inputs.recipe, inputs.own_size
-    stated = None if recipe is None or recipe.is_preset else recipe.canvas or recipe.size
+    stated = None if recipe is None or recipe.is_preset else recipe.stated_size
     if batch not in (None, inputs.own_batch):
         built_in, remedy = f"a batch of {inputs.own_batch}", f"For a batch of {batch}"
+    elif inputs.picture and own is None:
+        if not (need := _beyond_open_sides(inputs, size, fixing)):
+            return
+        built_in, remedy = need
+    elif size == "any":
+        built_in = "its size of {}×{}".format(*own) if own else "its shapes"
+        remedy = "For an open size"
     elif (wanted := size or stated) and wanted != own and (own or size):
         built_in = "its size of {}×{}".format(*own) if own else "its shapes"
         remedy = "For {}×{}".format(*wanted)
@@ -45,6 +56,23 @@ def refuse_other_shapes(inputs: Inputs, size: Size | None, batch: int | None) ->
         f"this file was exported before, and has {built_in} built in. {remedy}, export from the "
         "source: the Paddle folder or the ONNX file that it was made from."
     )
+
+
+def _beyond_open_sides(inputs: Inputs, size: Asked, fixing: str | None) -> tuple[str, str] | None:
+    """What a file with an open size has built in, and what is asked of it that it cannot give."""
+    if isinstance(size, tuple):
+        return "an open size", "For {}×{} alone".format(*size)
+    if fixing:
+        return "an open size", f"For {fixing}"
+    if (recipe := inputs.recipe) is None:
+        return None
+    given = (recipe.line_height, None) if recipe.follows_picture else recipe.stated_size
+    if given is None:
+        return "an open size", "For a config that needs --size"
+    for name, own, wanted in zip(("height", "width"), inputs.own_sides, given, strict=True):
+        if own not in (None, wanted):
+            return f"a {name} of {own}", f"For the config's {name}"
+    return None
 
 
 def rewritten(model: onnx.ModelProto, earlier: Card, context: Context) -> Card:

@@ -44,6 +44,8 @@ class _OwnConfig(BaseModel):
     size: Pair | None = None
     fit: Literal["stretch", "pad", "letterbox", "crop", "warp"] | None = None
     short_side: PositiveInt | None = None
+    max_side: PositiveInt | None = None
+    multiple: PositiveInt | None = None
     interpolation: Resampling = "linear"
     colour: Colour = "RGB"
     scale: Number = 1 / 255
@@ -130,3 +132,26 @@ def _fit(recipe: Recipe, file: _OwnConfig) -> None:
         recipe.amend(centred="letterbox")
     if fit == "pad" and (file.pad_value or is_letterbox):
         recipe.pad(file.pad_value or [_LETTERBOX_GREY])
+    if file.max_side or file.multiple:
+        _limit_own_size(recipe, file)
+
+
+def _limit_own_size(recipe: Recipe, file: _OwnConfig) -> None:
+    """Without a `size`, each picture keeps its own, within these two keys."""
+    key, multiple = "max_side" if file.max_side else "multiple", file.multiple or 1
+    if not recipe.follows_picture:
+        other = "`size`" if file.size else f"`fit: {file.fit}`"
+        raise ConfigError(
+            f"`{key}` is for pictures that keep their own size, and {other} gives them all one. "
+            "Leave one of the two out."
+        )
+    if file.max_side:
+        if file.max_side < multiple:
+            raise ConfigError(f"no multiple of {multiple} is within a max_side of {file.max_side}")
+        recipe.amend(long_side=file.max_side // multiple * multiple, only="shrink")
+    if recipe.fittings[-1].fit == "stretch":
+        recipe.amend(multiple=multiple, to_multiple="nearest")
+    elif recipe.stride:
+        recipe.stride = multiple
+    else:
+        recipe.pad([mean / file.scale if file.scale else 0 for mean in file.mean], stride=multiple)

@@ -148,7 +148,8 @@ def _warp_affine(
         raise ConfigError("it must come first, with a pad that is one less than a power of two")
     recipe.pad([0.0], stride=pad + 1)
     recipe.amend(centred="middles")
-    recipe.canvas, recipe.is_always_padded = (input_h, input_w), True
+    recipe.canvas = input_h, input_w
+    recipe.canvas_is_nominal = recipe.is_always_padded = True
     return None
 
 

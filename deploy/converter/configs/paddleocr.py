@@ -22,6 +22,7 @@ from deploy.converter.configs.transforms import (
 # PaddleX caps the long side for these, and raises the short side for other models.
 _PAGE_DETECTORS = re.compile(r"PP-OCRv\d+_[a-z]+_det")
 _PADDLEX_LONGEST_SIDE = 4000
+_PADDLEX_LONGEST_LINE = 3200
 _SIDE_MULTIPLE = 32
 _LABEL_STEPS = ("DetLabelEncode", "MultiLabelEncode", "CTCLabelEncode", "KeepKeys")
 
@@ -109,7 +110,7 @@ def _resize_line(
     size = image_shape[1:]
     recipe.stretch(size, "linear")
     if padding:
-        recipe.amend(fit="pad", height=size[0], pad_value=[127.5] * 3)
+        recipe.amend(fit="pad", size=None, least_size=size, height=size[0], pad_value=[127.5] * 3)
     recipe.normalise([127.5], [127.5])
 
 
@@ -118,6 +119,7 @@ def _paddlex_resize_line(
 ) -> None:
     """PaddleX pads whatever the file says."""
     _resize_line(recipe, image_shape)
+    recipe.amend(longest=_PADDLEX_LONGEST_LINE)
 
 
 def _characters(

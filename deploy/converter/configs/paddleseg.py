@@ -46,7 +46,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         apply_typed(recipe, _STEPS, file.Deploy.transforms)
     match file.Deploy.input_shape:
         case [*_, int(height), int(width)] if height > 0 and width > 0 and recipe.size is None:
-            recipe.canvas = height, width
+            recipe.canvas, recipe.canvas_is_nominal = (height, width), True
     return recipe
 
 

@@ -82,13 +82,15 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
 
     if not is_v1 and ("PicoDet" in file.Model or ("RCNN" in file.Model and file.settings.with_fpn)):
         apply_named(recipe, steps, [{"Padding": {"im_padding_value": 0}}])  # 2.x does it in code
-    if size and size != recipe.size:
+    if size and size != recipe.stated_size:
         if is_v1 and recipe.task == "segmentation":  # what 1.x adds when it loads such a model
             resize = {"ResizeByShort": {"short_size": min(size), "max_size": max(size)}}
             padding = {"Padding": {"target_size": size[::-1], "im_padding_value": 0}}
             apply_named(recipe, steps, [resize, padding])
         if recipe.size is None or recipe.fittings[-1].fit != "crop":
             recipe.canvas = size
+            # Only 1.x changes a detector's steps so that every picture gets this size.
+            recipe.canvas_is_nominal = not is_v1 or recipe.task == "segmentation"
     return recipe
 
 
@@ -140,7 +142,8 @@ def _steps(is_v1: bool, task: Task) -> dict[str, Transform]:
             raise ConfigError(f"pad_mode {pad_mode} is not supported")
         value = im_padding_value or [0.0 if is_v1 and not is_segmenter else 127.5]
         if target_size:
-            recipe.pad(value, height_first(target_size))
+            pad = recipe.pad_at_least if old_segmenter else recipe.pad
+            pad(value, height_first(target_size))
         elif (stride := max(coarsest_stride, size_divisor)) > 1:
             recipe.pad(value, stride=stride)
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from deploy.card import Colour, Fitting, Interpolation, Role, Size, Suppression, Task
 from deploy.errors import ConfigError
-from deploy.geometry.scaling import rounded_up, scaled
+from deploy.geometry.scaling import fitted, rounded_up, scaled
 
 OutputsName = Literal[
     "yolov3", "yolov5", "yolov8", "rows", "paddle_rows", "boxes_scores",
@@ -30,6 +30,7 @@ class Recipe:
     stride: int = 0  # such an input is padded to a multiple of this, if at all
     is_always_padded: bool = False  # even where it is a multiple already
     canvas: Size | None = None  # a size that the config states apart from its steps
+    canvas_is_nominal: bool = False  # the graph was saved for it, and the toolkit feeds it others
     long_side_is_a_cap: bool = False  # one that usual pictures are far from reaching
     tells_padded_size: bool = False  # in `im_info`, where other toolkits tell the resized one
     resize_by_factors: bool = False
@@ -57,6 +58,26 @@ class Recipe:
         return self.fittings[-1].size if self.fittings else None
 
     @property
+    def stated_size(self) -> Size | None:
+        """The one size that the config names, though its toolkit may depart from it."""
+        return self.canvas or self.size or (self.fittings[-1].least_size if self.fittings else None)
+
+    @property
+    def follows_picture(self) -> bool:
+        """Whether the input's size differs from picture to picture."""
+        is_warped = bool(self.fittings) and self.fittings[-1].fit == "warp"
+        return not (self.size or is_warped or (self.canvas and not self.canvas_is_nominal))
+
+    @property
+    def line_height(self) -> int | None:
+        return self.fittings[-1].height if self.fittings else None
+
+    @property
+    def states_limits(self) -> bool:
+        """Whether any step bounds or rounds a size that follows the picture."""
+        return self.stride > 1 or any(f.long_side or f.multiple > 1 for f in self.fittings)
+
+    @property
     def states_decoding(self) -> bool:
         return not self.is_preset and bool(self.outputs or self.nms_threshold is not None)
 
@@ -80,7 +101,7 @@ class Recipe:
         if self.stride:
             raise ConfigError("resizing after padding to a stride is not supported")
         holds_floats = self.reads_floats or self.is_normalised
-        is_padded = any(f.fit == "pad" and f.size for f in self.fittings)
+        is_padded = any(f.fit == "pad" and (f.size or f.least_size) for f in self.fittings)
         if interpolation.startswith("pil_") and (holds_floats or is_padded):
             raise ConfigError("Pillow cannot resize a picture that was normalised or padded")
         self.fittings.append(fitting)
@@ -120,12 +141,31 @@ class Recipe:
                 return
         elif size is None and self.stride and self.stride % stride == 0:
             return
-        if self.size or not self.fittings:
+        if self.size or not self.fittings or self.fittings[-1].least_size:
             self.fittings.append(Fitting(fit="pad", only="shrink"))
         elif self.stride and (levels != self.fittings[-1].pad_value or stride % self.stride):
             raise ConfigError("padding again after padding to a stride is not supported")
         self.amend(size=size, pad_value=levels)
         self.stride = 0 if size else stride
+
+    def pad_at_least(self, value: list[float], size: Size) -> None:
+        """A larger picture stays as large as it is."""
+        self.pad(value, size)
+        if self.can_outgrow_padding:
+            self.amend(size=None, least_size=size)
+
+    @property
+    def can_outgrow_padding(self) -> bool:
+        """A very long picture shows it, or a very large one."""
+        if not self.size or self.fittings[-1].fit != "pad":
+            return False
+        *earlier, last = self.fittings
+        for size in (100, 10_000), (10_000, 100), (10_000, 10_000):
+            for fitting in (*earlier, last.model_copy(update={"size": None})):
+                size = fitted(size, fitting)
+            if size[0] > self.size[0] or size[1] > self.size[1]:
+                return True
+        return False
 
     def normalise(self, mean: list[float], std: list[float]) -> None:
         if not all(std):

@@ -14,7 +14,7 @@ from deploy.geometry.placement import Placement, side_input
 def make_single(model: onnx.ModelProto, card: Card) -> None:
     """It gives `boxes` [1, n, 5] of x1, y1, x2, y2 and score, and `labels` [1, n]."""
     readout, steps = card.readout, card.preprocess
-    assert isinstance(readout, DetectionReadout) and steps
+    assert isinstance(readout, DetectionReadout) and steps and steps.size
     if card.ends_before or readout.masks:
         lacks = "masks" if readout.masks else f"no {card.ends_before} inside"
         raise ConfigError(f"--single-input gives finished boxes alone, and this model has {lacks}")
