@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,15 @@ from deploy.converter.graph.shapes import (
     TensorType,
     describe,
     infer,
+)
+from deploy.converter.graph.sides import (
+    DECIDING,
+    OpenSide,
+    Operand,
+    Side,
+    Unknowns,
+    entries_of,
+    quotient,
 )
 from deploy.errors import ModelError, UnsupportedError
 
@@ -59,9 +68,20 @@ class Tensor:
     partial: np.ndarray | None = field(default=None, repr=False)
     producer: Node | None = field(default=None, repr=False)
     name: str = ""
+    is_sized: bool = False  # its shape follows from the inputs' shapes, whatever their values
+    is_from_sizes: bool = False  # and so do its own values
+    sides: tuple[Side, ...] = field(default=(), repr=False)  # the shape, with unknowns for None
+    # For a short vector of whole numbers that is from sizes: its entries, with unknowns.
+    symbolic: np.ndarray | None = field(default=None, repr=False)
 
     # Makes `array * tensor` come to __rmul__.
     __array_ufunc__ = None
+
+    def __post_init__(self) -> None:
+        is_static = self.is_static
+        self.is_sized |= is_static
+        self.is_from_sizes |= self.value is not None
+        self.sides = self.shape if is_static else self.graph.unknowns.fill(self.shape, self.sides)  # type: ignore[assignment]
 
     @property
     def rank(self) -> int:
@@ -117,19 +137,34 @@ class Tensor:
 
     def entries(self) -> list[int | Tensor]:
         """A shape vector's entries, as numbers where they are known."""
-        known = self.value if self.value is not None else self.partial
+        known = next((x for x in (self.value, self.symbolic, self.partial) if x is not None), None)
         flat = [None] * self.size if known is None else known.ravel().tolist()
-        return [
-            self.reshape(-1)[i : i + 1].cast("int64") if entry is None else int(entry)
-            for i, entry in enumerate(flat)
-        ]
+        return [self._entry(i, entry) for i, entry in enumerate(flat)]
+
+    def _entry(self, place: int, known: Any) -> int | Tensor:
+        if isinstance(known, OpenSide) and known.read_from:
+            tensor, axis = known.read_from
+            return tensor.length(axis)  # type: ignore[no-any-return]
+        if known is None or isinstance(known, OpenSide):
+            return self.reshape(-1)[place : place + 1].cast("int64")
+        return int(known)
+
+    def has_side(self, axis: int, side: int | Tensor) -> bool:
+        """Whether it is that long at every size."""
+        return self.sides[axis] == self.graph.as_side(side)
 
     def cast(self, dtype: DTypeLike) -> Tensor:
         return self.graph.cast(self, dtype)
 
     def reshape(self, *sides: int | Tensor | None) -> Tensor:
-        """As NumPy's. One side that is not known, given as None or a tensor, is inferred."""
-        if sum(not isinstance(side, int) or side == -1 for side in sides) > 1:
+        """As NumPy's. One side that is not known, given as None or a tensor, is inferred.
+
+        Where several are not known, None keeps the side that the axis has.
+        """
+        unknown = sum(not isinstance(side, int) or side == -1 for side in sides)
+        if self.is_sized and not self.is_static:
+            return self._reshape_open(sides, unknown > 1)
+        if unknown > 1:
             computed = [self.length(i) if side is None else side for i, side in enumerate(sides)]
             hint = tuple(side if isinstance(side, int) and side >= 0 else None for side in sides)
             return self.graph.Reshape(self, self.graph.vector(computed), gives=hint)
@@ -144,6 +179,31 @@ class Tensor:
         if shape == self.shape:
             return self
         return self.graph.Reshape(self, np.array(target, np.int64), gives=shape)
+
+    def _reshape_open(self, sides: Sequence[int | Tensor | None], keeps_axes: bool) -> Tensor:
+        g = self.graph
+        asked = [
+            (self.length(i) if keeps_axes else -1) if side is None else side
+            for i, side in enumerate(sides)
+        ]
+        found = [g.as_side(side) for side in asked]
+        if -1 in found:
+            rest = [side for side in found if side != -1]
+            found[found.index(-1)] = quotient(self.sides, rest) or g.unknowns.new()
+        if tuple(found) == self.sides:
+            return self
+        # ONNX's 0 keeps a side and its -1 infers one, so most targets need no arithmetic.
+        target = [
+            side if isinstance(side, int) else 0 if self.sides[i : i + 1] == (side,) else asked[i]
+            for i, side in enumerate(found)
+        ]
+        left = [i for i, side in enumerate(target) if isinstance(side, Tensor) or side == -1]
+        if len(left) == 1:
+            target[left[0]] = -1
+        shape = tuple(side if isinstance(side, int) else None for side in found)
+        y = g.Reshape(self, g.vector(target), gives=shape)
+        y.sides = tuple(found)
+        return y
 
     def transpose(self, *order: int) -> Tensor:
         perm = [self.axis(axis) for axis in order]
@@ -177,7 +237,8 @@ class Tensor:
         shape = (*self.shape[:axis], length, *self.shape[axis + 1 :])
         g = self.graph
         bounds = [g.vector([bound]) for bound in (start, end)]
-        if side is None and any(bound.value is None for bound in bounds):
+        is_sized = self.is_sized and all(bound.is_from_sizes for bound in bounds)
+        if side is None and not is_sized and any(bound.value is None for bound in bounds):
             # OpenVINO up to 2026.3 takes such a slice to be as long as its input. A length that
             # comes from NonZero cannot be mistaken.
             picks = g.Slice(g.positions(self, axis), *bounds, [0], [step], gives=(None,))
@@ -255,6 +316,11 @@ class Graph:
         self.inputs: list[Tensor] = []
         self.outputs: list[Tensor] = []
         self.composites: list[Composite] = []
+        self.unknowns = Unknowns()
+        # With an open input, arithmetic on shapes runs for every picture, so none is done twice.
+        self._is_open = False
+        self._arithmetic: dict[tuple[Any, ...], list[Tensor]] = {}
+        self.shared: set[Tensor] = set()  # the results of that arithmetic
 
     def __getattr__(self, op: str) -> Callable[..., Tensor]:
         if not op[0].isupper():
@@ -267,7 +333,8 @@ class Graph:
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike) -> Tensor:
         limits.check_tensor_size(shape)
-        self.inputs.append(Tensor(self, shape, _narrowed(dtype), name=name))
+        self.inputs.append(Tensor(self, shape, _narrowed(dtype), name=name, is_sized=True))
+        self._is_open |= None in shape
         return self.inputs[-1]
 
     def output(self, name: str, tensor: Tensor) -> None:
@@ -290,6 +357,14 @@ class Graph:
         parts = [self.tensor(entry).cast("int64").reshape(1) for entry in entries]
         return self.concat(parts, 0) if parts else self.tensor([], "int64")
 
+    def as_side(self, side: int | Tensor) -> Side:
+        """What is known of a number, or of a tensor with one entry."""
+        if isinstance(side, int):
+            return side
+        known = side.value if side.value is not None else side.symbolic
+        entry = self.unknowns.new() if known is None else known.item()
+        return entry if isinstance(entry, OpenSide) else int(entry)
+
     def concat(self, parts: Sequence[Any], axis: int) -> Tensor:
         return self.tensor(parts[0]) if len(parts) == 1 else self.Concat(*parts, axis=axis)
 
@@ -302,7 +377,11 @@ class Graph:
         if count.value is not None:
             return self.tensor(np.arange(count.value.item()), "int64")
         one = numpy_helper.from_array(np.ones(1, np.float32))
-        return self.nonzero(self.ConstantOfShape(count, value=one, gives=(None,)))
+        steps = self.nonzero(self.ConstantOfShape(count, value=one, gives=(None,)))
+        if count.is_from_sizes and not any(steps in part.outputs for part in self.composites):
+            steps.sides = (self.as_side(count),)
+            self.stands_for("range", [count], steps)
+        return steps
 
     def positions(self, x: Tensor, axis: int = 0) -> Tensor:
         return self.range(x.length(axis))
@@ -314,7 +393,7 @@ class Graph:
     def copy(self, x: Tensor) -> Tensor:
         """A node's output that equals x, even if x is a constant."""
         node = Node("Identity", [x], [], {})
-        node.outputs = [Tensor(self, x.shape, x.dtype, producer=node)]
+        node.outputs = [Tensor(self, x.shape, x.dtype, producer=node, is_sized=x.is_sized)]
         return node.outputs[0]
 
     def stands_for(self, op: str, inputs: list[Tensor], *outputs: Tensor, **attrs: Any) -> None:
@@ -333,6 +412,9 @@ class Graph:
         """Add a node. `gives` states the result's shape where ONNX cannot infer it."""
         schema = onnx.defs.get_schema(op, OPSET)
         node = Node(op, self._operands(schema, operands), [], attrs or {})
+        key = self._arithmetic_key(node, gives) if self._is_open else None
+        if key in self._arithmetic:
+            return list(self._arithmetic[key])
         types = infer(op, [_type_of(x) for x in node.inputs], node.attrs, outputs, gives)
         values = [x.value for x in node.inputs]
 
@@ -351,8 +433,45 @@ class Graph:
         if known is not None and None not in known.ravel().tolist():
             return [self.tensor(known, types[0].dtype)]
 
-        node.outputs = [Tensor(self, x.shape, x.dtype, partial=known, producer=node) for x in types]
+        node.outputs = [self._result(node, each, known) for each in types]
+        if key:
+            self._arithmetic[key] = list(node.outputs)
+            self.shared.update(node.outputs)
         return list(node.outputs)
+
+    def _arithmetic_key(self, node: Node, gives: Shape | None) -> tuple[Any, ...] | None:
+        """What makes two nodes equal, if they read nothing but shapes and short constants."""
+        operands: list[Any] = []
+        for x in node.inputs:
+            if x.value is not None and x.value.size <= LONGEST_SHAPE_OPERAND:
+                operands.append((x.shape, x.dtype, x.value.tobytes()))
+            elif x in self.shared or node.op == "Shape":
+                operands.append(x)
+            else:
+                return None
+        return (node.op, repr(node.attrs), gives, *operands)
+
+    def _result(self, node: Node, kind: TensorType, partial: np.ndarray | None) -> Tensor:
+        op, inputs = node.op, node.inputs
+        deciding = inputs[DECIDING.get(op, slice(0))]
+        is_sized = all(x.is_sized for x in inputs) and all(x.is_from_sizes for x in deciding)
+        is_from_sizes = is_sized if op == "Shape" else all(x.is_from_sizes for x in inputs)
+        y = Tensor(self, kind.shape, kind.dtype, None, partial, node, "", is_sized, is_from_sizes)
+        if not self._is_open:
+            return y
+        operands = [Operand(x.sides, x.symbolic if x.value is None else x.value) for x in inputs]
+        if not y.is_static:
+            y.sides = self.unknowns.fill(y.shape, self.unknowns.of_result(op, operands, node.attrs))
+        elif op == "Shape" and is_sized:
+            y.symbolic = np.array(inputs[0].sides, object)
+            for axis, side in enumerate(inputs[0].sides):
+                if isinstance(side, OpenSide):
+                    y.symbolic[axis] = replace(side, read_from=(inputs[0], axis))
+        elif is_from_sizes and y.dtype in ("int32", "int64") and y.size <= LONGEST_SHAPE_OPERAND:
+            y.symbolic = entries_of(op, operands, node.attrs)
+            if y.symbolic is None:
+                y.symbolic = np.array(self.unknowns.fill((None,) * y.size), object).reshape(y.dims)
+        return y
 
     def _operands(self, schema: Any, operands: Sequence[Any]) -> list[Tensor]:
         """A plain number takes the type of the tensor that shares its type parameter."""

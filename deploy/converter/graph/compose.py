@@ -74,7 +74,12 @@ def expand(x: Tensor, sides: Sequence[int | Tensor]) -> Tensor:
         new if old == 1 else old or (None if new == 1 else new)
         for old, new in zip(own, asked, strict=True)
     )
-    if shape == x.shape and 1 not in (old for old, s in zip(own, asked, strict=True) if s is None):
+    if x.is_sized:  # an open side may be 1, too
+        pairs = zip(range(-1, -x.rank - 1, -1), sides[::-1], strict=False)
+        is_idle = all(x.has_side(i, s) or s == 1 or x.shape[i] not in (1, None) for i, s in pairs)
+    else:
+        is_idle = 1 not in (old for old, s in zip(own, asked, strict=True) if s is None)
+    if shape == x.shape and is_idle:
         return x
     limits.check_tensor_size(shape)
     return x.graph.Expand(x, x.graph.vector(sides), gives=shape)

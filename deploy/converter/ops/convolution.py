@@ -1,13 +1,23 @@
 """Convolutions (plain, transposed and deformable), and the patches that they slide over."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from deploy.converter.graph import compose
 from deploy.converter.graph.builder import Graph, Tensor
-from deploy.converter.ops.layout import channels_first, explicit_pads, in_layout
+from deploy.converter.ops.layout import (
+    can_pad_itself,
+    channels_first,
+    explicit_pads,
+    in_layout,
+    padded_as_same,
+    same_pads,
+)
 from deploy.converter.ops.padding import pad_axes
-from deploy.converter.ops.registry import lowers
+from deploy.converter.ops.registry import Sizes, lowers
 from deploy.converter.ops.sampling import sample
 from deploy.errors import ModelError, unsupported
 from deploy.support.wording import counted
@@ -31,22 +41,34 @@ def conv2d(
         if (w.shape[2:], strides, groups) != ((1, 1), [1, 1], 1) or any(paddings):
             raise unsupported("a number of filters that depends on the data, unless they are 1×1,")
         return in_layout(_by_computed_filters(x, w), data_format)
+    x = _with_channels(x, w.dims[1] * groups)
     if x.shape[1] != w.dims[1] * groups:
         wanted = counted(w.dims[1] * groups, "channel")
         raise ModelError(f"it takes {wanted}, but got {x.shape[1]}")
     if min(strides) < 1:
         raise ModelError(f"its strides, {strides}, are not valid")
-    pads = explicit_pads(x, w.dims[2:], strides, paddings, padding_algorithm)
+    kernel = w.dims[2:]
+    pads = explicit_pads(x, kernel, strides, paddings, padding_algorithm)
     dilations = [1, 1] if padding_algorithm == "SAME" else dilations
+    padding: dict[str, Any] = {"pads": pads or [0] * 4}
+    if pads is None and can_pad_itself(kernel, strides):
+        padding = {"auto_pad": "SAME_UPPER"}
+    elif pads is None:
+        x = padded_as_same(x, kernel, strides, 0.0)
     y = g.Conv(
-        x, w, kernel_shape=w.dims[2:], strides=strides, pads=pads, dilations=dilations, group=groups
+        x, w, kernel_shape=kernel, strides=strides, dilations=dilations, group=groups, **padding
     )
     return in_layout(y, data_format)
 
 
+def _with_channels(x: Tensor, count: int) -> Tensor:
+    """Where a reshape has lost their number, the weights tell it: Paddle takes no other."""
+    return x.reshape(None, count, None, None) if x.shape[1] is None and x.is_sized else x
+
+
 def _by_computed_filters(x: Tensor, w: Tensor) -> Tensor:
     """SOLOv2 has a filter for each object. OpenVINO's convolutions need their number fixed."""
-    n, channels, height, width = x.dims
+    n, channels, height, width = compose.sides_of(x)
     return (w.squeeze(2, 3) @ x.reshape(n, channels, -1)).reshape(n, -1, height, width)
 
 
@@ -55,7 +77,7 @@ def conv2d_transpose(
     g: Graph,
     x: Tensor,
     w: Tensor,
-    output_size: list[int] | None = None,
+    output_size: Sizes | None = None,
     *,
     strides: list[int],
     paddings: list[int],
@@ -65,23 +87,25 @@ def conv2d_transpose(
     padding_algorithm: str = "EXPLICIT",
     data_format: str = "NCHW",
 ) -> Tensor:
-    x = channels_first(x, data_format)
-    pads = explicit_pads(x, w.dims[2:], strides, paddings, padding_algorithm)
+    x, kernel = _with_channels(channels_first(x, data_format), w.side(0)), w.dims[2:]
+    pads = explicit_pads(x, kernel, strides, paddings, padding_algorithm)
     dilations = [1, 1] if padding_algorithm == "SAME" else dilations
-    if output_size:
-        reach = np.multiply(dilations, np.subtract(w.dims[2:], 1)) + 1
-        least = np.subtract(x.shape[2:], 1) * strides + reach - pads[:2] - pads[2:]  # type: ignore[arg-type]
-        output_padding = (output_size - least).tolist()
-    y = g.ConvTranspose(
-        x,
-        w,
-        kernel_shape=w.dims[2:],
-        strides=strides,
-        pads=pads,
-        dilations=dilations,
-        group=groups,
-        output_padding=output_padding or [0, 0],
+    convolve = partial(
+        g.ConvTranspose, x, w, kernel_shape=kernel, strides=strides, dilations=dilations
     )
+    starts, ends, extra = [], [], []
+    for i, axis in enumerate((2, 3)):
+        before, after = pads[i::2] if pads else same_pads(x, axis, kernel[i], strides[i])
+        least = (x.length(axis) - 1) * strides[i] + dilations[i] * (kernel[i] - 1) + 1 - after
+        added = g.vector([(output_padding or [0, 0])[i]])
+        extra.append(g.vector([output_size[i]]) + before - least if output_size else added)
+        starts.append(before)
+        ends.append(least + extra[i])
+    if pads and (known := g.vector(extra).value) is not None:
+        y = convolve(pads=pads, group=groups, output_padding=known.tolist())
+    else:  # the most that may be asked for, cut to size
+        y = convolve(group=groups, output_padding=[stride - 1 for stride in strides])
+        y = y.slice(2, starts[0], ends[0]).slice(3, starts[1], ends[1])
     return in_layout(y, data_format)
 
 
@@ -100,16 +124,21 @@ def deformable_conv(
     deformable_groups: int = 1,
 ) -> Tensor:
     """Sample every tap into a picture with a patch for each output, and convolve patch by patch."""
-    (n, channels, height, width), (rows, columns), kernel = x.dims, offset.dims[2:], w.dims[2:]
+    n, channels, kernel = x.side(0), x.side(1), w.dims[2:]
+    (height, width), (rows, columns) = (compose.sides_of(each)[2:] for each in (x, offset))
     parts, taps = n * deformable_groups, math.prod(kernel)
 
     def by_patch(per_tap: Tensor) -> Tensor:
         return per_tap.reshape(parts, *kernel, rows, columns).transpose(0, 3, 1, 4, 2)
 
     shifts = offset.reshape(parts, taps, 2, rows * columns)
-    row, tap_y, column, tap_x = np.ogrid[:rows, : kernel[0], :columns, : kernel[1]]
-    ys = by_patch(shifts[:, :, 0]) + (row * strides[0] + tap_y * dilations[0] - paddings[0])
-    xs = by_patch(shifts[:, :, 1]) + (column * strides[1] + tap_x * dilations[1] - paddings[1])
+    down, across = (
+        g.positions(offset, 2 + i).cast("float32").unsqueeze(1) * strides[i]
+        + (np.arange(kernel[i]) * dilations[i] - paddings[i])
+        for i in range(2)
+    )
+    ys = by_patch(shifts[:, :, 0]) + down.unsqueeze(2, 3)
+    xs = by_patch(shifts[:, :, 1]) + across.unsqueeze(0, 1)
     planes = x.reshape(parts, channels // deformable_groups, height, width)
     patches = sample(planes, ys.reshape(parts, -1), xs.reshape(parts, -1))
     if mask is not None:
@@ -131,16 +160,16 @@ def deformable_conv(
 
 
 def _patch_cells(
-    size: list[int], kernel: list[int], strides: list[int], pads: list[int], dilations: list[int]
-) -> list[np.ndarray]:
+    size: list[Tensor], kernel: list[int], strides: list[int], pads: list[int], dilations: list[int]
+) -> list[Tensor]:
     """For the rows and the columns: the padded cell under each [tap, patch]."""
     tables = []
     for i, side in enumerate(size):
         taps = np.arange(kernel[i]) * dilations[i]
-        starts = np.arange(0, side + pads[i] + pads[i + 2] - taps[-1], strides[i])
-        if not starts.size:
-            raise ModelError(f"{size[0]}×{size[1]} is too small for its patches")
-        tables.append(taps[:, None] + starts)
+        room = side + int(pads[i] + pads[i + 2] - taps[-1])
+        if room.value is not None and room.value.item() < 1:
+            raise ModelError(f"a side of {side.constant.item()} is too small for its patches")
+        tables.append(side.graph.range((room - 1) / strides[i] + 1) * strides[i] + taps[:, None])
     return tables
 
 
@@ -154,13 +183,13 @@ def unfold(
     paddings: list[int],
     dilations: list[int],
 ) -> Tensor:
-    size = [x.side(2), x.side(3)]
+    size = [x.length(2), x.length(3)]
     rows, columns = _patch_cells(size, kernel_sizes, strides, paddings, dilations)
     padded = pad_axes(g, x, [(0, 0), (0, 0), paddings[0::2], paddings[1::2]], "constant", 0.0)
-    picked = padded.take(rows.ravel(), 2).take(columns.ravel(), 3)
-    patches = picked.reshape(-1, *rows.shape, *columns.shape).transpose(0, 1, 3, 2, 4)
-    taps, count = (rows.shape[i] * columns.shape[i] for i in range(2))
-    return patches.reshape(-1, x.side(1) * taps, count)
+    picked = padded.take(rows.reshape(-1), 2).take(columns.reshape(-1), 3)
+    (high, down), (wide, across) = compose.sides_of(rows), compose.sides_of(columns)
+    patches = picked.reshape(-1, high, down, wide, across).transpose(0, 1, 3, 2, 4)
+    return patches.reshape(-1, x.side(1) * high * wide, down * across)
 
 
 @lowers("fold")
@@ -174,7 +203,9 @@ def fold(
     paddings: list[int],
     dilations: list[int],
 ) -> Tensor:
-    rows, columns = _patch_cells(output_sizes, kernel_sizes, strides, paddings, dilations)
+    size = [g.vector([side]) for side in output_sizes]
+    tables = _patch_cells(size, kernel_sizes, strides, paddings, dilations)
+    rows, columns = (table.constant for table in tables)
     patches = x.reshape(-1, *kernel_sizes, rows.shape[1], columns.shape[1])
     y = patches.transpose(0, 1, 3, 2, 4).reshape(-1, rows.size, columns.size)
     y = pad_axes(g, y, [(0, 0), (0, 1), (0, 1)], "constant", 0.0)

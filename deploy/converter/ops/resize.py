@@ -1,11 +1,13 @@
 """Resizing, exact in every convention. Opset 10's own Resize knows only one."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deploy.converter.graph.builder import Graph, Tensor
+from deploy.converter.graph.sides import quotient
 from deploy.converter.ops.layout import channels_first, in_layout
 from deploy.converter.ops.registry import Sizes, lowers
 from deploy.errors import ModelError, unsupported
@@ -45,22 +47,28 @@ def resize_linear(x: Tensor, size: Sequence[int], convention: str, scales: Scale
         low = at.astype(np.int64)
         near, far = (y.take(i, axis) for i in (low, np.minimum(low + 1, side - 1)))
         y = near + (far - near) * _along(at - low, x, axis) if side > 1 else near
-    if follows_sizes and x.rank == 4 and x.is_static:
+    if follows_sizes and x.rank == 4 and x.is_sized:
         x.graph.stands_for("resize", [x], y, size=list(size), convention=convention)
     return y
 
 
+def _near_weight(gap: Any) -> Any:
+    return ((_CUBIC_SHARPNESS + 2) * gap - (_CUBIC_SHARPNESS + 3)) * (gap * gap) + 1
+
+
+def _far_weight(gap: Any) -> Any:
+    return _CUBIC_SHARPNESS * (gap - 1) * ((gap - 2) * (gap - 2))
+
+
 def _resize_cubic(x: Tensor, size: Sequence[int], convention: str, scales: Scales) -> Tensor:
     for axis in (3, 2):
-        side, count, a = x.side(axis), size[axis - 2], _CUBIC_SHARPNESS
+        side, count = x.side(axis), size[axis - 2]
         at = source_positions(side, count, convention, scales[axis - 2])
         if count == 1 and convention != "align_corners":
             at -= 0.5  # Paddle's ratio is 0 here, and it does not clamp
         taps = np.floor(at) + np.arange(-1, 3)[:, None]
         gap = np.abs(at - taps)
-        weights = np.where(
-            gap <= 1, ((a + 2) * gap - (a + 3)) * gap**2 + 1, a * (gap - 1) * (gap - 2) ** 2
-        )
+        weights = np.where(gap <= 1, _near_weight(gap), _far_weight(gap))
         parts = [
             x.take(tap.astype(np.int64).clip(0, side - 1), axis) * _along(weight, x, axis)
             for tap, weight in zip(taps, weights, strict=True)
@@ -71,7 +79,7 @@ def _resize_cubic(x: Tensor, size: Sequence[int], convention: str, scales: Scale
 
 def resize_nearest(x: Tensor, picks: Sequence[np.ndarray]) -> Tensor:
     """Take these rows and columns of [n, c, h, w]."""
-    sides = [side or 0 for side in x.shape[2:]]
+    sides = [x.side(2), x.side(3)]
     picks = [
         pick.astype(np.int64).clip(0, side - 1) for pick, side in zip(picks, sides, strict=True)
     ]
@@ -83,22 +91,128 @@ def resize_nearest(x: Tensor, picks: Sequence[np.ndarray]) -> Tensor:
     return x.take(picks[0], 2).take(picks[1], 3)
 
 
-def _resize_to_computed(x: Tensor, size: Sizes, convention: str) -> Tensor:
-    """Linear, where a side depends on the inputs, as the size of a detector's masks does."""
-    g = x.graph
+def scaled_size(x: Tensor, factors: Sequence[float]) -> Sizes:
+    """Of the axes that follow the channels, rounded down."""
+    size: Sizes = []
+    for axis, factor in enumerate(factors, 2):
+        if (side := x.shape[axis]) is not None:
+            size.append(int(np.float32(side) * np.float32(factor)))
+        elif factor % 1:
+            size.append(x.graph.Floor(x.length(axis).cast("float32") * factor).cast("int64"))
+        else:
+            size.append(x.length(axis) * int(factor))
+    return size
+
+
+def computed_positions(
+    side: Tensor, size: Tensor, convention: str, scale: float | Tensor | None, exact: bool = False
+) -> Tensor:
+    """As `source_positions`, from int64 vectors of one entry. `exact` is to the last bit."""
+    g, divide = side.graph, _rounded_quotient if exact else Tensor.__truediv__
+    side, count = side.cast("float32"), size.cast("float32")
+    if convention == "align_corners":
+        ratio = divide(side - 1, g.Max(count - 1, 1))
+    else:
+        ratio = g.tensor(1 / scale) if scale else divide(side, count)
+    if convention == "pytorch_half_pixel":
+        ratio = g.Where(count > 1, ratio, 0)
+    half = 0.5 * convention.endswith("half_pixel")
+    return (g.range(size).cast("float32") + half) * ratio - half
+
+
+def _rounded_quotient(a: Tensor, b: Tensor) -> Tensor:
+    """Of whole numbers. OpenVINO multiplies by 1 / b, which may be off in the last bit.
+
+    That would pick another pixel, so this is long division, whose remainders are exact.
+    """
+    g, digits = a.graph, []
+    for place in (1, 2**-9, 2**-18):
+        digits.append(g.Floor(a / b * (1 / place)) * place)
+        a = a - digits[-1] * b
+    return (digits[0] + digits[1]) + (digits[2] + a / b)
+
+
+def resize_open(
+    x: Tensor, size: Sizes, method: str, convention: str, scales: Scales = (None, None)
+) -> Tensor:
+    """Where a side is left open, or is computed, as the size of a detector's masks is."""
+    g, y = x.graph, x
+    if all(x.has_side(2 + i, side) for i, side in enumerate(size)):
+        return x
+    factors = [quotient([g.as_side(side)], [x.sides[2 + i]]) for i, side in enumerate(size)]
+    if all(isinstance(factor, int) for factor in factors):
+        scales = [None] * len(size)
+        if (method, convention) == ("nearest", "asymmetric"):
+            shape = (*x.shape[:2], *(side if isinstance(side, int) else None for side in size))
+            return g.Resize(x, np.array([1, 1, *factors], np.float32), mode="nearest", gives=shape)
+    wanted = [g.vector([side]) for side in size]
+    steps = _scales_unless_idle(x, wanted, scales)
+
+    if method == "nearest":
+        rows, columns = (_nearest(x, 2 + i, wanted[i], convention, steps[i]) for i in range(2))
+        y = x.take(rows, 2).take(columns, 3)
+        if y.is_sized and rows.value is None and columns.value is None:
+            g.stands_for("resize_nearest", [x, rows, columns], y)
+        return y
     for axis in reversed(range(2, x.rank)):
-        wanted = g.vector([size[axis - 2]])
-        side, count = x.length(axis).cast("float32"), wanted.cast("float32")
-        ratio = (side - 1) / g.Max(count - 1, 1) if convention == "align_corners" else side / count
-        if convention == "pytorch_half_pixel":
-            ratio = g.Where(count > 1, ratio, 0)
-        half = 0.5 * convention.endswith("half_pixel")
-        at = (g.range(wanted).cast("float32") + half) * ratio - half
-        at = g.Min(g.Relu(at), side - 1)
+        side = (x if x.is_sized else y).length(axis)
+        at = computed_positions(side, wanted[axis - 2], convention, steps[axis - 2])
+        y = (_cubic if method == "bicubic" else _linear)(y, axis, at, side.cast("float32") - 1)
+    if method != "bicubic" and x.rank == 4 and y.is_sized:
+        _note_linear(x, y, wanted, convention, scales)
+    return y
+
+
+def _scales_unless_idle(
+    x: Tensor, size: list[Tensor], scales: Scales
+) -> Sequence[float | Tensor | None]:
+    """Paddle copies a picture that is too small for its scales to add a pixel."""
+    if not all(scale and 1 <= scale < 2 for scale in scales[: len(size)]):
+        return scales
+    g = x.graph
+    growth = sum(count - x.length(axis) for axis, count in enumerate(size, 2))
+    return [g.Where(g.tensor(growth) > 0, g.tensor(float(scale or 1)), 1) for scale in scales]
+
+
+def _nearest(
+    x: Tensor, axis: int, size: Tensor, convention: str, scale: float | Tensor | None
+) -> Tensor:
+    g, side = x.graph, x.length(axis)
+    at = computed_positions(side, size, convention, scale, exact=True)
+    if convention == "align_corners":
+        # Adding a half would be fused with the product before it, and then rounds another way.
         low = g.Floor(at)
-        near, far = (x.take(i.cast("int64"), axis) for i in (low, g.Min(low + 1, side - 1)))
-        x = near + (far - near) * (at - low).unsqueeze(*range(1, x.rank - axis))
-    return x
+        at = low + (~(at < low + 0.5)).cast("float32")
+    return g.Min(g.Floor(at), side.cast("float32") - 1).cast("int64")
+
+
+def _linear(x: Tensor, axis: int, at: Tensor, last: Tensor) -> Tensor:
+    g = x.graph
+    at = g.Min(g.Relu(at), last)
+    low = g.Floor(at)
+    near, far = (x.take(i.cast("int64"), axis) for i in (low, g.Min(low + 1, last)))
+    return near + (far - near) * (at - low).unsqueeze(*range(1, x.rank - axis))
+
+
+def _cubic(x: Tensor, axis: int, at: Tensor, last: Tensor) -> Tensor:
+    g, parts = x.graph, []
+    for step in range(-1, 3):
+        tap = g.Floor(at) + step
+        weight = (_near_weight if step in (0, 1) else _far_weight)(g.Abs(at - tap))
+        read = x.take(g.Min(g.Relu(tap), last).cast("int64"), axis)
+        parts.append(read * weight.unsqueeze(*range(1, x.rank - axis)))
+    return sum(parts[1:], parts[0])
+
+
+def _note_linear(x: Tensor, y: Tensor, size: list[Tensor], convention: str, scales: Scales) -> None:
+    g = x.graph
+    if convention == "align_corners" or not any(scale and scale % 1 for scale in scales):
+        fixed = [None if side.value is None else side.value.item() for side in size]
+        computed = [side for side in size if side.value is None]
+        g.stands_for("resize", [x, *computed], y, size=fixed, convention=convention)
+    elif all(scale and scale < 1 and not scale * 64 % 1 for scale in scales):
+        # OpenVINO rounds the size that other scales give in its own way.
+        g.stands_for("resize", [x], y, scales=list(scales), convention=convention)
 
 
 @lowers("linear_interp", "bilinear_interp", "bicubic_interp", "nearest_interp")
@@ -124,8 +238,8 @@ def interpolate(
     x, is_linear = channels_first(x, data_format), interp_method.endswith("linear")
     factors = [] if size_list else [f for f in scale_tensor or scale or [] if f > 0]
     factors = (factors * 2)[:axes]
-    scaled = [int(np.float32(x.side(2 + i)) * np.float32(f)) for i, f in enumerate(factors)]
-    asked: Sizes = [*(size_list or out_size or scaled or [out_h, out_w][-axes:])]
+    scales: Scales = [*factors] or [None] * axes
+    asked: Sizes = [*(size_list or out_size or scaled_size(x, factors) or [out_h, out_w][-axes:])]
     is_centred = interp_method == "bicubic" or (is_linear and align_mode == 0)
     centred = "half_pixel" if axes == 1 else "pytorch_half_pixel"
     convention = centred if is_centred else "asymmetric"
@@ -135,13 +249,10 @@ def interpolate(
     if min(size, default=1) < 1:
         raise ModelError(f"it resizes to {size}, which is not a valid size")
     if len(size) < axes or None in x.shape[2:]:
-        if factors or not is_linear:
-            raise unsupported(f"{interp_method} resizing by a size that depends on the data")
-        return in_layout(_resize_to_computed(x, asked, convention), data_format)
+        return in_layout(resize_open(x, asked, interp_method, convention, scales), data_format)
     if size == list(x.shape[2:]):
         return in_layout(x, data_format)
 
-    scales: Scales = [*factors] or [None] * axes
     if interp_method != "nearest":
         resize = resize_linear if is_linear else _resize_cubic
         return in_layout(resize(x, size, convention, scales), data_format)

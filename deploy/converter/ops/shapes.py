@@ -1,8 +1,8 @@
 """Operators that rearrange a tensor."""
 
-import math
 from collections.abc import Sequence
 from functools import reduce
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -39,10 +39,6 @@ def reshape(g: Graph, x: Tensor, shape: Sizes) -> Tensor:
     return x.reshape(*(x.shape[axis] if side == 0 else side for axis, side in enumerate(shape)))
 
 
-def _merged(sides: Sequence[int | None]) -> int | None:
-    return None if None in sides else math.prod(side or 0 for side in sides)
-
-
 @lowers("flatten")
 def flatten(g: Graph, x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
     start, stop = x.axis(start_axis), x.axis(stop_axis) + 1
@@ -52,7 +48,8 @@ def flatten(g: Graph, x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> 
 
 @lowers("flatten_to_matrix")
 def flatten_to_matrix(g: Graph, x: Tensor, *, axis: int = 1) -> Tensor:
-    return x.reshape(_merged(x.shape[:axis]), _merged(x.shape[axis:]))
+    sides = compose.sides_of(x)
+    return x.reshape(compose.product(sides[:axis]), compose.product(sides[axis:]))
 
 
 @lowers("transpose")
@@ -62,7 +59,9 @@ def transpose(g: Graph, x: Tensor, *, perm: list[int], data_format: str = "") ->
 
 @lowers("squeeze")
 def squeeze(g: Graph, x: Tensor, axes: list[int] | None = None) -> Tensor:
-    return x.squeeze(*{x.axis(a) for a in axes or range(x.rank) if x.rank and x.shape[a] == 1})
+    # Paddle builds what follows for an open side that is named to be 1.
+    ones = (1, None) if axes and x.is_sized else (1,)
+    return x.squeeze(*{x.axis(a) for a in axes or range(x.rank) if x.rank and x.shape[a] in ones})
 
 
 @lowers("unsqueeze")
@@ -97,9 +96,17 @@ def split(
         return [x]
     fixed = [size for size in sections or [] if isinstance(size, int)]
     if length is None or len(fixed) < len(sections or []):
-        raise unsupported("splitting into parts whose lengths depend on the data")
+        return _split_at_computed(x, [x.length(axis) / num] * num if num else sections or [], axis)
     sizes = [length // num] * num if num else fixed or [length]
     return x.split([length - sum(sizes) - 1 if size < 0 else size for size in sizes], axis)
+
+
+def _split_at_computed(x: Tensor, sizes: Sequence[int | Tensor], axis: int) -> list[Tensor]:
+    if not all(x.graph.tensor(size).is_from_sizes for size in sizes):
+        raise unsupported("splitting into parts whose lengths depend on the data")
+    rest = x.length(axis) - sum(size for size in sizes if size != -1)
+    ends = list(accumulate(rest if size == -1 else size for size in sizes))
+    return [x.slice(axis, start, end) for start, end in pairwise([0, *ends])]
 
 
 @lowers("split_with_num")
@@ -109,7 +116,7 @@ def split_with_num(g: Graph, x: Tensor, axis: int, *, num: int) -> list[Tensor]:
 
 @lowers("unbind", "unstack")
 def unbind(g: Graph, x: Tensor, *, axis: int = 0, num: int = 0) -> list[Tensor]:
-    return [part.squeeze(axis) for part in split(g, x, None, axis, num=x.shape[axis] or 0)]
+    return [part.squeeze(axis) for part in split(g, x, None, axis, num=x.side(axis))]
 
 
 @lowers("expand")
@@ -135,7 +142,7 @@ def sequence_expand(g: Graph, x: Tensor, y: Tensor, *, ref_level: int = -1) -> T
     """Repeat one picture's row for each of its RoIs."""
     if x.shape[0] != 1:
         raise unsupported("a batch above 1")
-    return compose.expand(x, [*compose.sides_of(y)[:1], *x.dims[1:]])
+    return compose.expand(x, [*compose.sides_of(y)[:1], *compose.sides_of(x)[1:]])
 
 
 @lowers("tile")
@@ -151,7 +158,7 @@ def tile(g: Graph, x: Tensor, repeats: Sizes) -> Tensor:
 
 @lowers("meshgrid")
 def meshgrid(g: Graph, xs: list[Tensor]) -> list[Tensor]:
-    sides = [x.size for x in xs]
+    sides = [compose.product(compose.sides_of(x)) for x in xs]
     lines = (x.reshape(-1, *[1] * (len(xs) - 1 - axis)) for axis, x in enumerate(xs))
     return [compose.expand(line, sides) for line in lines]
 
@@ -161,15 +168,15 @@ def channel_shuffle(
     g: Graph, x: Tensor, *, groups: int = 0, group: int = 1, data_format: str = "NCHW"
 ) -> Tensor:
     x = channels_first(x, data_format)
-    n, _, height, width = x.dims
+    n, channels, height, width = compose.sides_of(x)
     shuffled = x.reshape(n, groups or group, -1, height, width).transpose(0, 2, 1, 3, 4)
-    return in_layout(shuffled.reshape(*x.dims), data_format)
+    return in_layout(shuffled.reshape(n, channels, height, width), data_format)
 
 
 @lowers("pixel_shuffle")
 def pixel_shuffle(g: Graph, x: Tensor, *, upscale_factor: int, data_format: str = "NCHW") -> Tensor:
     x, r = channels_first(x, data_format), upscale_factor
-    n, _, height, width = x.dims
+    n, _, height, width = compose.sides_of(x)
     spread = x.reshape(n, -1, r, r, height, width).transpose(0, 1, 4, 2, 5, 3)
     return in_layout(spread.reshape(n, -1, height * r, width * r), data_format)
 
@@ -179,9 +186,10 @@ def pixel_unshuffle(
     g: Graph, x: Tensor, *, downscale_factor: int, data_format: str = "NCHW"
 ) -> Tensor:
     x, r = channels_first(x, data_format), downscale_factor
-    n, channels, height, width = x.dims
-    packed = x.reshape(n, channels, height // r, r, width // r, r).transpose(0, 1, 3, 5, 2, 4)
-    return in_layout(packed.reshape(n, -1, height // r, width // r), data_format)
+    n, channels, *sides = compose.sides_of(x)
+    rows, columns = (side // r if isinstance(side, int) else side / r for side in sides)
+    packed = x.reshape(n, channels, rows, r, columns, r).transpose(0, 1, 3, 5, 2, 4)
+    return in_layout(packed.reshape(n, -1, rows, columns), data_format)
 
 
 @lowers("temporal_shift")
@@ -189,8 +197,9 @@ def temporal_shift(
     g: Graph, x: Tensor, *, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW"
 ) -> Tensor:
     x = channels_first(x, data_format)
-    clips = x.reshape(-1, seg_num, x.side(1), x.side(2) * x.side(3))
+    sides = compose.sides_of(x)
+    clips = x.reshape(-1, seg_num, x.side(1), compose.product(sides[2:]))
     padded = g.Pad(clips, pads=[0, 1, 0, 0] * 2)
     first, second = (int(np.float32(x.side(1) * n) * np.float32(shift_ratio)) for n in (1, 2))
     parts = [padded[:, :-2, :first], padded[:, 2:, first:second], clips[:, :, second:]]
-    return in_layout(concat(g, parts, 2).reshape(*x.shape), data_format)
+    return in_layout(concat(g, parts, 2).reshape(*sides), data_format)

@@ -96,7 +96,7 @@ def _rewrite(pattern: Pattern, replacement: Replacement, g: Graph) -> None:
     readers.update(g.outputs)
     readers.update(value for part in g.composites for value in part.inputs + part.outputs)
 
-    for root in [node.outputs[0] for node in nodes]:
+    for root in [node.outputs[0] for node in nodes if node.outputs[0] not in g.shared]:
         for match in pattern(root, PatternMatch()):
             inside = Counter(value for node in set(match.nodes) for value in node.inputs)
             if any(readers[n.outputs[0]] > inside[n.outputs[0]] for n in match.nodes[1:]):
