@@ -3,8 +3,10 @@
 import math
 from typing import Any
 
+from deploy.converter.graph import compose
 from deploy.converter.graph.builder import END, Graph, Tensor
 from deploy.converter.ops.registry import lowers
+from deploy.converter.ops.shapes import split
 from deploy.errors import ModelError
 
 _IN_TRAINING = "it is in training mode. Call eval() on the model before exporting it."
@@ -30,7 +32,7 @@ def prelu(
     g: Graph, x: Tensor, alpha: Tensor, *, mode: str = "all", data_format: str = "NCHW"
 ) -> Tensor:
     if mode == "element":
-        return leaky(x, alpha.reshape(*x.shape[1:]))
+        return leaky(x, alpha.reshape(*compose.sides_of(x)[1:]))
     trailing = x.rank - 2 if mode == "channel" and data_format.startswith("NC") else 0
     return leaky(x, alpha.reshape(-1, *[1] * trailing))
 
@@ -104,7 +106,7 @@ def maxout(g: Graph, x: Tensor, *, groups: int, axis: int = 1) -> Tensor:
 
 @lowers("swiglu")
 def swiglu(g: Graph, x: Tensor, y: Tensor | None = None) -> Tensor:
-    gate, value = (x, y) if y else x.split([x.side(-1) // 2] * 2, -1)
+    gate, value = (x, y) if y else split(g, x, None, -1, num=2)
     return swish(g, gate) * value
 
 

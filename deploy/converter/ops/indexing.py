@@ -1,6 +1,5 @@
 """Slices and gathers."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from deploy.converter.graph import compose
 from deploy.converter.graph.builder import END, Graph, Tensor
 from deploy.converter.ops.registry import Sizes, lowers
 from deploy.converter.ops.shapes import broadcast_tensors
-from deploy.errors import unsupported
+from deploy.errors import ModelError, unsupported
 
 
 @lowers("slice")
@@ -55,9 +54,12 @@ def strided_slice(
 
 
 @lowers("crop")
-def crop(g: Graph, x: Tensor, shape: list[int], offsets: list[int] | None = None) -> Tensor:
+def crop(g: Graph, x: Tensor, shape: Sizes, offsets: Sizes | None = None) -> Tensor:
     for axis, (side, start) in enumerate(zip(shape, offsets or [0] * x.rank, strict=True)):
-        x = x.slice(axis, start, END if side < 0 else start + side)
+        if isinstance(side, Tensor):
+            x = x.slice(axis, start, compose.where(side < 0, x.length(axis), side + start))
+        else:
+            x = x.slice(axis, start, END if side < 0 else start + side)
     return x
 
 
@@ -74,20 +76,29 @@ def gather(g: Graph, x: Tensor, index: Tensor, axis: int = 0) -> Tensor:
 
 
 @lowers("roll")
-def roll(g: Graph, x: Tensor, shifts: list[int], *, axis: list[int] | None = None) -> Tensor:
+def roll(g: Graph, x: Tensor, shifts: Sizes, *, axis: list[int] | None = None) -> Tensor:
     y = x if axis else x.reshape(-1)
     for shift, one in zip(shifts, axis or [0], strict=True):
-        if cut := -shift % y.side(one):
+        side = y.shape[y.axis(one)]
+        if side is None or isinstance(shift, Tensor):
+            y = y.take(g.Mod(g.positions(y, one) - shift, y.length(one)), one)
+        elif cut := -shift % side:
             y = g.concat([y.slice(one, cut, END), y.slice(one, 0, cut)], y.axis(one))
-    return y.reshape(*x.shape)
+    return y if axis else y.reshape(*compose.sides_of(x))
 
 
 @lowers("repeat_interleave", "repeat_interleave_with_tensor_index")
 def repeat_interleave(
     g: Graph, x: Tensor, repeats: list[int], *, axis: int = 0, output_size: int = -1
 ) -> Tensor:
-    limits.check_tensor_size([x.side(axis), max(repeats)], limits.FOLDED_ELEMENTS)
-    return x.take(np.arange(x.side(axis)).repeat(repeats), axis)
+    # A count for each entry also says how many entries there are.
+    side = x.shape[x.axis(axis)] if len(repeats) == 1 else len(repeats)
+    if side is None:
+        return x.take(compose.expand(g.positions(x, axis).unsqueeze(1), repeats).reshape(-1), axis)
+    if x.shape[axis] not in (None, side):
+        raise ModelError(f"it has {side} counts for an axis of {x.shape[axis]}")
+    limits.check_tensor_size([side, max(repeats)], limits.FOLDED_ELEMENTS)
+    return x.take(np.arange(side).repeat(repeats), axis)
 
 
 def _past_diagonal(x: Tensor) -> Tensor:
@@ -119,7 +130,7 @@ def row_numbers(x: Tensor, coordinates: list[Tensor]) -> Tensor:
 def gather_nd(g: Graph, x: Tensor, index: Tensor) -> Tensor:
     depth = index.side(-1)
     rows = row_numbers(x, [index[..., axis] for axis in range(depth)])
-    return x.reshape(-1, *x.shape[depth:]).take(rows)
+    return x.reshape(-1, *compose.sides_of(x)[depth:]).take(rows)
 
 
 @lowers("embedding")
@@ -154,12 +165,15 @@ def searchsorted(
 def take_along_axis(g: Graph, x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
     axis = x.axis(axis)
     limits.check_tensor_size(index.shape, limits.FOLDED_ELEMENTS)
-    strides = [math.prod(x.dims[i + 1 :]) for i in range(x.rank)]
-    grid = np.indices(index.dims, sparse=True)
-    start = sum(grid[i] * strides[i] for i in range(x.rank) if i != axis)
-    return x.reshape(-1).take(
-        compose.wrapped(index.cast("int64"), x.dims[axis]) * strides[axis] + start
+    sides = compose.sides_of(x)
+    strides = [compose.product(sides[i + 1 :]) for i in range(x.rank)]
+    start = sum(
+        (g.positions(index, i) * strides[i]).unsqueeze(*(j for j in range(x.rank) if j != i))
+        for i in range(x.rank)
+        if i != axis
     )
+    along = compose.wrapped(index.cast("int64"), sides[axis])
+    return x.reshape(-1).take(along * strides[axis] + start)
 
 
 @lowers("nonzero")
@@ -169,8 +183,7 @@ def nonzero(g: Graph, x: Tensor) -> Tensor:
 
 @lowers("masked_select")
 def masked_select(g: Graph, x: Tensor, mask: Tensor) -> Tensor:
-    if x.shape != mask.shape:
-        x, mask = broadcast_tensors(g, [x, mask])
+    x, mask = broadcast_tensors(g, [x, mask])
     return x.reshape(-1).take(g.nonzero(mask.reshape(-1)))
 
 
@@ -220,11 +233,18 @@ def _places_in_slice(
         written, source = np.arange(side)[start:end:step], np.full(side, -1)
         source[written] = np.arange(len(written))
         return g.tensor(source, "int64")
-    if step != 1:
-        raise unsupported("a step in a slice that depends on the data")
-    first, stop = (compose.wrapped(g.vector([bound]), x.length(axis)) for bound in (start, end))
-    at = g.positions(x, axis)
-    return compose.where(at < stop, at - compose.maximum(first, 0), -1)
+    length, at = x.length(axis), g.positions(x, axis)
+    first, stop = (
+        compose.wrapped(g.vector([max(-END, min(n, END)) if isinstance(n, int) else n]), length)
+        for n in (start, end)
+    )
+    if step > 0:
+        is_before_stop, distance = at < stop, at - compose.maximum(first, 0)
+    else:
+        is_before_stop, distance = at > stop, compose.minimum(first, length - 1) - at
+    if abs(step) > 1:
+        is_before_stop = is_before_stop & g.Equal(g.Mod(distance, abs(step)), 0)
+    return compose.where(is_before_stop, distance / abs(step), -1)
 
 
 def _new_axes(none_axes: list[int], dropped: list[int]) -> list[int]:

@@ -3,14 +3,12 @@
 import math
 from collections import Counter
 
-import numpy as np
-
 from deploy import limits
 from deploy.converter.graph import compose
 from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.indexing import roll
 from deploy.converter.ops.reduction import reduce
-from deploy.converter.ops.registry import lowers
+from deploy.converter.ops.registry import Sizes, lowers
 from deploy.errors import unsupported
 
 _FIRST_AXIS_OF_THREE = 9  # Paddle's mark for an axis that was left out
@@ -49,7 +47,7 @@ def mul(
     """Paddle 1.x's dense layer: both operands are flattened to matrices."""
     inner = math.prod(y.dims[:y_num_col_dims])
     product = x.reshape(-1, inner) @ y.reshape(inner, -1)
-    return product.reshape(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
+    return product.reshape(*compose.sides_of(x)[:x_num_col_dims], *y.dims[y_num_col_dims:])
 
 
 @lowers("addmm", "baddbmm")
@@ -67,7 +65,9 @@ def dot(g: Graph, x: Tensor, y: Tensor) -> Tensor:
 
 @lowers("cross")
 def cross(g: Graph, x: Tensor, y: Tensor, *, axis: int = _FIRST_AXIS_OF_THREE) -> Tensor:
-    axes = [x.shape.index(3) if axis == _FIRST_AXIS_OF_THREE else axis]
+    if axis == _FIRST_AXIS_OF_THREE:  # an open side before it might be 3 as well
+        axis = next((each for each in range(x.rank) if x.side(each) == 3), x.rank)
+    axes = [x.axis(axis)]
     turned = x * roll(g, y, [-1], axis=axes) - roll(g, x, [-1], axis=axes) * y
     return roll(g, turned, [-1], axis=axes)
 
@@ -76,9 +76,10 @@ def cross(g: Graph, x: Tensor, y: Tensor, *, axis: int = _FIRST_AXIS_OF_THREE) -
 def diagonal(g: Graph, x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     axes = x.axis(axis1), x.axis(axis2)
     x = x.transpose(*(axis for axis in range(x.rank) if axis not in axes), *axes)
-    height, width = x.side(-2), x.side(-1)
-    rows = np.arange(max(-offset, 0), min(height, width - offset))
-    return x.reshape(*x.shape[:-2], height * width).take(rows * (width + 1) + offset, -1)
+    *planes, height, width = compose.sides_of(x)
+    first, stop = max(-offset, 0), compose.minimum(g.vector([height]), g.vector([width - offset]))
+    rows = g.range(compose.maximum(stop - first, 0)) + first
+    return x.reshape(*planes, height * width).take(rows * (width + 1) + offset, -1)
 
 
 @lowers("trace")
@@ -90,18 +91,24 @@ def trace(g: Graph, x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 
 def diag(g: Graph, x: Tensor, *, offset: int = 0, padding_value: float = 0.0) -> Tensor:
     if x.rank == 2:
         return diagonal(g, x, offset=offset)
-    side = x.size + abs(offset)
-    limits.check_tensor_size([side, side], limits.FOLDED_ELEMENTS)
-    is_on = g.tensor(np.eye(side, k=offset, dtype=bool))
-    columns = x.reshape(-1).take((np.arange(side) - max(offset, 0)) % x.size)
+    x = x.reshape(-1)
+    side = g.vector([x.length() + abs(offset)])
+    columns = x.take(g.Mod(g.range(side) - max(offset, 0), x.length()))
+    is_on = _on_diagonal(side, side, offset)
     return compose.where(is_on, columns, g.tensor(padding_value, x.dtype))
 
 
+def _on_diagonal(rows: Tensor, columns: Tensor, offset: int) -> Tensor:
+    g = rows.graph
+    known = [side for side in rows.entries() + columns.entries() if isinstance(side, int)]
+    limits.check_tensor_size(known, limits.FOLDED_ELEMENTS)
+    return g.Equal(g.range(rows).unsqueeze(1) + offset, g.range(columns))
+
+
 @lowers("eye")
-def eye(g: Graph, rows: int, columns: int = -1, *, dtype: str = "float32") -> Tensor:
-    columns = rows if columns < 0 else columns
-    limits.check_tensor_size([rows, columns], limits.FOLDED_ELEMENTS)
-    return g.tensor(np.eye(rows, columns, dtype=bool), dtype)
+def eye(g: Graph, rows: Sizes, columns: Sizes | None = None, *, dtype: str = "float32") -> Tensor:
+    height, width = g.vector(rows), g.vector(columns or [-1])
+    return _on_diagonal(height, compose.where(width < 0, height, width), 0).cast(dtype)
 
 
 @lowers("einsum")

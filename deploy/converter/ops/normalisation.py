@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from deploy.converter.graph import compose
 from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.layout import channels_first, in_layout
 from deploy.converter.ops.reduction import reduce
@@ -73,9 +74,10 @@ def group_norm(
 ) -> Tensor:
     channel_axis = -1 if data_format.endswith("C") else 1
     x = x.move(channel_axis, 1)
-    grouped = x.reshape(x.shape[0], groups, x.row_size // groups)
+    sides = compose.sides_of(x)
+    grouped = x.reshape(sides[0], groups, -1 if None in x.shape[1:] else x.row_size // groups)
     normal = g.InstanceNormalization(grouped, np.ones(groups), np.zeros(groups), epsilon=epsilon)
-    return _affine(normal.reshape(*x.shape), scale, bias).move(1, channel_axis)
+    return _affine(normal.reshape(*sides), scale, bias).move(1, channel_axis)
 
 
 @lowers("instance_norm")
@@ -87,7 +89,8 @@ def instance_norm(
     *,
     epsilon: float = 1e-5,
 ) -> Tensor:
-    return group_norm(g, x, scale, bias, groups=x.dims[1], epsilon=epsilon)
+    channels = x.side(1) if scale is None else scale.size
+    return group_norm(g, x, scale, bias, groups=channels, epsilon=epsilon)
 
 
 @lowers("layer_norm")
@@ -102,8 +105,9 @@ def layer_norm(
 ) -> Tensor:
     first = x.axis(begin_norm_axis)
     y, _, _ = standardise(x, range(first, x.rank), epsilon)
-    y = y if scale is None else y * scale.reshape(*x.shape[first:])
-    return y if bias is None else y + bias.reshape(*x.shape[first:])
+    sides = compose.sides_of(x)[first:]
+    y = y if scale is None else y * scale.reshape(*sides)
+    return y if bias is None else y + bias.reshape(*sides)
 
 
 @lowers("norm")

@@ -18,7 +18,8 @@ def _levels(bit_length: int) -> int:
 
 
 def _per_channel(scale: Tensor, x: Tensor, axis: int) -> Tensor:
-    return scale.reshape() if scale.size == 1 else scale.reshape(-1, *[1] * (x.rank - 1 - axis))
+    is_single = set(scale.shape) <= {1}
+    return scale.reshape() if is_single else scale.reshape(-1, *[1] * (x.rank - 1 - axis))
 
 
 def _quantise(x: Tensor, scale: Tensor, bit_length: int, round_type: int) -> Tensor:

@@ -6,6 +6,7 @@ from functools import wraps
 from operator import add, mul
 from typing import Any
 
+from deploy import limits
 from deploy.converter.graph import compose
 from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.indexing import flip
@@ -113,8 +114,27 @@ def _accumulated(
     if exclusive:
         pairs = [(1, 0) if each == y.axis(axis) else (0, 0) for each in range(y.rank)]
         y = pad_axes(g, y, pairs, "constant", float(neutral)).slice(axis, 0, -1)
-    y = flip(g, compose.running(y, axis, combine), axis=flipped).cast(x.dtype)
+    y = flip(g, running(y, axis, combine), axis=flipped).cast(x.dtype)
     return y if x.rank else y.reshape()
+
+
+def running(
+    x: Tensor, axis: int, combine: Callable[[Tensor, Tensor], Tensor], keys: Tensor | None = None
+) -> Tensor:
+    """As `compose.running`. An open axis gets the steps that the longest tensor would need."""
+    g, axis = x.graph, x.axis(axis)
+    if x.shape[axis] is not None:
+        return compose.running(x, axis, combine, keys)
+    at, reach = g.positions(x, axis), 1
+    while reach * math.prod(side for side in x.shape if side) < limits.TENSOR_ELEMENTS:
+        # Slices would be empty in the later steps, which OpenVINO mishandles.
+        has_earlier = at > reach - 1
+        earlier = (at - reach) * has_earlier.cast("int64")
+        joins = has_earlier.unsqueeze(*range(1, x.rank - axis))
+        if keys is not None:
+            joins = joins & compose.equal(keys.take(earlier, axis), keys)
+        x, reach = compose.where(joins, combine(x.take(earlier, axis), x), x), reach * 2
+    return x
 
 
 @lowers("logsumexp")

@@ -15,7 +15,7 @@ def sample(planes: Tensor, ys: Tensor, xs: Tensor, is_bilinear: bool = True) -> 
     """Read [parts, channels, h, w] at the positions [parts, …], with zeros all around."""
     g, (height, width) = planes.graph, (compose.side_of(planes, axis) for axis in (2, 3))
     padded = g.Pad(planes, pads=[0, 0, 1, 1, 0, 0, 2, 2])
-    cells = padded.transpose(1, 0, 2, 3).reshape(planes.side(1), -1)
+    cells = padded.transpose(1, 0, 2, 3).reshape(compose.sides_of(planes)[1], -1)
     line, plane = (x.cast("int32") for x in (width + 3, (height + 3) * (width + 3)))
 
     ys, xs = (
@@ -61,7 +61,7 @@ def grid_sample(
         ys, xs = compose.round_half_even(ys), compose.round_half_even(xs)
     y = sample(x, ys, xs, mode == "bilinear")
     # At the nearest cell, OpenVINO breaks ties its own way.
-    if x.is_static and grid.is_static and mode == "bilinear":
+    if x.is_sized and grid.is_sized and mode == "bilinear":
         settings = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
         g.stands_for("grid_sample", [x, grid], y, **settings)
     return y
@@ -69,15 +69,22 @@ def grid_sample(
 
 @lowers("affine_grid")
 def affine_grid(g: Graph, theta: Tensor, size: Sizes, *, align_corners: bool = True) -> Tensor:
-    sides = [g.tensor(side).constant.item() for side in size[:1:-1]]
-    limits.check_tensor_size(sides, limits.FOLDED_ELEMENTS)
+    sides = size[:1:-1]
+    limits.check_tensor_size([x for x in sides if isinstance(x, int)], limits.FOLDED_ELEMENTS)
     # A sum of one line for each axis keeps the whole grid out of the file.
     grid = theta[..., -1].unsqueeze(*range(1, len(sides) + 1))
     for axis, side in enumerate(sides):
-        line = np.linspace(-1, 1, side) * (1 if align_corners else (side - 1) / side)
         step = theta[..., axis].unsqueeze(*range(1, len(sides) + 1))
-        grid = grid + step * line.reshape(-1, *[1] * (axis + 1))
+        grid = grid + step * _line(g, side, align_corners).unsqueeze(*range(1, axis + 2))
     return grid
+
+
+def _line(g: Graph, side: int | Tensor, align_corners: bool) -> Tensor:
+    """Where the cells of one axis lie, from −1 to 1."""
+    if isinstance(side, int):
+        return g.tensor(np.linspace(-1, 1, side) * (1 if align_corners else (side - 1) / side))
+    at, count = g.range(side).cast("float32") * 2, side.cast("float32")
+    return (at / g.Max(count - 1, 1) if align_corners else (at + 1) / count) - 1
 
 
 def _in_cells(shares: Tensor, side: Tensor, padding: str, align_corners: bool) -> Tensor:

@@ -7,7 +7,8 @@ from deploy.converter.graph import compose
 from deploy.converter.graph.builder import END, Graph, Tensor
 from deploy.converter.ops.arithmetic import floor_divide
 from deploy.converter.ops.indexing import nonzero, row_numbers, take_along_axis
-from deploy.converter.ops.registry import lowers
+from deploy.converter.ops.reduction import running
+from deploy.converter.ops.registry import Sizes, lowers
 from deploy.converter.ops.shapes import broadcast_tensors
 from deploy.errors import unsupported
 
@@ -54,7 +55,7 @@ def _combined(
 ) -> Tensor:
     """Opset 10 only assigns. So sort the writes, total each run of one position, and write once."""
     g, length, combine = x.graph, x.side(axis), _COMBINE[how]
-    if not values.is_static:
+    if not values.is_sized:
         raise unsupported(f"the reduction {how} of a number of values that depends on the data")
     if length > _MOST_SORTED:
         raise unsupported(f"the reduction {how} along more than {_MOST_SORTED:,} entries")
@@ -67,12 +68,13 @@ def _combined(
     places, order = compose.top_k(_spread(index, values, axis), None, axis)
 
     def totals(terms: Tensor) -> Tensor:
-        return compose.running(terms, axis, combine, places)
+        return running(terms, axis, combine, places)
 
     total = totals(picked(values, order))
     total = combine(total, picked(x, places)) if with_own else total
     if how == "mean":
-        count = totals(compose.expand(g.tensor(1, x.dtype), places.dims)) + int(with_own)
+        ones = compose.expand(g.tensor(1, x.dtype), compose.sides_of(places))
+        count = totals(ones) + int(with_own)
         total = total / count if x.is_float else floor_divide(total, count)
 
     # All but the last of a run go to a spare position, since a device writes in any order.
@@ -95,7 +97,7 @@ def put_along_axis(
     include_self: bool = True,
 ) -> Tensor:
     for each, side in enumerate(compose.sides_of(index)):
-        if values.shape[each] != index.shape[each]:
+        if isinstance(side, Tensor) or values.shape[each] != side:
             values = values.slice(each, 0, side)
     return _scattered(x, index, values, axis, reduce, include_self)
 
@@ -106,8 +108,8 @@ def scatter(
 ) -> Tensor:
     updates = updates.unsqueeze(0) if updates.rank < x.rank else updates
     index = index.reshape(-1)
-    if index.is_static:
-        updates = updates.slice(0, 0, index.size)
+    if index.is_sized:
+        updates = updates.slice(0, 0, index.length())
     return _scattered(x, index, updates, 0, "assign" if overwrite else "add", with_own=False)
 
 
@@ -118,7 +120,7 @@ def index_add(g: Graph, x: Tensor, index: Tensor, values: Tensor, *, axis: int =
 
 def _at_coordinates(x: Tensor, coordinates: list[Tensor], values: Tensor, how: str) -> Tensor:
     """`coordinates` has a tensor for each of the first axes, all of one shape."""
-    rest = x.shape[len(coordinates) :]
+    rest = compose.sides_of(x)[len(coordinates) :]
     rows = row_numbers(x, coordinates).reshape(-1)
     written = _scattered(x.reshape(-1, *rest), rows, values.reshape(-1, *rest), 0, how)
     return written.reshape(*compose.sides_of(x))
@@ -158,7 +160,7 @@ def _coordinates(index: Tensor) -> list[Tensor]:
 
 @lowers("masked_fill")
 def masked_fill(g: Graph, x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
-    value = value.reshape() if value.size == 1 else value
+    value = value.reshape() if set(value.shape) == {1} else value
     return compose.where(mask.cast("bool"), value.cast(x.dtype), x)
 
 
@@ -167,7 +169,7 @@ def unpool(
     g: Graph,
     x: Tensor,
     positions: Tensor,
-    output_size: list[int] | None = None,
+    output_size: Sizes | None = None,
     *,
     ksize: list[int],
     strides: list[int],
@@ -177,9 +179,10 @@ def unpool(
 ) -> Tensor:
     if (unpooling_type, data_format) != ("max", "NCHW"):
         raise unsupported(f"{unpooling_type} unpooling in {data_format}")
-    *planes, _, _ = x.dims
+    *planes, height, width = compose.sides_of(x)
     size = (output_size or [])[-2:] or [
-        (x.dims[2 + i] - 1) * strides[i] - 2 * padding[i] + ksize[i] for i in range(2)
+        (side - 1) * strides[i] - 2 * padding[i] + ksize[i]
+        for i, side in enumerate((height, width))
     ]
     # Not a constant, which would add the whole map to the file.
     blank = compose.expand(
