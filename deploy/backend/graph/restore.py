@@ -1,23 +1,122 @@
 """Give OpenVINO back its own operators where opset 10 forced a composition."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from inspect import signature
 
 import numpy as np
 
 from deploy.backend.graph.editing import outputs_by_name, substitute
-from deploy.backend.openvino_api import Value, ops, ov
+from deploy.backend.openvino_api import Operand, Value, ops, ov
 from deploy.card import Restorable
+from deploy.geometry.windows import adaptive_means
 
 _LEAST_SIDE = 1e-3  # pixels
 
 
-def _resize(x: ov.Output, *, size: list[int], convention: str) -> ov.Node:
+def _resize(
+    x: ov.Output,
+    *computed: ov.Output,
+    convention: str,
+    size: list[int | None] | None = None,
+    scales: list[float] | None = None,
+) -> ov.Node:
+    """`computed` gives the sides that `size` leaves open."""
     # Over all four axes: that is the form which the plugins have fast kernels for.
-    sides = np.array([x.shape[0], x.shape[1], *size])
+    resize = partial(ops.interpolate, mode="linear_onnx", coordinate_transformation_mode=convention)
+    if scales and x.partial_shape.is_static:
+        scaled = np.multiply(list(x.shape)[2:], scales)
+        size = None if (scaled % 1).any() else scaled.astype(int).tolist()
+    if not size:
+        factors = np.array([1, 1, *(scales or ())], np.float32)
+        return resize(x, factors, shape_calculation_mode="scales")
+    given = iter(computed)
+    sides = [side or next(given) for side in size]
+    return resize(x, _with_sides(x, sides), shape_calculation_mode="sizes")
+
+
+def _with_sides(x: ov.Output, sides: Sequence[int | Value]) -> Operand:
+    """Its shape with another height and width. What is fixed stays so for OpenVINO too."""
+    leading = [
+        side.get_length() if side.is_static else ops.gather(ops.shape_of(x), np.array([axis]), 0)
+        for axis, side in enumerate(list(x.partial_shape)[:2])
+    ]
+    parts = [np.array([side]) if isinstance(side, int) else side for side in (*leading, *sides)]
+    is_known = all(isinstance(part, np.ndarray) for part in parts)
+    return np.concatenate(parts) if is_known else ops.concat(parts, 0)
+
+
+def _resize_nearest(x: ov.Output, rows: ov.Output, columns: ov.Output) -> ov.Node | None:
+    """Only where pixels are repeated evenly: otherwise OpenVINO picks others than Paddle."""
+    if x.partial_shape.is_dynamic:
+        return None
+    for picks, side in zip((rows, columns), list(x.shape)[2:], strict=True):
+        known = ov.utils.get_constant_from_source(picks)
+        if not known or not np.array_equal(
+            known.data, np.arange(side).repeat(known.data.size // side)
+        ):
+            return None
+    size = _with_sides(x, [ops.shape_of(rows), ops.shape_of(columns)])
     return ops.interpolate(
-        x, sides, "linear_onnx", "sizes", coordinate_transformation_mode=convention
+        x,
+        size,
+        "nearest",
+        "sizes",
+        coordinate_transformation_mode="asymmetric",
+        nearest_mode="floor",
     )
+
+
+def _range(count: ov.Output) -> ov.Node:
+    return ops.range(np.int64(0), ops.squeeze(count, np.array([0])), np.int64(1), "i64")
+
+
+def _pool(
+    x: ov.Output,
+    *,
+    kernel: list[int],
+    strides: list[int],
+    pads: list[int],
+    is_max: bool,
+    ceil_mode: bool,
+    exclusive: bool,
+) -> ov.Node | None:
+    """The file pads for the worst size. For one size, that is seldom needed."""
+    if x.partial_shape.is_dynamic:
+        return None
+    before, after = np.array(pads[:2]), np.array(pads[2:])
+    short = kernel - before - after - list(x.shape)[2:]
+    overhang = np.maximum(short % strides * ceil_mode, short)
+    is_even = not (overhang.any() or (after > before).any())
+    if (np.maximum(before, after + overhang) >= kernel).any() or not (
+        is_max or exclusive or is_even
+    ):
+        return None
+    ends = before.tolist(), (after + overhang).tolist()
+    if is_max:
+        return ops.max_pool(x, strides, [1, 1], *ends, kernel)
+    return ops.avg_pool(x, strides, *ends, kernel, exclusive)
+
+
+def _adaptive_pool(x: ov.Output, *, size: list[int], is_max: bool) -> ov.Node | None:
+    if x.partial_shape.is_dynamic:
+        return (ops.adaptive_max_pool if is_max else ops.adaptive_avg_pool)(x, np.array(size))
+    # Not every device has those two.
+    kernel, rest = (part.tolist() for part in np.divmod(list(x.shape)[2:], size))
+    if not any(rest):
+        rules = {"is_max": is_max, "ceil_mode": False, "exclusive": True}
+        return _pool(x, kernel=kernel, strides=kernel, pads=[0] * 4, **rules)
+    if is_max:
+        return None
+    y: Value = x
+    for side, count, there, back in (
+        (x.shape[3], size[1], [0, 3, 1, 2], [0, 2, 3, 1]),
+        (x.shape[2], size[0], [0, 2, 1, 3], [0, 2, 1, 3]),
+    ):
+        weights = adaptive_means(side, count).astype(np.float32)[..., None, None]
+        pooled = ops.convolution(ops.transpose(y, there), weights, [1, 1], [0, 0], [0, 0], [1, 1])
+        y = ops.transpose(pooled, back)
+    return y
 
 
 def _normalize_l2(x: ov.Output, *, axes: list[int], epsilon: float, mode: str) -> ov.Node:
@@ -79,8 +178,13 @@ def _hard_sigmoid(x: ov.Output, *, alpha: float, beta: float) -> ov.Node:
     return ops.hard_sigmoid(x, np.float32(alpha), np.float32(beta))
 
 
-_BUILDERS: dict[str, Callable[..., ov.Node]] = {
+# One that gives None leaves the file's own nodes.
+_BUILDERS: dict[str, Callable[..., ov.Node | None]] = {
     "resize": _resize,
+    "resize_nearest": _resize_nearest,
+    "range": _range,
+    "pool": _pool,
+    "adaptive_pool": _adaptive_pool,
     "hard_sigmoid": _hard_sigmoid,
     "hard_swish": _hard_swish,
     "normalize_l2": _normalize_l2,
@@ -93,8 +197,13 @@ _BUILDERS: dict[str, Callable[..., ov.Node]] = {
 def restore_operators(model: ov.Model, hints: Iterable[Restorable]) -> None:
     tensors = outputs_by_name(model)
     for hint in filter(_is_understood, hints):
-        new = _BUILDERS[hint.op](*(tensors[name] for name in hint.inputs), **hint.attrs).output(0)
-        substitute(tensors[hint.output], new)
+        node = _BUILDERS[hint.op](*(tensors[name] for name in hint.inputs), **hint.attrs)
+        if node is None:
+            continue
+        old, new = tensors[hint.output], node.output(0)
+        substitute(old, new)
+        if old.partial_shape.is_dynamic and new.partial_shape.is_static:
+            model.validate_nodes_and_infer_types()  # later builders go by which shapes are fixed
         tensors |= dict.fromkeys(new.get_names(), new)
     model.validate_nodes_and_infer_types()
 

@@ -29,6 +29,13 @@ def minimum(a: Tensor, b: Any) -> Tensor:
     return a.graph.Min(a, b) if a.is_float else where(a < b, a, b)
 
 
+def clipped(x: Tensor, last: Tensor) -> Tensor:
+    """To between 0 and a scalar."""
+    if last.value is None:
+        return x.graph.Min(x.graph.Relu(x), last)
+    return x.graph.Clip(x, min=0.0, max=float(last.value))
+
+
 def is_number(x: Tensor) -> Tensor:
     """NaN fails both comparisons. Unlike IsNaN, they are on every device."""
     return (x < 1) | (x > 0)

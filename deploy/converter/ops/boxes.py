@@ -1,10 +1,10 @@
 """Anchors, priors, and the decoding of boxes against them, YOLO's included."""
 
 import math
-from typing import Any
 
 import numpy as np
 
+from deploy.converter.graph import compose
 from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.ops.registry import lowers
 from deploy.errors import unsupported
@@ -29,14 +29,24 @@ def clip_to(boxes: Tensor, last_hw: Tensor) -> Tensor:
     return boxes.graph.Relu(boxes.graph.Min(boxes, last_hw.take([1, 0, 1, 0], -1)))
 
 
-def _grid(centres_y: np.ndarray, centres_x: np.ndarray, halves: Any) -> np.ndarray:
+def _cells(x: Tensor) -> Tensor:
+    """[rows, columns, 2]: the column and the row of each cell of a feature map."""
+    g, sides = x.graph, compose.sides_of(x)[2:]
+    lines = g.positions(x, 3), g.positions(x, 2).unsqueeze(1)
+    return compose.stack([compose.expand(line.cast("float32"), sides) for line in lines], 2)
+
+
+def _width_and_height(x: Tensor) -> Tensor:
+    return x.graph.Shape(x).take([3, 2]).cast("float32")
+
+
+def _around(centres: Tensor, halves: np.ndarray) -> Tensor:
     """[rows, columns, shapes, 4], from each shape's half width and half height."""
-    centres = np.dstack(np.meshgrid(centres_x, centres_y))[:, :, None]
-    return np.concatenate([centres - halves, centres + halves], -1)
+    return centres.take([0, 1, 0, 1], 2).unsqueeze(2) + np.hstack([-halves, halves])
 
 
-def _with_variances(g: Graph, boxes: np.ndarray, variances: list[float]) -> tuple[Tensor, Tensor]:
-    return g.tensor(boxes), g.tensor(np.broadcast_to(np.float32(variances), boxes.shape))  # type: ignore[arg-type]
+def _with_variances(boxes: Tensor, variances: list[float]) -> tuple[Tensor, Tensor]:
+    return boxes, compose.expand(boxes.graph.tensor(variances, "float32"), compose.sides_of(boxes))
 
 
 @lowers("anchor_generator")
@@ -55,11 +65,8 @@ def anchor_generator(
         base_w = math.floor(math.sqrt(stride[0] * stride[1] / ratio) + 0.5)
         base_h = math.floor(base_w * ratio + 0.5)
         sides += [(size / stride[0] * base_w, size / stride[1] * base_h) for size in anchor_sizes]
-    ys, xs = (
-        np.arange(count) * step + offset * (step - 1)
-        for count, step in zip(x.dims[2:], stride[::-1], strict=True)
-    )
-    return _with_variances(g, _grid(ys, xs, (np.array(sides) - 1) / 2), variances)
+    centres = _cells(x) * stride + offset * (np.array(stride) - 1)
+    return _with_variances(_around(centres, (np.array(sides) - 1) / 2), variances)
 
 
 @lowers("prior_box")
@@ -91,12 +98,10 @@ def prior_box(
             shapes.insert(1 if min_max_aspect_ratios_order else len(shapes), (large, large))
         sides += shapes
 
-    (rows, columns), (height, width) = x.dims[2:], image.dims[2:]
-    if not (step_w and step_h):
-        step_w, step_h = width / columns, height / rows
-    ys, xs = (np.arange(rows) + offset) * step_h, (np.arange(columns) + offset) * step_w
-    boxes = _grid(ys, xs, np.array(sides) / 2) / [width, height, width, height]
-    return _with_variances(g, boxes.clip(0, 1) if clip else boxes, variances)
+    picture = _width_and_height(image)
+    step = [step_w, step_h] if step_w and step_h else picture / _width_and_height(x)
+    boxes = _around((_cells(x) + offset) * step, np.array(sides) / 2) / picture.take([0, 1, 0, 1])
+    return _with_variances(g.Clip(boxes, min=0.0, max=1.0) if clip else boxes, variances)
 
 
 @lowers("box_coder")
@@ -143,15 +148,14 @@ def yolo_box(
     iou_aware_factor: float = 0.5,
 ) -> tuple[Tensor, Tensor]:
     """Decode one head into pixel corners and per-class scores."""
-    (n, _, h, w), count = x.dims, len(anchors) // 2
-    # Opset 10 has no Range, so the grid and the priors are constants.
-    cell = np.dstack(np.meshgrid(range(w), range(h))).reshape(h * w, 2)
-    prior = np.reshape(anchors, (-1, 1, 2)) / (w * downsample_ratio, h * downsample_ratio)
+    (n, _, h, w), count = compose.sides_of(x), len(anchors) // 2
+    cell, grid = _cells(x).reshape(-1, 2), _width_and_height(x)
+    prior = np.reshape(anchors, (-1, 1, 2)) / (grid * downsample_ratio)
 
     head = x[:, count:] if iou_aware else x
     head = head.reshape(n, count, 5 + class_num, h * w).transpose(0, 1, 3, 2)
     xy, wh, objectness, logits = head.split([2, 2, 1, class_num], axis=3)
-    centre = (g.Sigmoid(xy) * scale_x_y + (cell - (scale_x_y - 1) / 2)) / (w, h)
+    centre = (g.Sigmoid(xy) * scale_x_y + (cell - (scale_x_y - 1) / 2)) / grid
     half = g.Exp(wh) * (prior / 2)
 
     picture_wh = picture_size.cast("float32").take([1, 0], 1).reshape(n, 1, 1, 2)

@@ -34,10 +34,11 @@ def suppress(
 
 def _candidates(scores: Tensor, rule: Suppression) -> Tensor:
     """[classes, boxes] scores, with all that may not compete sunk below the threshold."""
-    g, (classes, count) = scores.graph, scores.shape
+    g, count = scores.graph, scores.shape[1]
     sunk = rule.score_threshold - 1
-    if 0 <= rule.background_label < (classes or 0):
-        scores = g.Where(np.arange(classes or 0)[:, None] == rule.background_label, sunk, scores)
+    if 0 <= rule.background_label < (scores.shape[0] or END):
+        is_background = g.Equal(g.positions(scores).unsqueeze(1), rule.background_label)
+        scores = g.Where(is_background, sunk, scores)
     if 0 <= rule.nms_top_k < (count or END):
         best, where = compose.top_k(scores, rule.nms_top_k)
         scores = g.Scatter(g.Min(scores, sunk), where, best, axis=1)
@@ -100,12 +101,12 @@ def _decayed(
     """The best `count` cells of [classes, boxes], and their scores after decay."""
     g = boxes.graph
     score, cell = compose.top_k(scores.reshape(-1), count)
-    label = cell / scores.dims[1]
+    label = cell / scores.length(1)
     # Entry (j, i): box j is of box i's class, and better. Of two equals the earlier is, since
     # runtimes sort those each in their own way.
     is_earlier = ~(score.unsqueeze(1) < score) & (cell.unsqueeze(1) < cell)
     rival = g.Equal(label.unsqueeze(1), label) & ((score.unsqueeze(1) > score) | is_earlier)
-    overlap = _overlaps(boxes.take(cell - label * scores.dims[1]), int(not rule.normalized))
+    overlap = _overlaps(boxes.take(cell - label * scores.length(1)), int(not rule.normalized))
     overlap = g.Where(rival, overlap, 0)
     own = g.ReduceMax(overlap, axes=[0], keepdims=0).unsqueeze(1)
     if rule.method == "gaussian":
@@ -126,7 +127,8 @@ def _matrix(boxes: Tensor, scores: Tensor, rule: Suppression) -> tuple[Tensor, T
     g, scores = boxes.graph, _candidates(scores, rule)
     cut = g.tensor([max(rule.score_threshold, rule.post_threshold)])
     count = g.vector([max(rule.keep_top_k, 1)])
-    for most in _MATRIX_PREVIEWS if 0 < rule.keep_top_k <= scores.size else ():
+    cells = scores.size if scores.is_static else END
+    for most in _MATRIX_PREVIEWS if 0 < rule.keep_top_k <= cells else ():
         # The count never falls, or boxes that tie with the cut could be lost again.
         count = compose.maximum(count, compose.minimum(_count_above(scores, cut), most))
         _, preview = _decayed(boxes, scores, count, rule)
@@ -135,8 +137,8 @@ def _matrix(boxes: Tensor, scores: Tensor, rule: Suppression) -> tuple[Tensor, T
     score, best = _best(
         decayed, None if rule.keep_top_k < 0 else rule.keep_top_k, rule.post_threshold
     )
-    label = cell.take(best) / scores.dims[1]
-    return label, cell.take(best) - label * scores.dims[1], score
+    label = cell.take(best) / scores.length(1)
+    return label, cell.take(best) - label * scores.length(1), score
 
 
 def nms(
@@ -148,7 +150,8 @@ def nms(
         label, box, score = _hard(boxes.transpose(1, 0, 2), scores.transpose(1, 0), rule)
         found = [(label, box * classes + label, score)]
     else:
-        if boxes.shape[:2] != (scores.shape[0], scores.shape[2]):
+        counts_differ = len({boxes.shape[1], scores.shape[2]} - {None}) > 1
+        if boxes.shape[0] != scores.shape[0] or counts_differ:
             raise ModelError(
                 f"boxes {describe(boxes.shape)} and scores {describe(scores.shape)} differ"
             )

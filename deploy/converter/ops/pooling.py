@@ -17,6 +17,7 @@ from deploy.converter.ops.layout import (
 )
 from deploy.converter.ops.registry import Sizes, lowers
 from deploy.errors import UnsupportedError, unsupported
+from deploy.geometry.windows import adaptive_means, adaptive_windows
 
 _LOWEST = float(np.finfo(np.float32).min)
 
@@ -242,16 +243,14 @@ def _adaptive(g: Graph, x: Tensor, size: list[int], is_max: bool) -> Tensor:
         kernel = [side // count for side, count in zip(sides, size, strict=True)]
         return _windowed(g, x, kernel, kernel, [0] * 4, is_max, False, True)
     for axis, side, count in zip((3, 2), sides[::-1], size[::-1], strict=True):
-        starts = np.arange(count) * side // count
-        ends = -(-np.arange(1, count + 1) * side // count)
         if is_max:
+            starts, ends = adaptive_windows(side, count)
             # Short windows repeat their last cell, which leaves the maximum as it is.
             cells = np.minimum(starts[:, None] + np.arange(max(ends - starts)), ends[:, None] - 1)
             x = g.ReduceMax(x.take(cells, axis), axes=[axis + 1], keepdims=0)
         else:
             # Not as a MatMul, of which the Myriad X's compiler makes a layer for every row.
-            cell = np.arange(side)[:, None]
-            weights = ((starts <= cell) & (cell < ends)) / (ends - starts)
-            pooled = g.Conv(x.move(axis, 1), weights.T[..., None, None], kernel_shape=[1, 1])
+            weights = adaptive_means(side, count)[..., None, None]
+            pooled = g.Conv(x.move(axis, 1), weights, kernel_shape=[1, 1])
             x = pooled.move(1, axis)
     return x

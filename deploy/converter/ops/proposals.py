@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deploy.converter.graph import compose
-from deploy.converter.graph.builder import Graph, Tensor
+from deploy.converter.graph.builder import END, Graph, Tensor
 from deploy.converter.ops.boxes import clip_to, corners, decode
 from deploy.converter.ops.nms import suppress
 from deploy.converter.ops.registry import lowers
@@ -21,6 +21,18 @@ def _count(rows: Tensor) -> Tensor:
 def check_one_picture(count: int | None) -> None:
     if count != 1:
         raise ModelError("two-stage detectors are exported at a batch of 1. Leave out --batch.")
+
+
+def _variances_of(anchors: Tensor, variances: Tensor) -> Tensor:
+    """Mostly they are the same for all anchors, and need not be made for each."""
+    source = variances
+    while (node := source.made_by("Reshape")) and node.inputs[0].shape[-1:] == (4,):
+        source = node.inputs[0]
+    if (spread := source.made_by("Expand")) and spread.inputs[0].rank < 2:
+        return spread.inputs[0]
+    rows = variances.reshape(-1, 4)
+    is_uniform = rows.value is not None and (rows.value == rows.value[0]).all()
+    return rows[:1] if is_uniform else rows.take(anchors)
 
 
 @lowers("generate_proposals")
@@ -48,9 +60,7 @@ def generate_proposals(
     flat = scores.transpose(0, 2, 3, 1).reshape(-1)
     score, best = compose.top_k(flat, pre_nms_top_n if pre_nms_top_n > 0 else None)
     deltas = deltas.transpose(0, 2, 3, 1).reshape(-1, 4).take(best)
-    variances = variances.reshape(-1, 4)
-    is_uniform = variances.value is not None and (variances.value == variances.value[0]).all()
-    deltas = deltas * (variances[:1] if is_uniform else variances.take(best))
+    deltas = deltas * _variances_of(best, variances)
     boxes = decode(anchors.reshape(-1, 4).take(best), deltas, offset, most=math.log(1000 / 16))
     boxes = clip_to(boxes, picture[:2] - offset)
 
@@ -59,15 +69,15 @@ def generate_proposals(
     is_small = g.ReduceMin(sides, axes=[1], keepdims=0) < max(min_size, 1.0)
     if nms_thresh > 0:
         # Ranks stand in for the scores, which may be negative or tie.
-        ranks = g.Where(is_small, -1.0, np.arange(score.size, 0, -1, dtype=np.float32))
-        most = post_nms_top_n if post_nms_top_n > 0 else score.size
+        ranks = g.Where(is_small, -1.0, (score.length() - g.positions(score)).cast("float32"))
+        most = post_nms_top_n if post_nms_top_n > 0 else score.shape[0] or END
         picked = suppress(boxes.unsqueeze(0), ranks.unsqueeze(0, 1), most, nms_thresh, 0, offset)
         kept = picked[:, 2]
     else:
         kept = g.nonzero(~is_small)
 
     # Nothing left gives one box of zeros.
-    kept = g.concat([kept, [score.size]], 0).slice(0, 0, compose.maximum(kept.length(), 1))
+    kept = g.concat([kept, score.length()], 0).slice(0, 0, compose.maximum(kept.length(), 1))
     rois = g.concat([boxes, np.zeros((1, 4))], 0).take(kept)
     return rois, g.concat([score, [0.0]], 0).take(kept).unsqueeze(1), _count(rois)
 

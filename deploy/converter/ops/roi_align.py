@@ -62,8 +62,9 @@ def _aligned(x: Tensor, cells: Tensor, pooled: Sequence[int], samples: int) -> T
     """Along an axis where a RoI is thin, read whole grid lines and interpolate between them."""
     g = x.graph
     reads = [count * max(samples, 1) for count in pooled]
-    along_y = _plans(cells[:, 1:2], cells[:, 3:4], x.dims[2], pooled[0], reads[0])
-    along_x = _plans(cells[:, 0:1], cells[:, 2:3], x.dims[3], pooled[1], reads[1])
+    height, width = (compose.side_of(x, axis).cast("float32") for axis in (2, 3))
+    along_y = _plans(cells[:, 1:2], cells[:, 3:4], height, pooled[0], reads[0])
+    along_x = _plans(cells[:, 0:1], cells[:, 2:3], width, pooled[1], reads[1])
     parts = []
     for (top, bottom, mix_y), (left, right, mix_x) in product(along_y, along_x):
         read = _native(x, g.concat([left, top, right, bottom], 1), reads, min(samples, 1))
@@ -77,13 +78,13 @@ def _aligned(x: Tensor, cells: Tensor, pooled: Sequence[int], samples: int) -> T
 
 
 def _plans(
-    start: Tensor, end: Tensor, side: int, bins: int, reads: int
+    start: Tensor, end: Tensor, side: Tensor, bins: int, reads: int
 ) -> list[tuple[Tensor, Tensor, Tensor]]:
     """For one axis: the spans to read, each with the [RoIs, bins, reads] mix of its reads."""
     g, is_thin = start.graph, end - start < 1
     at = start + (end - start) * ((np.arange(reads) + 0.5) / reads)
     is_inside = (~((at < -1) | (at > side))).cast("float32").unsqueeze(2)
-    at = g.Clip(at, min=0.0, max=side - 1.0)
+    at = compose.clipped(at, side - 1)
     first_line = g.Floor(g.ReduceMin(at, axes=[1]))
     average = np.repeat(np.eye(bins), reads // bins, axis=1) / (reads // bins)
 

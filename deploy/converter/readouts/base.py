@@ -88,7 +88,7 @@ def composite(g: Graph, tensor: Tensor, op: str) -> Composite | None:
 
 
 def is_probability(g: Graph, tensor: Tensor) -> bool:
-    while resize := composite(g, tensor, "resize"):
+    while resize := composite(g, tensor, "resize") or composite(g, tensor, "resize_nearest"):
         tensor = resize.inputs[0]
     while node := tensor.made_by(*SHAPE_ONLY, "Transpose", "Resize", "Slice", "Clip"):
         if composite(g, tensor, "hard_sigmoid"):

@@ -8,7 +8,7 @@ from deploy.converter.readouts.stages import cut_if_possible, whole_network
 
 def _read(g: Graph, context: Context, batch: int) -> Reading:
     g.composites = [part for part in g.composites if part.op != "nms"]  # ours would reorder rows
-    cut = whole_network if all(x.is_static for x in g.outputs) else cut_if_possible
+    cut = whole_network if all(x.is_sized for x in g.outputs) else cut_if_possible
     return cut(g, g.outputs), Readout(tensors=[x.name for x in g.outputs])
 
 

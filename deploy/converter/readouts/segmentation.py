@@ -70,10 +70,12 @@ def _has_classes_last(g: Graph, scores: Tensor) -> bool:
     """Whether [n, a, b, c] has its classes last: a and b then have the picture's proportions."""
     picture = next(x for x in g.inputs if x.rank == 4)
     height_in, width_in = channels_first(picture.shape)[2:]
-    if scores.rank != 4 or not (scores.is_static and height_in and width_in):
+    if scores.rank != 4:
         return False
-    _, a, b, c = scores.dims
-    ratio = np.log(width_in / height_in)
+    _, a, b, c = scores.shape
+    if not (a and b and c):  # the classes are not left open
+        return bool(c) and not (a and height_in is None)
+    ratio = np.log(width_in / height_in) if height_in and width_in else 0
     return bool(abs(np.log(b / a) - ratio) < abs(np.log(c / b) - ratio))
 
 

@@ -1,4 +1,4 @@
-"""Cut a graph into stages: static networks for the device, and the rest for the host."""
+"""Cut a graph into stages: networks for the device, and the rest for the host."""
 
 from collections import defaultdict
 from enum import IntEnum
@@ -11,6 +11,10 @@ _Unit = Node | Composite
 
 _RESTORABLE_OPS = (
     "resize",
+    "resize_nearest",
+    "range",
+    "pool",
+    "adaptive_pool",
     "hard_sigmoid",
     "hard_swish",
     "normalize_l2",
@@ -83,25 +87,30 @@ def cut_detector(g: Graph, targets: list[Tensor]) -> list[Stage]:
         return whole.get(tensor) or tensor.producer
 
     # What does not depend on an input, such as dequantised weights, belongs to no stage.
-    computed, static = set(g.inputs), set(g.inputs)
+    computed, sized = set(g.inputs), set(g.inputs)
     units: list[_Unit] = []
     for unit in ancestors(targets, source):
         if fed := [x for x in unit.inputs if x in computed]:
             units.append(unit)
             computed.update(unit.outputs)
-            static.update(x for x in unit.outputs if x.is_static and static.issuperset(fed))
+            sized.update(x for x in unit.outputs if x.is_sized and sized.issuperset(fed))
 
     def is_layer(unit: _Unit) -> bool:
-        return unit.op in _LAYERS and not computed.issuperset(unit.inputs)
+        # At one size, what is computed from sizes alone is a constant.
+        varies = {x in computed and not x.is_from_sizes for x in unit.inputs}
+        return unit.op in _LAYERS and len(varies) == 2
 
-    ends = [unit.outputs[0] for unit in units if is_layer(unit) and unit.outputs[0] in static]
+    ends = [unit.outputs[0] for unit in units if is_layer(unit) and unit.outputs[0] in sized]
     network = set(ancestors(ends, source))
 
     slot_of: dict[Tensor, _Slot] = {}
     members: dict[_Slot, list[_Unit]] = defaultdict(list)
     for unit in units:
         earlier = [slot_of.get(x, _NETWORK) for x in unit.inputs if x in computed]
-        slot = _NETWORK if unit in network else _slot_after(earlier, unit, is_layer(unit))
+        # The host gets a feature map's shape, and not the map to read it from.
+        is_shape = unit.op == "Shape" and earlier == [_NETWORK]
+        is_early = unit in network or is_shape
+        slot = _NETWORK if is_early else _slot_after(earlier, unit, is_layer(unit))
         members[slot].append(unit)
         slot_of |= dict.fromkeys(unit.outputs, slot)
 
@@ -130,6 +139,7 @@ def _slot_after(earlier: list[_Slot], unit: _Unit, is_layer: bool) -> _Slot:
 def _keeps_rows(unit: _Unit) -> bool:
     ends = unit.inputs[0], unit.outputs[0]
     is_by_row = all(x.rank > 1 and x.shape[0] is None and None not in x.shape[1:] for x in ends)
+    is_by_row = is_by_row and not ends[0].is_sized
     return is_by_row and (unit.op != "Reshape" or ends[0].row_size == ends[1].row_size)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deploy.converter.graph.builder import Graph, Tensor
+from deploy.converter.ops.resize import scaled_size
 
 _Operand = int | Tensor | None
 
@@ -99,7 +100,8 @@ class _Tracer:
         factors = call.get("scale_tensor") or call.get("scale") or []
         if settings != [False, 0, "NCHW"] or any(factor % 1 for factor in factors):
             return None
-        size = call.get("size_list") or call.get("out_size") or y.shape[2:]
+        scaled = scaled_size(call["x"], [f for f in factors * 2 if f > 0][:2])
+        size = call.get("size_list") or call.get("out_size") or scaled or y.shape[2:]
         return call["x"], [_TracedStep("resize", *size)]
 
     def _cut(self, y: Tensor) -> tuple[Tensor, list[_TracedStep]] | None:

@@ -64,7 +64,7 @@ def has_nms(g: Graph) -> bool:
 def has_paddle_outputs(g: Graph, context: Context, batch: int) -> bool:
     """Whether an ONNX file ends as Paddle's detectors do."""
     is_told_sizes = len(context.roles) > 1
-    return any(is_told_sizes or not x.is_static for x in _tables(g)) or (
+    return any(is_told_sizes or not x.is_sized for x in _tables(g)) or (
         _boxes_and_scores(g, batch) is not None
         and (is_told_sizes or not (context.recipe and context.recipe.is_own))
     )
@@ -72,7 +72,9 @@ def has_paddle_outputs(g: Graph, context: Context, batch: int) -> bool:
 
 def _tables(g: Graph) -> list[Tensor]:
     return [
-        x for x in g.outputs if x.is_float and (x.shape[1:] == (WIDTH,) or x.shape == (None, None))
+        x
+        for x in g.outputs
+        if x.is_float and (x.shape[1:] == (WIDTH,) or (x.shape == (None, None) and not x.is_sized))
     ]
 
 
@@ -146,7 +148,8 @@ def _masks(g: Graph, batch: int) -> tuple[list[Tensor], Pasting | None]:
     """The tensors that the host pastes masks from, and how."""
     part = next((x for x in g.composites if x.op == "paste"), None)
     if part is None:
-        if any(x.rank == 3 and None in x.shape[1:] for x in g.outputs) and _tables(g):
+        unsized = [x for x in g.outputs if not x.is_sized]
+        if any(x.rank == 3 and None in x.shape[1:] for x in unsized) and _tables(g):
             raise ModelError(
                 "its masks are not made by a threshold, which a predictor cannot read. "
                 "deploy.Network gives the raw outputs."
