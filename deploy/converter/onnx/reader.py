@@ -1,7 +1,6 @@
 """Load an ONNX file, and rebuild its graph at opset 10 or look at it as it is."""
 
 import ast
-import math
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ from onnx import helper, numpy_helper
 from deploy import limits
 from deploy.converter.graph.builder import Graph, Node, Tensor
 from deploy.converter.graph.shapes import OPSET, Shape, shape_of
-from deploy.converter.onnx import subgraphs
+from deploy.converter.onnx import subgraphs, windows
 from deploy.converter.onnx.adapters import IGNORED, UNCHANGED, adapter_for
 from deploy.converter.ops.attributes import refuse_unread
 from deploy.converter.ops.registry import MALFORMED, call, list_operators
@@ -180,19 +179,12 @@ def _convert(g: Graph, node: onnx.NodeProto, operands: list[Any], opset: int) ->
     attrs = {k: v for k, v in attrs.items() if k in known}
     if attrs.get("axis", 0) < 0:
         attrs["axis"] += operands[0].rank
-    results = g.apply(node.op_type, operands, attrs, len([name for name in node.output if name]))
-    if attrs.get("ceil_mode") and attrs.get("auto_pad", "NOTSET") == "NOTSET":
-        return [_without_empty_windows(operands[0], y, attrs) for y in results]
-    return results
-
-
-def _without_empty_windows(x: Tensor, pooled: Tensor, attrs: dict[str, Any]) -> Tensor:
-    """ONNX Runtime drops a last window that starts past the picture, and OpenVINO does not."""
-    count = x.rank - 2
-    for i, stride in enumerate(attrs.get("strides", [1] * count)):
-        windows = math.ceil((x.side(2 + i) + attrs.get("pads", [0] * count)[i]) / stride)
-        pooled = pooled.slice(2 + i, 0, windows)
-    return pooled
+    count = len([name for name in node.output if name])
+    if node.op_type in ("Conv", "ConvTranspose"):
+        return windows.convolve(node.op_type, operands, attrs)
+    if node.op_type in ("AveragePool", "MaxPool") and len(operands) == 1:
+        return windows.pool(node.op_type, operands[0], attrs, count)
+    return g.apply(node.op_type, operands, attrs, count)
 
 
 def _fix_shapes(model: onnx.ModelProto, shapes: dict[str, Shape]) -> onnx.GraphProto:
@@ -213,7 +205,7 @@ def _fix_shapes(model: onnx.ModelProto, shapes: dict[str, Shape]) -> onnx.GraphP
 
 
 def view(model: onnx.ModelProto, shapes: dict[str, Shape]) -> Graph:
-    """Fix the model's input shapes in place, and give its structure for the card to describe."""
+    """Set the model's input shapes in place, and give its structure for the card to describe."""
     try:
         return _structure(model, _fix_shapes(model, shapes), shapes)
     except (*_INVALID, *MALFORMED) as error:

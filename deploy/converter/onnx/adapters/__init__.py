@@ -1,6 +1,6 @@
 """ONNX operators of any opset in opset 10, by family. Importing this fills the registry."""
 
-from deploy.converter.onnx.adapters import arithmetic, layers, tensors  # noqa: F401
+from deploy.converter.onnx.adapters import arithmetic, layers, resize, tensors  # noqa: F401
 from deploy.converter.onnx.adapters.registry import (
     IGNORED,
     UNCHANGED,

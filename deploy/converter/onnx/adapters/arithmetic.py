@@ -9,6 +9,7 @@ from onnx import helper
 
 from deploy.converter.graph import compose
 from deploy.converter.graph.builder import END, Graph, Tensor
+from deploy.converter.graph.sides import OpenSide
 from deploy.converter.onnx.adapters.registry import adapts
 from deploy.converter.ops import LOWERINGS, activation, arithmetic, constants, matrices
 from deploy.converter.ops.reduction import reduce
@@ -25,7 +26,6 @@ for _op, _name in {
     "Identity": "assign",
     "Tile": "tile",
     "Flatten": "flatten_to_matrix",
-    "Where": "where",
     "Round": "round",
     "CumSum": "cumsum",
     "GatherElements": "take_along_axis",
@@ -96,7 +96,22 @@ _adapt_flattening("LogSoftmax")
 
 @adapts("Equal")
 def equal(g: Graph, a: Tensor, b: Tensor) -> Tensor:
+    if a.symbolic is not None and b.value is not None and (b.value < 0).all():
+        # PyTorch asks which entries of a shape are −1, and no open side is.
+        entries = [0 if getattr(x, "read_from", None) else x for x in a.symbolic.ravel()]
+        if not any(isinstance(x, OpenSide) for x in entries):
+            a = g.tensor(np.reshape(entries, a.dims), a.dtype)
     return compose.equal(a, b) if a.is_float else LOWERINGS["equal"](g, a, b)
+
+
+@adapts("Where")
+def where(g: Graph, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    is_shape = a.symbolic is not None or b.symbolic is not None
+    if is_shape and condition.value is not None and a.shape == b.shape == condition.shape:
+        # Gathering keeps the entries that are known.
+        places = np.arange(a.size).reshape(a.dims) + a.size * ~condition.value
+        return g.concat([a.reshape(-1), b.reshape(-1)], 0).take(places)
+    return compose.where(condition, a, b)
 
 
 @adapts("Cast")

@@ -14,7 +14,7 @@ UNCHANGED = frozenset({
     "IsInf", "IsNaN", "LRN", "LeakyRelu", "Less", "Log", "MatMul", "MaxPool", "Neg",
     "Not", "Or", "Reciprocal", "Relu", "Scatter", "Selu", "Sigmoid", "Sign", "Sin",
     "Sinh", "Softplus", "Softsign", "SpaceToDepth", "Sqrt", "Tan", "Tanh", "ThresholdedRelu",
-    "Transpose", "Xor",
+    "Xor",
 })  # fmt: skip
 
 # What other opsets added, at the value that means what opset 10 does anyway.

@@ -1,8 +1,8 @@
 """Operators that make, rearrange or index a tensor."""
 
-import math
 from typing import Any
 
+import numpy as np
 from onnx import numpy_helper
 
 from deploy.converter.graph import compose
@@ -44,7 +44,7 @@ def shape(g: Graph, x: Tensor, *, start: int = 0, end: int | None = None) -> Ten
 
 @adapts("Size")
 def size(g: Graph, x: Tensor) -> Tensor:
-    return g.tensor(x.size, "int64")
+    return g.tensor(compose.product(compose.sides_of(x))).cast("int64").reshape()
 
 
 @adapts("Reshape")
@@ -76,13 +76,23 @@ def concat(g: Graph, *xs: Tensor, axis: int = 1) -> Tensor:
 
 @adapts("Split")
 def split(
-    g: Graph, x: Tensor, split: list[int] | None = None, *, axis: int = 0, num_outputs: int
+    g: Graph, x: Tensor, split: Sizes | None = None, *, axis: int = 0, num_outputs: int
 ) -> list[Tensor]:
     if not split:
-        length = x.shape[axis] or 0
-        part = math.ceil(length / num_outputs)
-        split = [part] * (num_outputs - 1) + [length - part * (num_outputs - 1)]
-    return x.split(split, axis)
+        length = x.length(axis)
+        part = (length + (num_outputs - 1)) / num_outputs
+        split = part.entries() * (num_outputs - 1) + (length - part * (num_outputs - 1)).entries()
+    known = [size for size in split if isinstance(size, int)]
+    return x.split(known, axis) if known == split else shapes.split(g, x, split, axis)
+
+
+@adapts("Transpose")
+def transpose(g: Graph, x: Tensor, *, perm: list[int] | None = None) -> Tensor:
+    if x.symbolic is None:
+        return g.apply("Transpose", [x], {} if perm is None else {"perm": perm})[0]
+    # PyTorch reorders the counts of a Pad so. Gathering them keeps those that are known.
+    order = np.arange(x.size).reshape(x.dims).transpose(perm)
+    return x.reshape(-1).take(order)
 
 
 @adapts("Slice")
@@ -101,6 +111,8 @@ def slice_(
 
 @adapts("Gather")
 def gather(g: Graph, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    if indices.value is not None and (indices.value >= 0).all():
+        return x.take(indices, axis)
     return x.take(compose.wrapped(indices, x.length(axis).reshape().cast(indices.dtype)), axis)
 
 
@@ -120,13 +132,14 @@ def depth_to_space(g: Graph, x: Tensor, *, blocksize: int, mode: str = "DCR") ->
 def pad(
     g: Graph,
     x: Tensor,
-    pads: list[int],
+    pads: Sizes,
     value: float = 0.0,
     axes: list[int] | None = None,
     *,
     mode: str = "constant",
 ) -> Tensor:
-    pairs, padded = [(0, 0)] * x.rank, axes or range(x.rank)
+    pairs: list[tuple[int | Tensor, int | Tensor]] = [(0, 0)] * x.rank
+    padded = axes or range(x.rank)
     for i, axis in enumerate(padded):
         pairs[axis] = pads[i], pads[i + len(padded)]
     return pad_axes(g, x, pairs, mode, value)

@@ -1,6 +1,8 @@
 """Detectors that were made elsewhere. Their files stay as they are, and the host decodes them."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from deploy.card import Card, Nms, Suppression, YoloHead
 from deploy.card.readouts import DetectionReadout
 from deploy.converter.graph import serialise
-from deploy.converter.graph.builder import Graph
+from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.graph.shapes import describe
 from deploy.converter.inputs import channels_first, preprocess_of
 from deploy.converter.readouts.base import Context, Reading
@@ -17,6 +19,7 @@ from deploy.converter.readouts.detection.paddle import COUNTS, ROWS, frame_of
 from deploy.converter.readouts.stages import cut_if_possible, whole_network
 from deploy.demo import SCENE
 from deploy.errors import ConfigError, ModelError
+from deploy.geometry.scaling import usual_size
 from deploy.support.wording import counted
 
 log = logging.getLogger(__name__)
@@ -25,19 +28,39 @@ _NMS_THRESHOLD = 0.45  # Darknet's, YOLOv5's and SSD's
 _SCORE_THRESHOLD = 0.005
 
 
-def _outputs_on_samples(g: Graph, context: Context) -> list[dict[str, np.ndarray]]:
+def _sample_input(g: Graph, context: Context) -> Tensor:
+    """The picture's input, at its usual size if that is open."""
+    picture = context.picture_in(g)
+    if picture.is_static:
+        return picture
+    assert context.recipe
+    steps = preprocess_of(context.recipe, picture)
+    first, shape = 2 if steps.layout == "NCHW" else 1, picture.shape
+    return replace(picture, shape=(*shape[:first], *usual_size(steps), *shape[first + 2 :]))
+
+
+def _outputs_on_samples(g: Graph, context: Context, picture: Tensor) -> layouts.Runs:
     """A network that drops its faint boxes may give none on one picture, so there are several."""
     from deploy.backend.runtime.inputs import graph_inputs
     from deploy.backend.runtime.reference import run_onnx
     from deploy.media.pictures.decoding import decode
 
-    picture = context.picture_in(g)
+    if any(x.name not in context.roles for x in g.inputs):
+        raise ModelError("it cannot be tried on a picture")
     assert context.recipe
     steps = preprocess_of(context.recipe, picture)
     card = Card(batch=picture.dims[0], inputs=context.roles, preprocess=steps, restorable=[])
     noise = [np.random.default_rng(0).integers(0, 256, (n, n, 3), np.uint8) for n in (8, 48)]
     inputs = [graph_inputs(sample, card)[0] for sample in (decode(SCENE), *noise)]
     return run_onnx((context.proto or serialise.to_proto(g)).SerializeToString(), inputs)
+
+
+def _as_on_samples(x: Tensor, is_viewed: bool, run: Callable[[], layouts.Runs]) -> Tensor:
+    """An output with the shape that it has there, if the size is open or ONNX could not tell."""
+    if x.is_static or not (x.is_sized or (is_viewed and x.rank > 2)):
+        return x
+    sides = zip(*(each[x.name].shape for each in run()), strict=True)
+    return replace(x, shape=tuple(seen[0] if len({*seen}) == 1 else None for seen in sides))
 
 
 def read(g: Graph, context: Context, batch: int) -> Reading:
@@ -50,24 +73,21 @@ def read(g: Graph, context: Context, batch: int) -> Reading:
         nms_top_k=1000,
         keep_top_k=300,
     )
+    picture = _sample_input(g, context)
+    run = cache(partial(_outputs_on_samples, g, context, picture))
+    outputs = {_as_on_samples(x, context.proto is not None, run): x for x in g.outputs}
     if recipe.outputs == "yolov3":
-        return _heads(g, context, suppression)
-    if any(x.name not in context.roles for x in g.inputs):
-        raise ModelError("it cannot be tried on a picture")
+        return _heads(g, context, picture, outputs, suppression)
     labels = layouts.ClassNames(
         context.labels or recipe.labels, recipe.is_preset and not context.labels
     )
-    run = cache(partial(_outputs_on_samples, g, context))
-    for x in g.outputs if context.proto else ():
-        if x.rank > 2 and not x.is_static:  # ONNX could not work its shape out
-            sides = zip(*(each[x.name].shape for each in run()), strict=True)
-            x.shape = tuple(seen[0] if len({*seen}) == 1 else None for seen in sides)
-    guess = layouts.choose(g.outputs, context.picture_in(g), labels, recipe.outputs, run)
+    guess = layouts.choose([*outputs], picture, labels, recipe.outputs, run)
     log.warning("Reading its outputs as %s. If that is wrong, set `outputs` in the config.", guess)
 
     # A graph that is told the picture's size gives the picture's own pixels.
-    pixels = frame_of(guess.tensors, context.roles, False)
-    names, stages = [x.name for x in guess.tensors], cut_if_possible(g, guess.tensors)
+    targets = [outputs[x] for x in guess.tensors]
+    pixels = frame_of(targets, context.roles, False)
+    names, stages = [x.name for x in targets], cut_if_possible(g, targets)
     if guess.layout:
         suppression = suppression.model_copy(update={"background_label": guess.first_class - 1})
         stages.append(
@@ -85,18 +105,27 @@ def read(g: Graph, context: Context, batch: int) -> Reading:
     )
 
 
-def _heads(g: Graph, context: Context, suppression: Suppression) -> Reading:
-    """The largest anchors belong to the coarsest grid, in whatever order each is given."""
+def _heads(
+    g: Graph,
+    context: Context,
+    picture: Tensor,
+    outputs: dict[Tensor, Tensor],
+    suppression: Suppression,
+) -> Reading:
+    """The largest anchors belong to the coarsest grid, in whatever order each is given.
+
+    `outputs` has the graph's own, by what each is for this picture.
+    """
     assert context.recipe
     anchors = sorted(context.recipe.anchors, key=lambda sides: sum(sides) / len(sides))
-    maps = [x for x in g.outputs if x.rank == 4 and x.is_static]
-    shapes = ", ".join(describe(x.shape) for x in g.outputs)
+    maps = [x for x in outputs if x.rank == 4 and x.is_static]
+    shapes = ", ".join(describe(x.shape) for x in outputs)
     if len(anchors) != len(maps) or not maps:
         raise ConfigError(
             f"`anchors` needs one list for each head of [1, channels, height, width]. It has "
             f"{len(anchors)}, and the outputs are {shapes}."
         )
-    _, _, height, width = channels_first(context.picture_in(g).shape)
+    _, _, height, width = channels_first(picture.shape)
     heads = []
     for x, sides in zip(sorted(maps, key=lambda x: -x.dims[2]), anchors, strict=True):
         (values, rest), stride = divmod(x.dims[1], len(sides) // 2), (width or 0) // x.dims[3]
@@ -132,4 +161,4 @@ def _heads(g: Graph, context: Context, suppression: Suppression) -> Reading:
     readout = DetectionReadout(
         tensors=[ROWS, COUNTS], classes=heads[0].class_num, spans_canvas=True
     )
-    return [*whole_network(g, maps), nms], readout
+    return [*whole_network(g, [outputs[x] for x in maps]), nms], readout
