@@ -48,6 +48,10 @@ class Fitting(CardSection):
     # In grey levels, in the network's channel order.
     pad_value: list[float] = [0.0, 0.0, 0.0]
 
+    @property
+    def can_pad(self) -> bool:
+        return self.fit == "pad" and bool(self.size or self.least_size or self.stride)
+
 
 class Preprocess(Fitting):
     """How a picture becomes the network's input: (pixel − mean) / std, once it is fitted."""

@@ -141,10 +141,10 @@ class Sizing:
         else:
             first, second = declared.outputs[0], larger.outputs[0]
             if _rows(declared) != _rows(larger):
-                operator = self._first_where(first, second, lambda a, b: a[:1] != b[:1])
+                operator = self._culprit(declared, larger, lambda a, b: a[:1] == b[:1])
                 cause = f"{operator} takes a larger picture for several"
             elif self._is_map(first) and not _follows(first.shape, second.shape, sides):
-                operator = self._first_where(first, second, lambda a, b: not _follows(a, b, sides))
+                operator = self._culprit(declared, larger, lambda a, b: _follows(a, b, sides))
                 cause = f"{operator} gives a map of one size for every picture"
             else:
                 return
@@ -157,14 +157,14 @@ class Sizing:
         is_likely = task == "segmentation" or (task is None and output.rank == 4)
         return is_likely and output.is_static and long_sides >= 2
 
-    def _first_where(self, a: Tensor, b: Tensor, is_wrong: Callable[[Shape, Shape], bool]) -> str:
-        """The operator from which on one tensor of the two builds has the wrong shapes."""
-        name = "an operator"
-        while a.producer and b.producer and is_wrong(a.shape, b.shape):
-            if a.name in self.operators:
-                name = f"{self.operators[a.name]} (giving {a.name})"
-            pairs = list(zip(a.producer.inputs, b.producer.inputs, strict=False))
-            a, b = next((pair for pair in pairs if pair[0].value is None), pairs[0])
+    def _culprit(self, declared: Graph, larger: Graph, fits: Callable[[Shape, Shape], bool]) -> str:
+        """The operator from which on a tensor's shapes in the two builds do not fit each other."""
+        shapes = {x.name: x.shape for node in declared.nodes() for x in node.outputs if x.name}
+        name, x = "an operator", larger.outputs[0]
+        while x.producer and not (x.name in shapes and fits(shapes[x.name], x.shape)):
+            if x.name in self.operators:
+                name = f"{self.operators[x.name]} (giving {x.name})"
+            x = next((y for y in x.producer.inputs if y.value is None), x.producer.inputs[0])
         return name
 
 

@@ -33,17 +33,16 @@ def fitted(picture: Size, fitting: Fitting) -> Size:
     """The size after scaling, and padding or cropping."""
     if fitting.size:
         return fitting.size
-    if fitting.height:
-        return fitting.height, _line_width(picture, fitting.height, fitting)
+    if fitting.height and fitting.least_size:
+        return fitting.height, _line_width(picture, fitting.height, fitting.least_size[1], fitting)
     (rows, columns), least = scaled(picture, fitting)[0], fitting.least_size or (1, 1)
     spare = bool(fitting.always_padded)
     padded = max(rows + spare, least[0]), max(columns + spare, least[1])
     return rounded_up(padded, fitting.stride or 1)
 
 
-def _line_width(picture: Size, height: int, fitting: Fitting) -> int:
+def _line_width(picture: Size, height: int, least: int, fitting: Fitting) -> int:
     """PaddleOCR rounds this down and the text's own width up, so a long line fills it."""
-    least = fitting.least_size[1] if fitting.least_size else 1
     width = max(1, int(height * max(least / height, picture[1] / picture[0])))
     return min(width, fitting.longest or width)
 
@@ -55,7 +54,11 @@ def scaled(picture: Size, fitting: Fitting) -> tuple[Size, float | None]:
         return fitting.crop_from or canvas, None
     if fitting.height:
         columns = math.ceil(fitting.height * (picture[1] / picture[0]))
-        return (fitting.height, min(columns, fitted(picture, fitting)[1])), None
+        if (multiple := fitting.multiple) > 1:
+            columns = math.ceil(picture[1] * fitting.height / picture[0] / multiple) * multiple
+        if canvas or fitting.least_size:
+            columns = min(columns, fitted(picture, fitting)[1])
+        return (fitting.height, columns), None
     if canvas and fitting.fit == "warp":
         spanning = canvas[1] / (picture[1] if fitting.warp_spans == "width" else max(picture))
         return _sides(picture, spanning, fitting), spanning

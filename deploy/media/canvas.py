@@ -37,15 +37,11 @@ _MOST_FLOATS = 2**23  # of a picture that is converted whole
 
 def pixel_type(steps: Preprocess) -> type[np.generic]:
     """uint8, unless the toolkit resizes floats or pads with a value between two grey levels."""
-    pads_exactly = not _can_pad(steps) or all(
+    pads_exactly = not steps.can_pad or all(
         v == round(v) and 0 <= v <= 255 for v in steps.pad_value
     )
-    were_floats = any(f.resize_floats or _can_pad(f) for f in steps.earlier)
+    were_floats = any(f.resize_floats or f.can_pad for f in steps.earlier)
     return np.uint8 if pads_exactly and not (steps.resize_floats or were_floats) else np.float32
-
-
-def _can_pad(fitting: Fitting) -> bool:
-    return fitting.fit == "pad" and bool(fitting.size or fitting.least_size or fitting.stride)
 
 
 def canvas_size(picture: Decoded, steps: Preprocess) -> Size:
@@ -105,7 +101,7 @@ def _fill(picture: np.ndarray, canvas: np.ndarray, fitting: Fitting, is_swapped:
         resized = _resized(picture, placement, fitting, canvas if is_direct else None)
 
     rows, columns = _size(resized)
-    if fitting.fit == "pad":
+    if fitting.fit == "pad" and (rows, columns) != _size(canvas):
         value = fitting.pad_value if canvas.ndim == 3 else fitting.pad_value[0]
         top, left = (-int(each) for each in placement.offset)
         canvas[:top] = canvas[top:, :left] = value

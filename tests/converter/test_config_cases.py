@@ -68,15 +68,15 @@ def mean_colour(x):
     ("name", "picture", "resized", "canvas", "words"),
     [
         ("seg_padding_only.yaml", (240, 320), (240, 320), (512, 512), "A larger --size"),
-        ("seg_keep_ratio_divisor.yaml", (480, 640), (512, 704), (512, 704), "--size 512x704"),
-        ("paddlex3_seg_resize.yml", (480, 640), (384, 512), (384, 512), "--size 384x512"),
+        ("seg_keep_ratio_divisor.yaml", (480, 640), (512, 704), (512, 704), ""),
+        ("paddlex3_seg_resize.yml", (480, 640), (384, 512), (384, 512), ""),
     ],
 )
 def test_a_segmenters_picture_has_its_toolkits_size(
     name, picture, resized, canvas, words, export, caplog
 ):
     path, pixels = export(strongest_colour, name), flat(0, 255, 0, picture)
-    assert "This file has one canvas" in caplog.text and words in caplog.text
+    assert words in caplog.text and bool(caplog.text) == bool(words)
     inputs, placement = graph_inputs(pixels, card_of(path))
     assert (placement.resized, placement.canvas) == (resized, canvas)
     assert np.count_nonzero(inputs["x"][0, 1] > 0.9) == np.prod(resized)

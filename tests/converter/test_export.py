@@ -152,11 +152,7 @@ def test_a_batch_that_the_network_has_built_in_is_refused(tmp_path):
 
 def test_without_a_config(tmp_path):
     save_network(UNet, {"image": [None, 3, None, None]}, tmp_path, "json")
-    with pytest.raises(deploy.ConfigError, match="--size"):
-        deploy.export(tmp_path, tmp_path / "model.onnx")
-    assert (
-        "--config" in card_of(deploy.export(tmp_path, tmp_path / "model.onnx", 32)).cannot_predict
-    )
+    assert "--config" in card_of(deploy.export(tmp_path, tmp_path / "model.onnx")).cannot_predict
 
 
 def test_a_refusal_names_missing_operators_and_steps_together(tmp_path):

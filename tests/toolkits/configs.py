@@ -103,7 +103,7 @@ def paddleclas(rng):
 def paddleocr(rng):
     resize = rng.choice([
         None,
-        {"image_shape": sides(rng)},
+        {"image_shape": sides(rng), **maybe(rng, keep_ratio=True)},
         {"resize_long": side(rng)},
         {"limit_side_len": side(rng), **maybe(rng, limit_type=rng.choice(["max", "resize_long"]))},
     ])  # fmt: skip
@@ -152,7 +152,9 @@ def paddlex_1(rng):
     by_long = {"ResizeByLong": {"long_size": side(rng)}}
     padding = {"Padding": {"target_size": [150 + side(rng), 150 + side(rng)]}}
     stride = {"Padding": {"coarsest_stride": rng.choice([1, 32])}}
-    segmenting = [rng.choice([oblong, by_long, _by_short(rng)]), *some(rng, padding)]
+    at_least = {"Padding": {"target_size": sides(rng)}}  # a segmenter's leaves a larger picture
+    resizes = rng.sample([oblong, by_long, _by_short(rng)], rng.choice([0, 1, 1]))
+    segmenting = [*resizes, *some(rng, rng.choice([padding, at_least]))]
     model = rng.choice([
         ("MobileNetV2", "classifier", _cropped(rng)),
         ("YOLOv3", "detector", [rng.choice([resize, oblong])]),
@@ -172,10 +174,11 @@ def paddlex_2(rng):
     padding = maybe(
         rng, target_size=[150 + side(rng), 150 + side(rng)], im_padding_value=channels(rng, 0, 200)
     )
+    stride = {"Padding": {"size_divisor": rng.choice([8, 12]), "im_padding_value": [0.5] * 3}}
     model = rng.choice([
         ("ResNet18", "classifier", _cropped(rng)),
-        (rng.choice(["PPYOLO", "PicoDet", "FasterRCNN"]), "detector", [resize]),
-        ("UNet", "segmenter", [resize, *some(rng, {"Padding": padding})]),
+        (rng.choice(["PPYOLO", "PicoDet", "FasterRCNN"]), "detector", [resize, *some(rng, stride)]),
+        ("UNet", "segmenter", [*some(rng, stride), resize, *some(rng, {"Padding": padding})]),
     ])  # fmt: skip
     return _paddlex(rng, "2.1.0", *model)
 
@@ -214,7 +217,8 @@ def paddlex_3_neighbours(rng):
         ("ResNet50_ML", {"PreProcess": several}
          | {"PostProcess": {"MultiLabelThreshOutput": {"threshold": 0.5}}}),
         ("MobileFaceNet", {"PreProcess": features, "PostProcess": {"NormalizeFeatures": None}}),
-        ("Mask-RT-DETR-S", paddledet(rng) | {"label_list": ["a"], "draw_threshold": 0.5}),
+        ("Mask-RT-DETR-S", paddledet(rng) | {"label_list": ["a"], "mask": True}
+         | {"draw_threshold": 0.5}),
         ("PP-TinyPose_128x96", {"Preprocess": joints}),
         ("PP-OCRv5_mobile_rec", lines),
     ])  # fmt: skip

@@ -4,8 +4,9 @@ import numpy as np
 import yaml
 
 from deploy.backend.runtime.inputs import graph_inputs
-from deploy.card import Card
+from deploy.card import Card, Readout
 from deploy.converter.configs import canvas, read_config
+from deploy.geometry.scaling import input_size
 from deploy.media.pictures.decoding import decode
 
 GREY_LEVELS = 0.01  # floats resized before or after normalising differ by rounding
@@ -16,15 +17,15 @@ def recipe_of(config, folder):
     return read_config(folder / "config.yml")
 
 
-def difference(recipe, path, theirs):
-    """In words, or None. Where the toolkit's input varies, ours has the size that export names."""
-    picture, size = decode(path), theirs["pixels"].shape[1:]
-    steps = canvas.preprocess(recipe, size)
-    if not recipe.size and (named := canvas.toolkit_size(recipe, picture.shape[:2])) != size:
-        return f"export names the size {named}, not {size}"
-    if size != canvas.default_size(recipe) and not canvas.notice(recipe, steps):
-        return "the canvas is not the toolkit's, and export does not say so"
-    ours, _ = graph_inputs(picture, Card(inputs={x: x for x in theirs}, preprocess=steps))
+def difference(recipe, path, theirs, size=None):
+    """In words, or None. `size` is what --size would name."""
+    picture, steps = decode(path), canvas.preprocess(recipe, size)
+    if (own := input_size(picture.shape[:2], steps)) != theirs["pixels"].shape[1:]:
+        return f"the input is {own}, not {theirs['pixels'].shape[1:]}"
+    # Export finds this in CenterNet's graph.
+    readout = Readout(tensors=[], expects_centred=recipe.is_always_padded)
+    card = Card(inputs={x: x for x in theirs}, preprocess=steps)
+    ours, _ = graph_inputs(picture, card.model_copy(update={"readout": readout}))
     error = np.abs((ours.pop("pixels")[0] - theirs["pixels"]).transpose(1, 2, 0) * steps.std).max()
     if not error <= GREY_LEVELS:
         return f"pixels differ by {error:.3f} grey levels"

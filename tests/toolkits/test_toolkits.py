@@ -39,7 +39,10 @@ def test_the_network_gets_what_its_toolkit_gives_it(name, tmp_path):
             except (ValueError, AssertionError, cv2.error):  # such as a picture past its padding
                 continue
             compared += 1
-            if problem := difference(recipe, path, expected):
+            # A file that is fixed at the toolkit's size for a picture must give the same.
+            named = expected["pixels"].shape[1:] if compared % 4 == 0 else None
+            problem = difference(recipe, path, expected)
+            if problem := problem or (named and difference(recipe, path, expected, named)):
                 failures.append(f"{problem}, for {path.rpartition('/')[2]} and {config}")
     assert not failures, "\n".join([f"{len(failures)} of {compared}", *failures[:12]])
     assert compared >= 0.85 * 3 * CONFIGS

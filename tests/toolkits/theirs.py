@@ -1,6 +1,11 @@
 """What each toolkit gives its network for a config and a picture file, by the inputs' roles."""
 
+import os
+import sys
+from contextlib import nullcontext
 from importlib import import_module
+from types import SimpleNamespace
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -39,14 +44,17 @@ def _warp_as_opencv_4(picture, matrix, size, flags):
     return cv2.remap(picture, *cv2.convertMaps(*np.float32(grid), cv2.CV_16SC2), flags)
 
 
+def warping_as_opencv_4():
+    is_4 = cv2.__version__.startswith("4.")
+    return nullcontext() if is_4 else mock.patch.object(cv2, "warpAffine", _warp_as_opencv_4)
+
+
 def paddledet_warps(config, path):
     real = "ppdet.data.transform.operators", "ppdet.data.transform.keypoint_operators"
     with (
         toolkit("paddledet==2.6.0", *real, "ppdet.modeling.keypoint_utils") as operators,
-        pytest.MonkeyPatch.context() as patch,
+        warping_as_opencv_4(),
     ):
-        if not cv2.__version__.startswith("4."):
-            patch.setattr(cv2, "warpAffine", _warp_as_opencv_4)
         steps, image = vars(import_module(real[1])) | vars(operators), _rgb(path)
         sample = {"image": image, "im_shape": np.float32(image.shape[:2])}
         for step in config["Preprocess"]:
@@ -79,13 +87,36 @@ def paddleocr(config, path):
     return {"pixels": data["image"]}
 
 
+class _Reached(Exception):
+    """The predictor has called its network."""
+
+
+def _network(x):
+    raise _Reached(x)
+
+
 def paddleocr_lines(config, path):
-    decoding, resizing = config["PreProcess"]["transform_ops"]
-    package = "paddleocr.ppocr.data.imaug"
-    with toolkit("paddleocr==2.10.0", f"{package}.rec_img_aug", f"{package}.operators") as lines:
-        decode = import_module(f"{package}.operators").DecodeImage(**decoding["DecodeImage"])
-        data = decode({"image": np.fromfile(path, np.uint8).tobytes()})
-        return {"pixels": lines.RecResizeImg(**resizing["RecResizeImg"])(data)["image"]}
+    """By its inference script, which is told on its command line what the config says."""
+    steps = {kind: x for step in config["PreProcess"]["transform_ops"] for kind, x in step.items()}
+    real = "paddleocr.tools.infer.predict_rec", "paddleocr.ppocr.data.imaug.operators"
+    with (
+        mock.patch.object(sys, "path", list(sys.path)),  # importing the script adds to both
+        mock.patch.dict(os.environ),
+        toolkit("paddleocr==2.10.0", *real) as script,
+    ):
+        decode = import_module(real[1]).DecodeImage(**steps["DecodeImage"])
+        line = decode({"image": np.fromfile(path, np.uint8).tobytes()})["image"]
+        reader = object.__new__(script.TextRecognizer)
+    vars(reader).update(
+        rec_image_shape=steps["RecResizeImg"]["image_shape"],
+        rec_algorithm="CRNN" if steps["RecResizeImg"].get("padding", True) else "SVTR",
+        rec_batch_num=1, benchmark=False, use_onnx=True, output_tensors=None,
+        input_tensor=SimpleNamespace(name="pixels", shape="nchw"),
+        predictor=SimpleNamespace(run=lambda _, inputs: _network(inputs["pixels"])),
+    )  # fmt: skip
+    with pytest.raises(_Reached) as call:
+        reader([line])
+    return {"pixels": call.value.args[0][0]}
 
 
 def paddlex_1(config, path):
@@ -114,14 +145,6 @@ def paddlex_2(config, path):
     return {"pixels": sample["image"].transpose(2, 0, 1), **(told if is_detector else {})}
 
 
-class _Reached(Exception):
-    """The predictor has called its network."""
-
-
-def _network(x):
-    raise _Reached(x)
-
-
 # By a model's name: the package of its predictor, the class, and the package of its base.
 _PADDLEX_3 = {
     "RT-DETR-L PicoDet-S": ("object_detection", "DetRunner"),
@@ -148,18 +171,19 @@ class _Batch(list):
         return self
 
 
-def run_paddlex_3(config, picture, network):
+def run_paddlex_3(config, picture, network, like=None):
+    """`like` names a listed model of the same module, for one that is not listed."""
     model = config["Global"]["model_name"]
-    task, name, *bases = next(x for names, x in _PADDLEX_3.items() if model in names.split())
+    task, name, *bases = next(
+        x for names, x in _PADDLEX_3.items() if (like or model) in names.split()
+    )
     models = "paddlex.inference.models"
     real = [
         *(f"{models}.{each}.predictor" for each in (*bases, task)), f"{models}.*.processors",
         f"{models}.common", f"{models}.common.vision*", "paddlex.inference.common.reader",
         "paddlex.inference.common.reader.image_reader", "paddlex.utils.func_register",
     ]  # fmt: skip
-    with toolkit("paddlex==3.7.2", *real), pytest.MonkeyPatch.context() as patch:
-        if not cv2.__version__.startswith("4."):
-            patch.setattr(cv2, "warpAffine", _warp_as_opencv_4)
+    with toolkit("paddlex==3.7.2", *real), warping_as_opencv_4():
         for base in bases:  # what their packages pass on
             package = import_module(f"{models}.{base}")
             vars(package).update(vars(import_module(f"{models}.{base}.predictor")))
@@ -171,9 +195,9 @@ def run_paddlex_3(config, picture, network):
         return predictor.process(_Batch([picture]))
 
 
-def paddlex_3(config, path):
+def paddlex_3(config, path, like=None):
     with pytest.raises(_Reached) as call:
-        run_paddlex_3(config, cv2.imread(path), _network)
+        run_paddlex_3(config, cv2.imread(path), _network, like)
     inputs = [batch[0] for batch in call.value.args[0]]
     roles = {1: ["pixels"], 2: ["pixels", "scale"], 3: ["resized_size", "pixels", "scale"]}
     return dict(zip(roles[len(inputs)], inputs, strict=True))

@@ -16,7 +16,7 @@ WHEELS = Path(__file__).with_name("wheels.txt").read_text().split()
 # What the transforms' files import and their pixels never pass through.
 UNUSED = (
     "six", "imghdr", "imgaug", "pyclipper", "scipy", "shapely", "pycocotools", "paddle", "bidi",
-    "skimage",
+    "skimage", "ppocr", "tools",
 )  # fmt: skip
 _imported = defaultdict(dict)
 

@@ -10,7 +10,7 @@ NO_LIMITS = dict.fromkeys(["short_side", "long_side", "within"])
 
 
 def _has_limit(recipe: Recipe) -> bool:
-    return any(f.short_side or f.long_side or f.within for f in recipe.fittings)
+    return any(f.short_side or f.long_side or f.within or f.height for f in recipe.fittings)
 
 
 def default_size(recipe: Recipe) -> Size | None:
@@ -40,7 +40,7 @@ def preprocess(
     size = size or (None if recipe.follows_picture else recipe.stated_size)
     *earlier, last = recipe.fittings or [Fitting(resize_floats=recipe.reads_floats and bool(size))]
     # Where the toolkit does not pad, 0 after normalising is what a convolution sees past an edge.
-    pads = last.fit == "pad" and (last.size or last.least_size or recipe.stride)
+    pads = last.can_pad or recipe.stride
     fitting = dict(last) | {"pad_value": (last.pad_value if pads else recipe.mean)[:channels]}
     if size:
         last = last.model_copy(update={"size": last.size or last.least_size})
@@ -86,7 +86,7 @@ def notice(recipe: Recipe | None, steps: Preprocess | None, remedy: str) -> str 
     if recipe is None or steps is None or steps.size is None or recipe.is_own:
         return None
     fixed = "This file is fixed at {}×{} (height × width)".format(*steps.size)
-    if recipe.line_height:
+    if recipe.line_height and recipe.stated_size:
         return (
             f"{fixed}. A longer line of text is squeezed into that, where the toolkit widens its "
             f"input. {remedy}"

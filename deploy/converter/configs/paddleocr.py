@@ -46,7 +46,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     def paddlex_resize(
         recipe: Recipe,
         image_shape: Pair | None = None,
-        keep_ratio: Literal["false", "False"] = "false",
+        keep_ratio: bool = False,
         resize_long: PositiveInt | None = None,
         # PaddleX takes these two from its caller, and not from the file.
         limit_side_len: Any = None,
@@ -54,8 +54,9 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     ) -> None:
         is_page = _PAGE_DETECTORS.fullmatch(model or "")
         limit = resize_long or (960 if is_page else 736)
-        _resize(recipe, image_shape, limit_side_len=limit, limit_type="max" if is_page else "min")
-        recipe.amend(longest=_PADDLEX_LONGEST_SIDE)
+        _resize(recipe, image_shape, keep_ratio, limit, "max" if is_page else "min")
+        if not image_shape:
+            recipe.amend(longest=_PADDLEX_LONGEST_SIDE)
 
     steps: dict[str, Transform] = {
         **paddleclas.PIXEL_STEPS,
@@ -75,11 +76,14 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
 def _resize(
     recipe: Recipe,
     image_shape: Pair | None = None,
-    keep_ratio: Literal["false", "False"] = "false",
+    keep_ratio: bool = False,
     limit_side_len: PositiveInt | None = None,
     limit_type: Literal["max", "min", "resize_long"] = "min",
     resize_long: PositiveInt | None = None,
 ) -> None:
+    if image_shape and keep_ratio:
+        limits = {"height": image_shape[0], "multiple": _SIDE_MULTIPLE, "tiny_side": _SIDE_MULTIPLE}
+        return recipe.keep_ratio("linear", **limits)
     if image_shape:
         return recipe.stretch(image_shape, "linear", tiny_side=_SIDE_MULTIPLE)
     scale = partial(recipe.keep_ratio, "linear", rounding="down", tiny_side=_SIDE_MULTIPLE)

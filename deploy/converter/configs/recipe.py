@@ -98,10 +98,9 @@ class Recipe:
     def _resize(self, fitting: Fitting, interpolation: Interpolation) -> None:
         if self.size and self.size == fitting.size:
             return
-        if self.stride:
-            raise ConfigError("resizing after padding to a stride is not supported")
+        self._end_padding()
         holds_floats = self.reads_floats or self.is_normalised
-        is_padded = any(f.fit == "pad" and (f.size or f.least_size) for f in self.fittings)
+        is_padded = any(f.can_pad for f in self.fittings)
         if interpolation.startswith("pil_") and (holds_floats or is_padded):
             raise ConfigError("Pillow cannot resize a picture that was normalised or padded")
         self.fittings.append(fitting)
@@ -110,6 +109,12 @@ class Recipe:
             resize_by_factors=self.resize_by_factors,
             resize_floats=holds_floats,
         )
+
+    def _end_padding(self) -> None:
+        """Before another step, a padding to a stride goes into the fitting that it follows."""
+        if self.stride:
+            self.amend(stride=self.stride, always_padded=self.is_always_padded or None)
+            self.stride, self.is_always_padded = 0, False
 
     def warp(self, size: Size, **settings: Any) -> None:
         """Scale about the middle, by OpenCV's affine warp."""
@@ -141,10 +146,11 @@ class Recipe:
                 return
         elif size is None and self.stride and self.stride % stride == 0:
             return
-        if self.size or not self.fittings or self.fittings[-1].least_size:
+        last = self.fittings[-1] if self.fittings else None
+        is_other = last and self.stride and (levels != last.pad_value or stride % self.stride)
+        if last is None or last.size or last.least_size or is_other:
+            self._end_padding()
             self.fittings.append(Fitting(fit="pad", only="shrink"))
-        elif self.stride and (levels != self.fittings[-1].pad_value or stride % self.stride):
-            raise ConfigError("padding again after padding to a stride is not supported")
         self.amend(size=size, pad_value=levels)
         self.stride = 0 if size else stride
 
