@@ -6,7 +6,7 @@ from inspect import signature
 
 import numpy as np
 
-from deploy.backend.graph.editing import outputs_by_name, substitute
+from deploy.backend.graph.editing import fold_constants, model_of, outputs_by_name, substitute
 from deploy.backend.openvino_api import Operand, Value, ops, ov
 from deploy.card import Restorable
 from deploy.geometry.windows import adaptive_means
@@ -48,13 +48,11 @@ def _with_sides(x: ov.Output, sides: Sequence[int | Value]) -> Operand:
 
 def _resize_nearest(x: ov.Output, rows: ov.Output, columns: ov.Output) -> ov.Node | None:
     """Only where pixels are repeated evenly: otherwise OpenVINO picks others than Paddle."""
-    if x.partial_shape.is_dynamic:
+    if any(each.partial_shape.is_dynamic for each in (x, rows, columns)):
         return None
-    for picks, side in zip((rows, columns), list(x.shape)[2:], strict=True):
-        known = ov.utils.get_constant_from_source(picks)
-        if not known or not np.array_equal(
-            known.data, np.arange(side).repeat(known.data.size // side)
-        ):
+    for picks, side in ((rows, x.shape[2]), (columns, x.shape[3])):
+        repeats = np.arange(side).repeat(picks.shape[0] // side)
+        if (known := _folded(picks)) is None or not np.array_equal(known, repeats):
             return None
     size = _with_sides(x, [ops.shape_of(rows), ops.shape_of(columns)])
     return ops.interpolate(
@@ -65,6 +63,19 @@ def _resize_nearest(x: ov.Output, rows: ov.Output, columns: ov.Output) -> ov.Nod
         coordinate_transformation_mode="asymmetric",
         nearest_mode="floor",
     )
+
+
+def _folded(output: ov.Output) -> np.ndarray | None:
+    """Its value, if that follows from constants and fixed shapes."""
+    before, pending = set(), [output.get_node()]
+    while pending:
+        if (node := pending.pop()) not in before:
+            before.add(node)
+            pending += [value.get_node() for value in node.input_values()]
+    part = model_of([output], [x for x in before if x.get_type_name() == "Parameter"]).clone()
+    fold_constants(part)
+    source = part.get_results()[0].input_value(0).get_node()
+    return np.array(source.data) if source.get_type_name() == "Constant" else None
 
 
 def _range(count: ov.Output) -> ov.Node:
@@ -100,7 +111,8 @@ def _pool(
 
 def _adaptive_pool(x: ov.Output, *, size: list[int], is_max: bool) -> ov.Node | None:
     if x.partial_shape.is_dynamic:
-        return (ops.adaptive_max_pool if is_max else ops.adaptive_avg_pool)(x, np.array(size))
+        sides = np.array(size)
+        return ops.adaptive_max_pool(x, sides, "i32") if is_max else ops.adaptive_avg_pool(x, sides)
     # Not every device has those two.
     kernel, rest = (part.tolist() for part in np.divmod(list(x.shape)[2:], size))
     if not any(rest):

@@ -243,6 +243,10 @@ class Tensor:
             # comes from NonZero cannot be mistaken.
             picks = g.Slice(g.positions(self, axis), *bounds, [0], [step], gives=(None,))
             return self.take(picks.take(g.nonzero(picks > -1)), axis)
+        if side is None and is_sized and all(bound.value is not None for bound in bounds):
+            # With constant bounds ONNX infers the input's own side, and ONNX Runtime then writes
+            # the result into a buffer of another size.
+            bounds[0] = self.length(axis) * 0 + bounds[0]
         return g.Slice(self, *bounds, [axis], [step], gives=shape)
 
     def take(self, indices: Any, axis: int = 0) -> Tensor:

@@ -140,11 +140,14 @@ def resize_open(
     if all(x.has_side(2 + i, side) for i, side in enumerate(size)):
         return x
     factors = [quotient([g.as_side(side)], [x.sides[2 + i]]) for i, side in enumerate(size)]
-    if all(isinstance(factor, int) for factor in factors):
+    whole = [factor for factor in factors if isinstance(factor, int)]
+    if len(whole) == len(size) and all(s in (None, f) for s, f in zip(scales, whole, strict=False)):
         scales = [None] * len(size)
-        if (method, convention) == ("nearest", "asymmetric"):
+        # Paddle multiplies by 1 / factor, and falls a pixel short where that is rounded down.
+        is_even = all(float(np.float32(1 / factor)) * factor >= 1 for factor in whole)
+        if is_even and (method, convention) == ("nearest", "asymmetric"):
             shape = (*x.shape[:2], *(side if isinstance(side, int) else None for side in size))
-            return g.Resize(x, np.array([1, 1, *factors], np.float32), mode="nearest", gives=shape)
+            return g.Resize(x, np.array([1, 1, *whole], np.float32), mode="nearest", gives=shape)
     wanted = [g.vector([side]) for side in size]
     steps = _scales_unless_idle(x, wanted, scales)
 
@@ -195,13 +198,16 @@ def _linear(x: Tensor, axis: int, at: Tensor, last: Tensor) -> Tensor:
 
 
 def _cubic(x: Tensor, axis: int, at: Tensor, last: Tensor) -> Tensor:
-    g, parts = x.graph, []
-    for step in range(-1, 3):
-        tap = g.Floor(at) + step
-        weight = (_near_weight if step in (0, 1) else _far_weight)(g.Abs(at - tap))
-        read = x.take(g.Min(g.Relu(tap), last).cast("int64"), axis)
-        parts.append(read * weight.unsqueeze(*range(1, x.rank - axis)))
-    return sum(parts[1:], parts[0])
+    g, steps = x.graph, np.arange(-1, 3)[:, None]
+    low = g.Floor(at)
+    gaps = g.Abs(at - low - steps)
+    weights = g.Concat(
+        _far_weight(gaps[:1]), _near_weight(gaps[1:3]), _far_weight(gaps[3:]), axis=0
+    )
+    read = x.take(g.Min(g.Relu(low + steps), last).cast("int64"), axis)
+    return g.ReduceSum(
+        read * weights.unsqueeze(*range(2, x.rank - axis + 1)), axes=[axis], keepdims=0
+    )
 
 
 def _note_linear(x: Tensor, y: Tensor, size: list[Tensor], convention: str, scales: Scales) -> None:
