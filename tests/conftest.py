@@ -7,24 +7,60 @@ os.environ.pop("DEPLOY_DEVICE", None)
 # Tests run side by side, and these libraries' threads spin while they wait for a core.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
+import fcntl
 import sys
 import tarfile
 import tempfile
 from contextlib import suppress
-from functools import cache
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import deploy
-from tests.helpers import clock_for_tuning, export_reference
+from tests.helpers import export_reference
 
 ROOT = Path(__file__).parents[1]
 # Built once for all tests and runs, whichever cache each uses.
 os.environ["DEPLOY_KERNELS"] = str(ROOT / "build" / "kernels")
 DEMO = ROOT / "deploy" / "demo" / "model"
 SLOW_FILES = ("test_more_models", "test_reference_models", "test_answers", "test_gpu", "test_vpus")
+
+# Paddle's MKL passes over AVX2 on AMD's processors, and then takes three times as long.
+CPU = Path("/proc/cpuinfo")
+if CPU.exists() and {"AuthenticAMD", "avx2"} <= set(CPU.read_text().split()):
+    os.environ["MKL_DEBUG_CPU_TYPE"] = "5"
+
+
+def pytest_configure(config):
+    """One folder for this run, which the workers inherit."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["DEPLOY_TEST_RUN"] = folder.name
+
+
+@pytest.fixture(scope="session")
+def made_once():
+    """The path of a file or folder that `make(path)` writes, once for all workers."""
+
+    def made(name, make):
+        path = Path(os.environ["DEPLOY_TEST_RUN"], name)
+        with Path(f"{path}.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (done := Path(f"{path}.done")).exists():
+                make(path)
+                done.touch()
+        return path
+
+    return made
+
+
+@pytest.fixture(scope="session", autouse=True)
+def programs_get_the_usual_allocator():
+    """scripts/test sets this for pytest alone, since some tests measure a program's memory."""
+    os.environ.pop("GLIBC_TUNABLES", None)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,29 +71,16 @@ def private_cache():
         yield Path(folder)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def every_rewrite_wins():
-    """So that every model goes through the kernels, and rounds the same way in every run."""
-    from deploy.backend import probe
-    from deploy.support import cores
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(probe, "seconds_each", clock_for_tuning(0.5))
-        patch.setattr(cores.Contention, "was_busy", False)  # nothing disturbs that clock
-        patch.setattr(cores, "are_idle", lambda _: False)
-        yield
-
-
 @pytest.fixture(autouse=True)
 def quick_outside_the_backend(request, monkeypatch):
-    """The tuner's search and the sharing of work among threads have tests of their own."""
-    from deploy.backend.compile import tuner
+    """The sharing of work among threads has tests of its own."""
     from deploy.backend.openvino_api import core
+    from deploy.support import memory
 
     folder = request.path.parent.name
-    if folder not in ("backend", "kernels"):
-        # The made-up clock picks it too, but only after each variant of each layer is compiled.
-        monkeypatch.setattr(tuner, "fastest_variant", lambda _, __, variants, ___: variants[0])
+    if folder not in ("backend", "support"):
+        # The next model would only have to ask the system for that memory again.
+        monkeypatch.setattr(memory, "give_back", lambda: None)
     threads = 0 if folder in ("backend", "kernels", "devices", "server", "tasks") else 1
     core().set_property("CPU", {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False})
     if oracle := sys.modules.get("deploy.evaluation.verify.paddle_runner"):
@@ -92,28 +115,20 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def shared_model(shared):
+def shared_model(shared, made_once):
     """Unpack a reference model by name."""
-    with tempfile.TemporaryDirectory() as folder:
 
-        @cache
-        def unpack(name):
-            with tarfile.open(next(shared.glob(f"*models/{name}.tar.xz"))) as archive:
-                archive.extractall(folder, filter="data")
-            return Path(folder, name)
+    def unpack(folder):
+        with tarfile.open(next(shared.glob(f"*models/{folder.name}.tar.xz"))) as archive:
+            archive.extractall(folder.parent, filter="data")
 
-        yield unpack
+    return lambda name: made_once(name, unpack)
 
 
 @pytest.fixture(scope="session")
-def exported(shared_model):
+def exported(shared_model, made_once):
     """Export a reference model by name, at the size of its recorded input."""
-
-    @cache
-    def export(name):
-        return export_reference(folder := shared_model(name), folder.with_suffix(".onnx"))
-
-    return export
+    return lambda name: made_once(f"{name}.onnx", partial(export_reference, shared_model(name)))
 
 
 @pytest.fixture(scope="session")

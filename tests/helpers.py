@@ -63,18 +63,6 @@ def keep_host_apart(monkeypatch):
     )
 
 
-def clock_for_tuning(rewritten_seconds):
-    """In place of `probe.seconds_each`: a plain network takes one second."""
-
-    def seconds_each(requests, rounds, seconds=0):
-        graphs = [r.get_compiled_model().get_runtime_model().get_ops() for r in requests]
-        kinds = [[n.get_rt_info()["layerType"].astype(str) for n in graph] for graph in graphs]
-        marks = [each.count("Gather") + each.count("Reference") for each in kinds]
-        return [rewritten_seconds if count > min(marks) else 1.0 for count in marks]
-
-    return seconds_each
-
-
 def run_python(*arguments, unset=(), **variables):
     env = {k: v for k, v in os.environ.items() if k not in unset} | variables
     command = [sys.executable, *map(str, arguments)]

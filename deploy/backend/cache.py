@@ -6,11 +6,13 @@ import os
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
 from typing import IO
 
-from deploy.backend.openvino_api import ov
+from deploy.backend.openvino_api import core, ov
 from deploy.errors import DeployError
 from deploy.support.atomic import atomic_write
 from deploy.support.files import cache_folder, digest
@@ -75,6 +77,20 @@ def store(key: str, data: bytes) -> None:
 
 def store_network(key: str, network: ov.CompiledModel) -> None:
     _store(key, network.export_model)
+
+
+def store_graph(key: str, graph: ov.Model) -> None:
+    """As IR, in two entries. Unlike a compiled network, it can be given another size."""
+    with suppress(OSError), TemporaryDirectory(dir=cache_folder()) as folder:
+        ov.save_model(graph, Path(folder, "graph.xml"), compress_to_fp16=False)
+        for part in ("xml", "bin"):
+            with Path(folder, f"graph.{part}").open("rb") as file:
+                _store(f"{key}-{part}", partial(copyfileobj, file))
+
+
+def fetch_graph(key: str) -> ov.Model | None:
+    text, weights = fetch_text(f"{key}-xml"), fetch(f"{key}-bin")
+    return None if text is None or weights is None else core().read_model(text.encode(), weights)
 
 
 def _store(key: str, write: Callable[[io.BytesIO], object]) -> None:

@@ -8,9 +8,10 @@ from pathlib import Path
 from deploy import card as cards
 from deploy.backend import cache
 from deploy.backend.graph.restore import restore_operators
+from deploy.backend.graph.sizes import at_size
 from deploy.backend.openvino_api import cause_of, core, ov
 from deploy.card import checksum
-from deploy.errors import EXPORT_AGAIN, ModelError
+from deploy.errors import EXPORT_AGAIN, InputError, ModelError
 from deploy.support.files import (
     PathLike,
     check_model_file,
@@ -50,7 +51,9 @@ class ModelFile:
         for part in self.parts:
             check_model_file(part)
         self.key = digest(self.parts, cache.code_version())
+        self.size: cards.Size | None = None  # to which `at_size` has fixed an open one
         self._unused_graph: ov.Model | None = None
+        self._held_graph: ov.Model | None = None
 
     @cached_property
     def card(self) -> cards.Card:
@@ -83,6 +86,38 @@ class ModelFile:
             raise ModelError(f"{self.path} has an incomplete card. {EXPORT_AGAIN}")
         return card
 
+    @property
+    def is_open(self) -> bool:
+        """Whether the network's input follows each picture."""
+        steps = self.card.preprocess
+        return steps is not None and steps.size is None and self.size is None
+
+    def at_size(self, size: cards.Size) -> "ModelFile":
+        """The same file and card, with graphs for an input of that size."""
+        sized = copy(self)
+        sized.size, sized._unused_graph = size if self.is_open else None, None
+        return sized
+
+    def hold(self) -> None:
+        """Keep the graph, for a size that comes after the file was replaced or deleted."""
+        self._held_graph, self._unused_graph = self._unused_graph or self.read(), None
+
+    def check_size(self, size: cards.Size) -> None:
+        self._unused_graph = graph = self._unused_graph or self.read()
+        self._fixed(graph, size)
+
+    def _fixed(self, graph: ov.Model, size: cards.Size | None) -> ov.Model:
+        steps = self.card.preprocess
+        try:
+            return at_size(graph, size, 1 if steps and steps.layout == "NHWC" else 2)
+        except RuntimeError as error:
+            assert size
+            raise InputError(
+                f"{self.path.name} cannot take an input of {size[0]}×{size[1]}, and nor could its "
+                "toolkit. Many networks need sides that are multiples of 16 or 32: pad or resize "
+                "the picture, or export the model with --size."
+            ) from error
+
     def for_raw_outputs(self, task: str) -> "ModelFile":
         """The same file, with a card that reads its own outputs and nothing else."""
         card, graph = self.card, self.read()
@@ -109,6 +144,7 @@ class ModelFile:
         """A new copy of the whole graph, with OpenVINO's operators restored, but the `composed`."""
         hints = [hint for hint in self.card.restorable if hint.op not in composed]
         model, self._unused_graph = self._unused_graph or self.read(), None
+        model = self._fixed(model, self.size or (self.card.preprocess or cards.Fitting()).size)
         try:
             restore_operators(model, hints)
         except (KeyError, TypeError, RuntimeError) as error:
@@ -123,6 +159,8 @@ class ModelFile:
 
     def read(self) -> ov.Model:
         """The graph just as the file has it."""
+        if self._held_graph:
+            return self._held_graph.clone()
         try:
             model = core().read_model(self.path)
         except RuntimeError as error:

@@ -1,9 +1,6 @@
-"""Run compiled graphs on one made-up input, to compare their answers or their speed."""
+"""Run compiled graphs on one made-up input, to compare their answers."""
 
-import math
-import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -11,23 +8,6 @@ import numpy as np
 from deploy.backend.openvino_api import ov
 
 _MOST_COLUMNS = 256  # of each output, by which a query is recognised
-
-_LEAST_SECONDS_A_TURN, _LONG_SECONDS = 0.0015, 0.01
-
-
-def time_in_turns(
-    jobs: Sequence[Callable[[], object]], rounds: int, seconds: float = 0
-) -> np.ndarray:
-    """[round, job] times, for at least so many rounds and so long. A busy moment hits all alike."""
-    times: list[np.ndarray] = []
-    deadline = time.monotonic() + seconds
-    while len(times) < rounds or time.monotonic() < deadline:
-        clock = [time.perf_counter()]
-        for job in jobs:
-            job()
-            clock.append(time.perf_counter())
-        times.append(np.diff(clock))
-    return np.array(times)
 
 
 def tensor_error(ours: np.ndarray, theirs: np.ndarray, least: float = 1e-6) -> float:
@@ -86,17 +66,11 @@ def primed(compiled: ov.CompiledModel, is_picture: bool = False, seed: int = 0) 
     return request
 
 
-def outputs_of(request: ov.InferRequest) -> list[np.ndarray]:
+def answers(compiled: ov.CompiledModel, is_picture: bool = True) -> list[np.ndarray]:
     """Those of fixed shape: in the others, a rounding error can add a row."""
+    request = primed(compiled, is_picture)
     pairs = zip(request.model_outputs, request.output_tensors, strict=True)
-    return [tensor.data for port, tensor in pairs if port.partial_shape.is_static]
-
-
-def disagreement(
-    compiled: ov.CompiledModel, trusted: ov.CompiledModel, is_picture: bool = True
-) -> float:
-    requests = [primed(each, is_picture) for each in (compiled, trusted)]
-    return difference(*map(outputs_of, requests))
+    return [tensor.data.copy() for port, tensor in pairs if port.partial_shape.is_static]
 
 
 def difference(found: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:
@@ -105,18 +79,3 @@ def difference(found: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> f
         return np.inf
     pairs = zip(found, expected, strict=True)
     return max((tensor_error(a, b, least=1e-3) for a, b in pairs if b.size > 1), default=0.0)
-
-
-def seconds_each(
-    requests: Sequence[ov.InferRequest], rounds: int, seconds: float = 0
-) -> list[float]:
-    """For at least so many rounds and so long."""
-    jobs = [partial(request.infer, share_outputs=True) for request in requests]
-    # Threads take a while to move from one network to another, so short ones run in bursts.
-    quickest = time_in_turns(jobs[:1], 1).min()
-    burst = 2 * math.ceil(_LEAST_SECONDS_A_TURN / quickest) + 1 if quickest < _LONG_SECONDS else 1
-    times = time_in_turns([job for job in jobs for _ in range(burst)], rounds, seconds)
-    turns = np.median(times.reshape(-1, len(jobs), burst), axis=2)
-    # As shares of their round, since a shared box changes speed from one to the next.
-    whole = turns.sum(axis=1, keepdims=True)
-    return list((np.median(turns / whole, axis=0) * np.median(whole)).tolist())

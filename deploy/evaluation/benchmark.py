@@ -12,7 +12,6 @@ from deploy.backend.devices.finding import full_name, present_devices
 from deploy.backend.devices.precisions import offered_by
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
-from deploy.backend.probe import time_in_turns
 from deploy.demo import SCENE
 from deploy.errors import DeviceError
 from deploy.evaluation.verify.tasks import criteria_of
@@ -27,8 +26,16 @@ _LEAST_RUNS = 5
 
 
 def interleaved_seconds(jobs: Sequence[Callable[[], object]], seconds: float = 3) -> list[float]:
-    """Each job's median time, after a round to warm up."""
-    return list(np.median(time_in_turns(jobs, _LEAST_RUNS + 1, seconds)[1:], axis=0).tolist())
+    """Each job's median time, after a round to warm up. A busy moment hits all alike."""
+    rounds: list[np.ndarray] = []
+    deadline = time.monotonic() + seconds
+    while len(rounds) <= _LEAST_RUNS or time.monotonic() < deadline:
+        clock = [time.perf_counter()]
+        for job in jobs:
+            job()
+            clock.append(time.perf_counter())
+        rounds.append(np.diff(clock))
+    return list(np.median(rounds[1:], axis=0).tolist())
 
 
 def benchmark(

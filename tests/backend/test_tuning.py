@@ -14,8 +14,8 @@ from deploy.backend.openvino_api import core, ops
 from deploy.backend.rewrites import winograd as minimal_filtering
 from deploy.backend.rewrites.blocks import ConvolutionBlock, layers_of
 from deploy.backend.rewrites.winograd import Winograd
-from deploy.support import cores, memory
-from tests.helpers import clock_for_tuning, run_python
+from deploy.support import memory
+from tests.helpers import run_python
 from tests.tiny_models import one_large_convolution
 
 ACTIVATIONS = [
@@ -30,9 +30,7 @@ ACTIVATIONS = [
 
 
 def outputs(model):
-    return [
-        x.copy() for x in probe.outputs_of(probe.primed(core().compile_model(model, "CPU", F32)))
-    ]
+    return probe.answers(core().compile_model(model, "CPU", F32), is_picture=False)
 
 
 @pytest.mark.parametrize("tile", minimal_filtering.TILES)
@@ -61,7 +59,7 @@ def test_every_tile_matches_the_convolution(tile, seed):
 
 @pytest.fixture(params=["with kernels", "without"])
 def heavy(request, tmp_path, monkeypatch):
-    """Load a model with one large convolution, on a box where Winograd takes the given time."""
+    """Load a model with one large convolution."""
     if request.param == "without":
         monkeypatch.setenv("DEPLOY_KERNELS", "off")
     else:
@@ -69,8 +67,7 @@ def heavy(request, tmp_path, monkeypatch):
     path = one_large_convolution(tmp_path)
     monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path / "cache"))
 
-    def load(winograd_seconds=0.5, **options):
-        monkeypatch.setattr(probe, "seconds_each", clock_for_tuning(winograd_seconds))
+    def load(**options):
         return deploy.Embedder(path, "CPU", **{"precision": "f32"} | options)
 
     load.path = path
@@ -81,22 +78,19 @@ def outcome(predictor):
     return predictor.tuning.removesuffix("; no kernels: DEPLOY_KERNELS is off")
 
 
-def test_a_gain_is_kept_cached_and_changes_no_answer(heavy, scene):
+def test_a_gain_is_kept_cached_and_changes_no_answer(heavy, scene, monkeypatch):
     tuned, untuned = heavy(), heavy(tune=False)
     assert tuned.tuning.startswith("1 convolution as Winograd") and untuned.tuning == "off"
     ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))
     assert 0 < np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()
-    assert heavy(winograd_seconds=9).tuning == tuned.tuning
+    monkeypatch.delattr(rewrites, "in_order")
+    assert heavy().tuning == tuned.tuning
 
 
-def test_no_gain_means_no_rewrite(heavy):
-    assert outcome(heavy(winograd_seconds=1.1)) == "no convolution gains from it"
-
-
-def test_a_tie_is_no_gain(heavy):
-    assert heavy(winograd_seconds=1).tuning.startswith(
-        ("no convolution", "dropped, since the whole")
-    )
+def test_another_cache_and_process_give_the_same_bits(heavy, scene, tmp_path):
+    code = "import sys, deploy; _, m, x = sys.argv; print(*deploy.load(m).predict(x).vector)"
+    theirs = run_python("-c", code, heavy.path, scene, DEPLOY_CACHE=str(tmp_path / "other")).stdout
+    assert theirs.strip() == " ".join(map(str, heavy().predict(scene).vector))
 
 
 def test_a_small_box_is_not_run_out_of_memory(heavy, monkeypatch):
@@ -110,22 +104,10 @@ def test_a_small_box_is_not_run_out_of_memory(heavy, monkeypatch):
     assert heavy().tuning.startswith("1 convolution as Winograd")
 
 
-def test_a_tuning_on_a_busy_box_stands_until_the_box_is_idle(heavy, monkeypatch):
-    def gain(winograd_seconds, idle_at_start, busy_meanwhile):
-        monkeypatch.setattr(cores, "are_idle", lambda _: idle_at_start)
-        monkeypatch.setattr(cores.Contention, "was_busy", busy_meanwhile)
-        return float(heavy(winograd_seconds).tuning.split(", ")[1].partition("×")[0])
-
-    assert [gain(0.8, False, True), gain(0.5, False, True)] == [1.25, 1.25]
-    assert [gain(0.5, True, True), gain(0.25, True, True)] == [2, 2]  # not at every start
-    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 25 * 3600)
-    assert [gain(0.25, True, False), gain(0.5, True, False)] == [4, 4]
-
-
 KILLED_WHILE_TUNING = """
 import os, sys, deploy
 from deploy.backend import probe
-probe.seconds_each = lambda *_: os.kill(os.getpid(), 9)
+probe.answers = lambda *_: os.kill(os.getpid(), 9)
 deploy.Embedder(sys.argv[1], "CPU", precision="f32")
 """
 
@@ -155,7 +137,7 @@ def test_a_tuning_that_was_killed_otherwise_is_repeated_but_not_at_every_start(h
 
 
 def test_an_interrupted_tuning_is_repeated(heavy, monkeypatch):
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -164,54 +146,45 @@ def test_an_interrupted_tuning_is_repeated(heavy, monkeypatch):
     assert heavy().tuning.startswith("1 convolution as Winograd")
 
 
-def test_a_wrong_rewrite_is_dropped(heavy, monkeypatch):
+def test_a_wrong_rewrite_is_dropped_and_the_others_are_kept(heavy, monkeypatch, scene):
     right = minimal_filtering.evaluation
     monkeypatch.setattr(minimal_filtering, "evaluation", lambda *shape: right(*shape) * 1.01)
-    assert heavy().tuning.startswith("dropped, since it moved the outputs")
-
-
-class Heavy(ConvolutionBlock):
-    multiplications = 1e9
+    tuned = heavy()
+    kept = "dropped, since it moved" if "no kernels" in tuned.tuning else "2 convolutions as one"
+    assert tuned.tuning.startswith(kept)
+    expected = heavy(tune=False).predict(scene).vector
+    np.testing.assert_allclose(tuned.predict(scene).vector, expected, 0, 1e-5 * abs(expected).max())
 
 
 class Pointwise:
     """A toy rewrite: each 1×1 convolution, on two copies of its input with half the weights."""
 
     title = "layer{s} doubled"
-
-    most_time = 1
+    is_exact = True
 
     def find(self, graph):
-        return [Heavy([layer]) for layer in layers_of(graph) if layer.convolution.is_pointwise]
+        return [
+            ConvolutionBlock([layer])
+            for layer in layers_of(graph)
+            if layer.convolution.is_pointwise
+        ]
 
-    def variants(self, match):
-        return ["doubled"]
+    def variant_for(self, match):
+        return "doubled"
 
     def apply(self, match, variant, x):
         twice = ops.gather(x, [0, 1, 2] * 2, 1)
         halves = np.tile(match.layers[0].convolution.weights / 2, (1, 2, 1, 1))
         return ops.relu(ops.convolution(twice, halves, [1, 1], [0, 0], [0, 0], [1, 1]))
 
-    def weight_bytes(self, match, variant):
-        return match.weight_bytes, 2 * match.weight_bytes
-
-    def peak_bytes(self, match, variant):
+    def more_bytes(self, match, variant):
         return 2 * match.weight_bytes
 
 
 def test_another_rewrite_needs_only_a_place_in_the_list(heavy, scene, monkeypatch):
     usual = rewrites.in_order
-    monkeypatch.setattr(rewrites, "in_order", lambda library: [*usual(library), Pointwise()])
+    monkeypatch.setattr(rewrites, "in_order", lambda *given: [Pointwise(), *usual(*given)])
     tuned, untuned = heavy(), heavy(tune=False)
-    assert tuned.tuning.startswith("1 convolution as Winograd, 1 layer doubled, 2.00×")
+    assert tuned.tuning.startswith("1 layer doubled, 1 convolution as Winograd")
     ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))
     assert np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()
-
-
-def test_the_real_clock_tunes_and_changes_no_answer(heavy, scene):
-    code = "import sys, deploy; print(deploy.Embedder(sys.argv[1], precision='f32').tuning)"
-    tuning = run_python("-c", code, heavy.path).stdout.strip()
-    ours, theirs = heavy(), heavy(tune=False)
-    assert ours.tuning == tuning and "outputs" not in tuning
-    expected = theirs.predict(scene).vector
-    np.testing.assert_allclose(ours.predict(scene).vector, expected, 0, 1e-4 * abs(expected).max())

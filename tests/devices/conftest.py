@@ -46,7 +46,9 @@ def gpu_python():
     """Run Python where OpenVINO's GPU plugin finds a device. FAULTY="1" gives it a bad driver."""
     code = "from deploy.backend.devices.finding import full_name; full_name('GPU')"
     run = _stand_in("with-gpu", ["micromamba", "gcc"], sys.executable, "-c", code)
-    return partial(run, sys.executable)
+    # Optimising the kernels takes far longer than running them a few times. A wide network in f16
+    # then also needs CL_CONFIG_CPU_O0_VECTORIZATION="1", or this runtime gives it wrong numbers.
+    return partial(run, sys.executable, MORE_CL_OPTIONS="-cl-opt-disable")
 
 
 @pytest.fixture(scope="session")

@@ -53,7 +53,8 @@ def test_requests_do_not_mix(gpu_python, exported, scene):
 
 
 def test_verify_reports_what_f16_does_to_boxes(gpu_deploy, demo_folder, demo_onnx):
-    report = printed(gpu_deploy("verify", demo_onnx, "--against", demo_folder, "--device", "GPU"))
+    arguments = "verify", demo_onnx, "--against", demo_folder, "--device", "GPU"
+    report = printed(gpu_deploy(*arguments, CL_CONFIG_CPU_O0_VECTORIZATION="1"))
     boxes = re.search(r"GPU in f16: +(\d+) of \1 boxes matched.*at most ([\d.]+) px", report)
     assert int(boxes[1]) >= 3 and float(boxes[2]) < 3
     assert report.endswith("Near Paddle on 1 picture.\n")

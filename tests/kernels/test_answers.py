@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,7 @@ from deploy.backend.kernels import build, library
 from deploy.backend.openvino_api import ops
 from deploy.backend.rewrites.native import Direct
 from tests.helpers import run_python
-from tests.kernels import cases
+from tests.kernels import calls, cases
 from tests.kernels.strict import STRICT, build_strictly
 
 
@@ -22,10 +23,20 @@ def each_width(request, kernels):
     return library.load(request.param)
 
 
+@pytest.fixture
+def calls_of(made_once):
+    """The file of a kernel's calls at a library's width. They take longer to make than to check."""
+
+    def file(kernel, library):
+        name = f"{kernel.__name__}-{library.instructions.name}.calls"
+        return made_once(name, partial(calls.save, (case.call(library) for case in kernel())))
+
+    return file
+
+
 @pytest.mark.parametrize("kernel", cases.KERNELS)
-def test_every_remainder(kernel, each_width):
-    for case in kernel():
-        case.check(each_width)
+def test_every_remainder(kernel, each_width, calls_of):
+    assert calls.check_all(calls_of(kernel, each_width), each_width.factory) > 200
 
 
 @pytest.mark.parametrize("kernel", [cases.winograd, cases.direct, cases.separable])
@@ -54,13 +65,13 @@ def test_they_compile_with_no_warning(wanted, kernels):
     assert build_strictly(wanted).stat().st_size
 
 
-def assert_all_cases_pass(wanted, built, **variables):
-    done = run_python("-m", "tests.kernels.cases", wanted.name, built, **variables)
+def assert_all_cases_pass(built, files, **variables):
+    done = run_python("-m", "tests.kernels.calls", built, *files, **variables)
     assert done.returncode == 0, done.stderr[-3000:]
     assert int(done.stdout) > 2000
 
 
-def test_no_step_outside_a_buffer(each_width, tmp_path):
+def test_no_step_outside_a_buffer(each_width, calls_of, tmp_path):
     wanted = each_width.instructions
     build.build(wanted, tmp_path / "checked.so", ["-O0", "-fsanitize=address"])
     paths = [
@@ -71,11 +82,12 @@ def test_no_step_outside_a_buffer(each_width, tmp_path):
     options = "detect_leaks=0:malloc_context_size=0"
     sanitizer = {"LD_PRELOAD": " ".join(paths), "ASAN_OPTIONS": options}
     sanitizer["TBB_ENABLE_SANITIZERS"] = "1"
-    assert_all_cases_pass(wanted, tmp_path / "checked.so", **sanitizer)
+    files = [calls_of(kernel, each_width) for kernel in cases.KERNELS]
+    assert_all_cases_pass(tmp_path / "checked.so", files, **sanitizer)
 
 
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
-def test_clang_builds_them_too(kernels, tmp_path, monkeypatch):
+def test_clang_builds_them_too(kernels, calls_of, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "clang++")
     build.build(kernels.instructions, tmp_path / "clang.so", STRICT)
-    assert_all_cases_pass(kernels.instructions, tmp_path / "clang.so")
+    assert_all_cases_pass(tmp_path / "clang.so", [calls_of(x, kernels) for x in cases.KERNELS])

@@ -9,18 +9,13 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.backend import probe
 from deploy.backend.kernels import build, library
 from deploy.backend.rewrites.native import Native
-from tests.helpers import clock_for_tuning, run_python
+from tests.helpers import run_python
 from tests.tiny_models import one_large_convolution
 
 PREDICT = """
 import json, sys, deploy
-from deploy.support import cores
-from deploy.backend import probe
-from tests.helpers import clock_for_tuning
-probe.seconds_each, cores.Contention.was_busy = clock_for_tuning(0.5), False
 embedder = deploy.Embedder(sys.argv[1], "CPU", precision="f32")
 print(json.dumps([embedder.tuning, embedder.predict(sys.argv[2]).vector.tolist()]))
 """
@@ -50,7 +45,13 @@ def test_a_compiler_that_comes_and_goes(start, kernels, tmp_path):
     assert "no kernels: no C++ compiler" in tuning and "apt install g++" in said
     assert start(**NO_COMPILER) == (tuning, "")
 
-    tuning, said = start()
+    # Whatever it is asked to write, it gives the library that a real compiler built for this run.
+    ready = library.built(kernels.instructions, Path(os.environ["DEPLOY_KERNELS"]))
+    (compiler := tmp_path / "c++").write_text(
+        '#!/bin/sh\nfor last; do :; done; cp "$READY" "$last"'
+    )
+    compiler.chmod(0o755)
+    tuning, said = start(PATH=f"{tmp_path}:{os.environ['PATH']}", CXX="", READY=str(ready))
     assert "no kernels" not in tuning and "Building the CPU kernels" in said
     assert start(**NO_COMPILER) == (tuning, "")
 
@@ -118,7 +119,6 @@ def test_kernels_that_fail_on_a_model_leave_it_to_stock_operators(kernels, tmp_p
         raise RuntimeError("planted")
 
     monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path))
-    monkeypatch.setattr(probe, "seconds_each", clock_for_tuning(0.5))
     monkeypatch.setattr(Native, "_operator", fail)
     tuning = deploy.Embedder(one_large_convolution(tmp_path), "CPU", precision="f32").tuning
     assert tuning.startswith("1 convolution") and tuning.endswith("they failed on it: planted")

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -21,7 +22,7 @@ def rewritten(model, kernels):
     model = model.clone()
     for rewrite in rewrites.in_order(kernels):
         for match in rewrite.find(model):
-            for variant in rewrite.variants(match)[:1]:
+            if (variant := rewrite.variant_for(match)) is not None:
                 substitute(match.end, rewrite.apply(match, variant, *match.inputs).output(0))
         model.validate_nodes_and_infer_types()
     keep_channels_last(model)
@@ -128,6 +129,14 @@ def test_what_stands_between_kernels_keeps_its_meaning(seed, kernels):
         lambda a, b: ops.subtract(ops.reduce_mean(a, [1], True), ops.clamp(b, -1, 1)),
         lambda a, b: ops.maximum(a, constant(*[(), (1,), (8,), (8, 1, 1), (1, 8, 1, 1)][seed % 5])),
         lambda a, b: ops.concat([a, b], -3),
+        lambda a, b: ops.concat(ops.variadic_split(mix(a), 1, [3, 5]).outputs()[::-1], 1),
+        lambda a, b: ops.gather(ops.slice(a, [1], [99], [1], [1]), [7, 0, 1, 2, 3, 4, 5, 5], -1),
+        lambda a, b: ops.reshape(
+            ops.transpose(ops.reshape(mix(a), [2, 2, 4, 8, 8], False), [0, 2, 1, 3, 4]),
+            ops.shape_of(mix(b)),
+            False,
+        ),
+        lambda a, b: ops.hard_sigmoid(ops.gelu(a, "erf"), np.float32(0.2), np.float32(0.5)),
         lambda a, b: ops.max_pool(
             ops.concat([a, b], 2), [2, 1], [1, 1], [0, 0], [0, 0], [2, 1]
         ).output(0),
@@ -152,8 +161,8 @@ def test_no_attribute_in_a_file_takes_a_kernel_outside_its_buffers(kernel, kerne
     refused = 0
     for case in islice(kernel(), 3):
         node = case.operator(kernels)
-        inputs = [ops.parameter(x.shape, np.float32) for x in node.input_values()]
-        tensors = [ov.Tensor(np.full(list(x.shape), 1e9, np.float32)) for x in inputs]
+        inputs = [ops.parameter(x.shape, x.element_type) for x in node.input_values()]
+        tensors = [ov.Tensor(np.full(list(x.shape), 99, x.element_type.to_dtype())) for x in inputs]
         for name, right in (attributes := node.get_attributes()).items():
             wrong = {int: [-1, 0, 2, 17, 40, 2**40], float: [np.nan, 9.0], str: ["other"]}
             for value in wrong.get(type(right), [not right]):
@@ -161,33 +170,52 @@ def test_no_attribute_in_a_file_takes_a_kernel_outside_its_buffers(kernel, kerne
                     odd = kernels.factory.create(
                         node.get_type_name(), inputs, attributes | {name: value}
                     )
+                    guarded = np.full([3, *odd.shape], -7, np.float32)
+                    assert odd.evaluate([ov.Tensor(guarded[1], shared_memory=True)], tensors)
                 except RuntimeError:
                     refused += 1
                     continue
-                guarded = np.full([3, *odd.shape], -7, np.float32)
-                assert odd.evaluate([ov.Tensor(guarded[1], shared_memory=True)], tensors)
                 assert (guarded[::2] == -7).all()
-    assert refused > 100
+    assert refused >= 3 * len(attributes)
 
 
 @pytest.mark.parametrize("kernel", cases.KERNELS)
 def test_tensors_of_other_shapes_and_types_are_refused(kernel, kernels):
-    node = next(kernel()).operator(kernels)
-    x, weights, *residual = (list(each.shape) for each in node.input_values())
-    refusals = {
-        "two or three inputs": [x],
-        "four axes": [x[1:], weights, *residual],
-        "is open": [[-1, *x[1:]], weights, *residual],
-        r"takes \d+ weights": [x, [weights[0] - 1], *residual],
-        "residual must be shaped": [x, weights, [1, 99, 99, 1]],
-    }
+    name, attributes, inputs, *_ = next(kernel()).call(kernels)
+
+    def operator(*shapes):
+        parameters = [ops.parameter(x, y.dtype) for x, y in zip(shapes, inputs * 4, strict=False)]
+        return kernels.factory.create(name, parameters, attributes)
+
+    x, *others = (list(each.shape) for each in inputs)
+    refusals = {"wrong number of inputs": [x] * 4, "four axes": [x[1:], *others]}
+    if "filters" in attributes:
+        refusals |= {
+            r"takes \d+ weights": [x, [others[0][0] - 1], *others[1:]],
+            r"takes \d+ channels": [[*x[:3], x[3] + 1], *others],
+            "residual must be shaped": [x, others[0], [1, 99, 99, 1]],
+        }
     for cause, shapes in refusals.items():
-        inputs = [ops.parameter(shape, np.float32) for shape in shapes]
         with pytest.raises(RuntimeError, match=cause):
-            kernels.factory.create(node.get_type_name(), inputs, node.get_attributes())
-    right = [np.zeros(shape, np.float32) for shape in (list(node.shape), x, weights, *residual)]
+            operator(*shapes)
+    node = operator(x, *others)
+    right = [np.zeros(list(node.shape), np.float32), *inputs]
     for place, tensor in enumerate(right):
-        for wrong in (tensor.ravel()[1:], tensor.astype(np.float16)):
-            output, *inputs = map(ov.Tensor, [*right[:place], wrong, *right[place + 1 :]])
+        for wrong in (np.append(tensor, tensor), tensor.astype(np.float16)):
+            output, *given = map(ov.Tensor, [*right[:place], wrong, *right[place + 1 :]])
             with pytest.raises(RuntimeError, match="another tensor"):
-                node.evaluate([output], inputs)
+                node.evaluate([output], given)
+
+
+@pytest.mark.parametrize("kernel", cases.KERNELS)
+def test_one_compiled_operator_takes_its_size_when_it_runs(kernel, kernels):
+    for case in islice(kernel(), 0, None, 97):
+        call = case.call(kernels)
+        shapes = [[x.shape[0], -1, -1, x.shape[3]] if x.ndim == 4 else [-1] for x in call.inputs]
+        parameters = [ops.parameter(x, y.dtype) for x, y in zip(shapes, call.inputs, strict=True)]
+        node = kernels.factory.create(call.operator, parameters, call.attributes)
+        network = core().compile_model(model_of([node], parameters), "CPU", F32)
+        with suppress(RuntimeError):  # at which its residual may not fit
+            network([np.tile(x, (1, 2, 3, 1)) if x.ndim == 4 else x for x in call.inputs])
+        found = network(call.inputs)[0].transpose(0, 3, 1, 2)
+        np.testing.assert_array_equal(found, call.run(kernels.factory))

@@ -1,6 +1,5 @@
 """What is left of memory and cores under both versions of cgroups."""
 
-import sys
 
 import pytest
 
@@ -67,12 +66,6 @@ def test_a_network_keeps_to_the_quota_unless_told_otherwise(demo_onnx, tmp_path,
     lay_out("0::/", {"": {"cpu.max": "100000 100000"}}, tmp_path, monkeypatch)
     run = run_python("-c", THREADS, demo_onnx, cgroups._MEMBERSHIP, cgroups._MOUNTS)
     assert run.stdout.split() == ["1", "1", "2"], run.stderr
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduler statistics")
-def test_more_threads_than_cores_are_seen_to_wait():
-    code = "from deploy.support import cores; print(cores.are_idle(4 * cores.usable()))"
-    assert run_python("-c", code).stdout == "False\n"
 
 
 def lay_out(own, folders, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from deploy.backend.probe import in_their_order, ranked_counts
 from deploy.backend.stages.base import Stage
 from deploy.errors import DeviceError
 
+WITHOUT_INT8_KERNELS = F32 | {"LP_TRANSFORMS_MODE": False}
 _MOST_INT8_ERROR = 0.05
 # Even on a sound device, a precision that does more than this must be asked for.
 _MOST_BY_DEFAULT = 0.25
@@ -120,5 +121,7 @@ def exact_if_inexact(
     graph: ov.Model, compiled: ov.CompiledModel, config: Config, wants_exact: bool
 ) -> ov.CompiledModel | None:
     """Paddle's quantised models use all 8 bits, which overflows the INT8 kernels without VNNI."""
-    exact = core().compile_model(graph, "CPU", config | F32 | {"LP_TRANSFORMS_MODE": False})
-    return exact if wants_exact or probe.disagreement(compiled, exact) > _MOST_INT8_ERROR else None
+    exact = core().compile_model(graph, "CPU", config | WITHOUT_INT8_KERNELS)
+    if wants_exact or probe.difference(*map(probe.answers, (compiled, exact))) > _MOST_INT8_ERROR:
+        return exact
+    return None

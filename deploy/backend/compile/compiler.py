@@ -4,9 +4,9 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from deploy.backend import cache
 from deploy.backend.compile import checks, retries
@@ -14,19 +14,24 @@ from deploy.backend.compile.networks import Networks
 from deploy.backend.devices import finding, forks, precisions
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.graph.editing import is_quantised
+from deploy.backend.graph.sizes import MemoryUse, at_size, reopened
 from deploy.backend.kernels import library
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import Config, cause_of, core, ov
 from deploy.backend.stages.base import Stage
 from deploy.backend.stages.graph import Postprocessing
-from deploy.errors import DeviceError
+from deploy.card import Size
+from deploy.errors import DeviceError, InputError
+from deploy.geometry.scaling import rounded_up, usual_size
 from deploy.support import cores, memory
 from deploy.support.files import digest
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 20
-_STORED_FIELDS = ("precision", "tuning", "tuned_config", "had_kernels", "deviation")
+_STORED_FIELDS = (
+    "precision", "tuning", "added_config", "had_kernels", "too_few_bytes", "deviation", "memory_use"
+)  # fmt: skip
 
 
 @dataclass
@@ -36,10 +41,21 @@ class Compiled:
     device: str
     precision: str
     tuning: str = "off"  # what tuning did, in words
-    tuned_config: Config = field(default_factory=dict)  # what it added for the first stage
+    added_config: Config = field(default_factory=dict)  # for the first stage
     had_kernels: bool | None = None  # at its tuning; None if it had no use for them
-    setbacks: retries.Setbacks = field(default_factory=retries.Setbacks)  # of its tuning
+    too_few_bytes: float | None = None  # that were free at its tuning, if it lacked memory
     deviation: float | None = None  # of its scores from the CPU's in f32, if they were checked
+    size: Size | None = None  # of a file whose own is open
+    memory_use: Sequence[float] = ()  # a MemoryUse, if the file's size is open
+    # If the first network takes any size, as only a CPU's can: its graph, and its settings.
+    open_graph: ov.Model | None = None
+    open_config: Config = field(default_factory=dict)
+
+    def at_size(self, size: Size) -> "Compiled":
+        """With a static first network, which shares its weights with the open one."""
+        assert self.open_graph
+        first = core().compile_model(at_size(self.open_graph, size), "CPU", self.open_config)
+        return replace(self, networks=self.networks | {0: first}, open_graph=None)
 
     @property
     def requests_at_once(self) -> int:
@@ -55,6 +71,8 @@ def compile_for(
 ) -> Compiled:
     """`heeds_refusal`: what failed at an earlier start, with this driver, is not tried again."""
     forks.check_usable(device)
+    if file.is_open and device != "CPU":
+        file = file.at_size(_size_for_checks(file))
     with _as_device_error(device, file):
         compilation = _Compilation(file, settings, device, postprocessing)
     if cached := compilation.fetch():
@@ -93,11 +111,9 @@ class _Compilation:
         self._targets = [on_device if x.is_on_device else on_host for x in self._stages]
         hardware = [finding.identity(name) for name in ("CPU", device)], cores.usable()
         self.tunes = settings.tune and self._is_host
-        self._threads, self._was_busy_before = settings.threads or cores.usable(), False
         tuning = settings.tune, self.tunes and library.identity()
-        self.key = digest(
-            [], file.key, ov.get_version(), hardware, self._stages, self._targets, tuning
-        )
+        plan = file.size, self._stages, self._targets
+        self.key = digest([], file.key, ov.get_version(), hardware, plan, tuning)
 
     def in_any_form(self) -> Compiled:
         """With the operators restored for the device, or else with the file's own nodes."""
@@ -105,9 +121,10 @@ class _Compilation:
         if self._device == "CPU":
             return self._of(graphs)
         log.warning(
-            "Compiling %s for %s. It can take minutes, once: later starts use the cache.",
+            "Compiling %s for %s%s. It can take minutes, once: later starts use the cache.",
             self._file.path,
             self._device,
+            " at {}×{}".format(*self._file.size) if self._file.size else "",
         )
         try:
             return self._of(graphs)
@@ -121,10 +138,14 @@ class _Compilation:
         return self._of(self._networks.graphs(composed=restored))
 
     def _of(self, graphs: dict[int, ov.Model]) -> Compiled:
+        """An open network is tuned and checked at one size, and then opened again."""
+        first, size = graphs[0], _size_for_checks(self._file) if self._file.is_open else None
         with _as_device_error(self._device, self._file):
-            compiled = Compiled(self._stages, {}, self._device, "")
-            if self.tunes and not is_quantised(graphs[0]):
-                self._tune(compiled, graphs[0])
+            compiled = Compiled(self._stages, {}, self._device, "", size=self._file.size)
+            graphs = graphs | {0: at_size(first, size)}
+            tuned = None
+            if self.tunes and not is_quantised(first):
+                tuned = self._tune(compiled, first, size)
             elif self._settings.tune:
                 compiled.tuning = "only for f32 on a CPU"
             with _reporting(self._device):
@@ -133,21 +154,28 @@ class _Compilation:
                         graphs[place], *self._targets[place]
                     )
             own = precisions.precision_of(compiled.networks[0])
-            compiled.precision = "int8 and " * is_quantised(graphs[0]) + own
+            compiled.precision = "int8 and " * is_quantised(first) + own
             self._check(compiled, graphs)
+            if size:
+                self._open(compiled, first := reopened(tuned, first) if tuned else first)
+            if size := size or self._file.size:
+                compiled.memory_use = MemoryUse.of(first, size)
         return compiled
 
-    def _tune(self, compiled: Compiled, graph: ov.Model) -> None:
+    def _tune(self, compiled: Compiled, graph: ov.Model, size: Size | None) -> ov.Model | None:
         from deploy.backend.compile.tuner import tune
 
-        spare_bytes, tuned = memory.spare_bytes(), tune(graph, self._targets[0][1])
-        compiled.networks[0], compiled.tuning = tuned.network, tuned.summary
-        compiled.tuned_config, compiled.had_kernels = tuned.config, tuned.had_kernels
-        compiled.setbacks = retries.Setbacks(
-            spare_bytes if tuned.lacked_memory else None,
-            tuned.was_busy,
-            time.time() if self._was_busy_before else 0,
-        )
+        spare_bytes, tuned = memory.spare_bytes(), tune(graph, self._targets[0][1], size)
+        compiled.tuning, compiled.had_kernels = tuned.summary, tuned.had_kernels
+        compiled.too_few_bytes = spare_bytes if tuned.lacked_memory else None
+        if tuned.network:
+            compiled.networks[0] = tuned.network
+        return tuned.graph
+
+    def _open(self, compiled: Compiled, graph: ov.Model) -> None:
+        compiled.open_graph = graph
+        compiled.open_config = self._targets[0][1] | compiled.added_config
+        compiled.networks[0] = core().compile_model(graph, "CPU", compiled.open_config)
 
     def _check(self, compiled: Compiled, graphs: dict[int, ov.Model]) -> None:
         networks = compiled.networks
@@ -155,6 +183,7 @@ class _Compilation:
             config, wants_exact = self._targets[0][1], self._settings.precision == "f32"
             if exact := checks.exact_if_inexact(graphs[0], networks[0], config, wants_exact):
                 networks[0], compiled.precision = exact, "f32, rounding as int8"
+                compiled.added_config = checks.WITHOUT_INT8_KERNELS
                 return
         if not self._is_host:
             is_default = self._settings.precision is None
@@ -167,38 +196,53 @@ class _Compilation:
     def fetch(self) -> Compiled | None:
         if (summary := cache.fetch_text(self.key)) is None:
             return None
-        places, fields, setbacks = json.loads(summary)
-        compiled = Compiled(self._stages, {}, self._device, **fields)
-        compiled.setbacks = retries.Setbacks(**setbacks)
-        self._was_busy_before = compiled.setbacks.was_busy
-        if compiled.setbacks.have_passed(self._threads):
+        places, fields = json.loads(summary)
+        compiled = Compiled(self._stages, {}, self._device, size=self._file.size, **fields)
+        if compiled.too_few_bytes is not None and retries.has_more_memory(compiled.too_few_bytes):
             return None
         # This loads them for the import. A compiler may also have come or gone since.
         if compiled.had_kernels is not None and compiled.had_kernels == isinstance(
             library.load(), str
         ):
             return None
-        for place in places:
-            if (blob := cache.fetch(f"{self.key}-{place}")) is None:
-                return None
-            device, config = self._targets[place]
-            config = config | (compiled.tuned_config if place == 0 else {})
-            try:
+        try:
+            if self._file.is_open:
+                if (graph := cache.fetch_graph(f"{self.key}-open")) is None:
+                    return None
+                self._open(compiled, graph)
+            for place in sorted(set(places) - compiled.networks.keys()):
+                if (blob := cache.fetch(f"{self.key}-{place}")) is None:
+                    return None
+                device, config = self._targets[place]
+                config = config | (compiled.added_config if place == 0 else {})
                 compiled.networks[place] = core().import_model(blob, device, config)
-            except RuntimeError:  # the plugin has its own idea of what fits this box
-                return None
+        except RuntimeError:  # the plugin has its own idea of what fits this box
+            return None
         return compiled
 
     def store(self, compiled: Compiled) -> None:
         retries.forget_refusal(self.key)
         try:
             for place, network in compiled.networks.items():
-                cache.store_network(f"{self.key}-{place}", network)
+                if place == 0 and compiled.open_graph:
+                    cache.store_graph(f"{self.key}-open", compiled.open_graph)
+                else:
+                    cache.store_network(f"{self.key}-{place}", network)
         except RuntimeError:  # not every plugin can export
             return
         fields = {name: getattr(compiled, name) for name in _STORED_FIELDS}
-        summary = [list(compiled.networks), fields, asdict(compiled.setbacks)]
-        cache.store(self.key, json.dumps(summary).encode())
+        cache.store(self.key, json.dumps([list(compiled.networks), fields]).encode())
+
+
+def _size_for_checks(file: ModelFile) -> Size:
+    """A usual picture's input, or a rounder one for a network that cannot take that."""
+    assert file.card.preprocess
+    usual = usual_size(file.card.preprocess)
+    try:
+        file.check_size(usual)
+    except InputError:
+        return rounded_up(usual, 256)
+    return usual
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass
 
 from deploy.backend import cache
 from deploy.errors import DeviceError
-from deploy.support import cores, memory
+from deploy.support import memory
 from deploy.support.files import cache_folder
 
 if sys.platform != "win32":
@@ -36,19 +36,9 @@ def _is_roomier(now: float, then: float) -> bool:
     return now > then * _MORE_MEMORY + _MORE_BYTES
 
 
-@dataclass
-class Setbacks:
-    """What may have kept a tuning from its best."""
-
-    spare_bytes: float | None = None  # at its start, if that was too little
-    was_busy: bool = False
-    busy_again_at: float = 0  # when it was repeated for that, and met a busy box once more
-
-    def have_passed(self, threads: int) -> bool:
-        if self.spare_bytes is not None and _is_roomier(memory.spare_bytes(), self.spare_bytes):
-            return True
-        # A box that is idle only as a program starts would otherwise tune at every start.
-        return self.was_busy and not _is_recent(self.busy_again_at) and cores.are_idle(threads)
+def has_more_memory(spare_bytes: float) -> bool:
+    """Than a tuning had, for which that was too little."""
+    return _is_roomier(memory.spare_bytes(), spare_bytes)
 
 
 def remember_refusal(key: str, error: DeviceError) -> None:

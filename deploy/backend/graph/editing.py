@@ -62,9 +62,15 @@ def channels_first(x: Value) -> ov.Node:
     return ops.transpose(x, [0, 3, 1, 2])
 
 
+def channels_of(x: Value) -> int:
+    """Of [batch, channels, …], whose other sides may be open."""
+    output = x.output(0) if isinstance(x, ov.Node) else x
+    return int(output.partial_shape[1].get_length())
+
+
 def held_channels_last(x: Value) -> ov.Node:
     """The CPU plugin stays channels last only behind a convolution, so this is an idle one."""
-    ones = np.ones((x.shape[1], 1, 1, 1, 1), np.float32)
+    ones = np.ones((channels_of(x), 1, 1, 1, 1), np.float32)
     return ops.group_convolution(x, ones, [1, 1], [0, 0], [0, 0], [1, 1])
 
 
@@ -101,10 +107,10 @@ class Convolution:
     def at(cls, node: ov.Node, is_depthwise: bool = False) -> "Convolution | None":
         """A dense one, unless it `is_depthwise`."""
         kind = "GroupConvolution" if is_depthwise else "Convolution"
-        if node.get_type_name() != kind or node.get_output_partial_shape(0).is_dynamic:
+        if node.get_type_name() != kind:
             return None
         weights, output = constant_of(node.input_value(1)), node.output(0)
-        if weights is None or len(output.shape) != 4:
+        if weights is None or output.partial_shape.rank != 4:
             return None
         if is_depthwise and weights.shape[1:3] != (1, 1):
             return None

@@ -1,16 +1,18 @@
-"""Faster forms of a network's layers, which the tuner keeps where timing shows a gain."""
+"""Faster forms of a network's layers, each chosen by a model of its cost."""
 
 from deploy.backend.kernels.library import Library
-from deploy.backend.rewrites.argmax import FusedArgMax
 from deploy.backend.rewrites.base import Rewrite
 from deploy.backend.rewrites.native import Direct
 from deploy.backend.rewrites.native_winograd import NativeWinograd
+from deploy.backend.rewrites.normalising import Normalising
+from deploy.backend.rewrites.resampling import FusedArgMax, Pooling, Resize
 from deploy.backend.rewrites.separable import Separable
 from deploy.backend.rewrites.winograd import Winograd
 
 
-def in_order(library: Library | None) -> list[Rewrite]:
+def in_order(library: Library | None, is_open: bool = False) -> list[Rewrite]:
     """Each looks at the graph as those before it have left it."""
     if library is None:
-        return [Winograd()]
-    return [NativeWinograd(library), Separable(library), Direct(library), FusedArgMax(library)]
+        return [] if is_open else [Winograd()]  # whose tables fit one size
+    kinds = NativeWinograd, Separable, Direct, FusedArgMax, Resize, Pooling, Normalising
+    return [kind(library) for kind in kinds]

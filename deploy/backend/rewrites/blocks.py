@@ -1,22 +1,46 @@
 """Convolutions in a row, with their activations and a residual: what most rewrites match."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from deploy.backend.graph.editing import Convolution, readers
-from deploy.backend.openvino_api import Value, ops, ov
+from deploy.backend.openvino_api import ov
 from deploy.backend.rewrites.activations import Activation, activation_after
 
+LARGEST_WINDOW = 15  # as in kernels/source/layers.hpp
 
-class Window(NamedTuple):
-    """A square kernel, and the padding before the first row and column."""
+
+class Slide(NamedTuple):
+    """A window along one axis, and the padding at both ends."""
 
     size: int
     stride: int
     dilation: int
-    top: int
-    left: int
+    before: int
+    after: int
+
+
+class Window(NamedTuple):
+    down: Slide
+    across: Slide
+    pads_itself: bool  # by the input's size, as ONNX's SAME_UPPER
+
+    @classmethod
+    def of(cls, node: ov.Node, size: Sequence[int]) -> "Window | None":
+        """A convolution's or a pooling's, if our kernels could take it."""
+        attrs = {"dilations": [1, 1]} | node.get_attributes()
+        pairs = (attrs[name] for name in ("strides", "dilations", "pads_begin", "pads_end"))
+        down, across = (Slide(*numbers) for numbers in zip(size, *pairs, strict=True))
+        if min(*down, *across) < 0 or max(*down[:2], *across[:2]) > LARGEST_WINDOW:
+            return None
+        padding = attrs["auto_pad"].lower()
+        return None if padding == "same_lower" else cls(down, across, padding == "same_upper")
+
+    @property
+    def square(self) -> tuple[int, ...] | None:
+        """The size, the stride and the dilation, if both axes have the same."""
+        return self.down[:3] if self.down[:3] == self.across[:3] else None
 
 
 @dataclass
@@ -28,14 +52,11 @@ class Layer:
 
     @classmethod
     def at(cls, node: ov.Node, is_depthwise: bool = False) -> "Layer | None":
-        if not (convolution := Convolution.at(node, is_depthwise)):
+        convolution = Convolution.at(node, is_depthwise)
+        if not convolution or convolution.output.partial_shape.is_dynamic:
             return None
-        attrs = node.get_attributes()
-        pairs = convolution.weights.shape[-2:], attrs["strides"], attrs["dilations"]
-        if any(down != across for down, across in pairs) or min(attrs["pads_begin"]) < 0:
-            return None
-        window = Window(*(pair[0] for pair in pairs), *attrs["pads_begin"])
-        return cls(convolution, window, *activation_after(convolution.output))
+        window = Window.of(node, convolution.weights.shape[-2:])
+        return window and cls(convolution, window, *activation_after(convolution.output))
 
     @property
     def channels(self) -> int:
@@ -44,16 +65,6 @@ class Layer:
     @property
     def filters(self) -> int:
         return len(self.convolution.bias)
-
-    def plain(self, x: Value) -> Value:
-        node = self.convolution.node
-        attrs = node.get_attributes()
-        geometry = [attrs[name] for name in ("strides", "pads_begin", "pads_end", "dilations")]
-        convolve = ops.convolution if self.convolution.weights.ndim == 4 else ops.group_convolution
-        sums = convolve(x, self.convolution.weights, *geometry)
-        return self.activation.plain(
-            ops.add(sums, self.convolution.bias.reshape(1, -1, 1, 1).copy())
-        )
 
 
 def layers_of(graph: ov.Model, is_depthwise: bool = False) -> Iterator[Layer]:
@@ -99,23 +110,9 @@ class ConvolutionBlock:
         return (self.residual or self.layers[-1]).output
 
     @property
-    def shape(self) -> Hashable:
-        layers = [(tuple(x.output.shape), x.window, x.activation.kind) for x in self.layers]
-        return tuple(self.inputs[0].shape), *layers
-
-    @property
     def multiplications(self) -> int:
         return sum(layer.convolution.multiplications for layer in self.layers)
 
     @property
     def weight_bytes(self) -> int:
         return sum(layer.convolution.weights.nbytes for layer in self.layers)
-
-    def for_timing(self) -> "ConvolutionBlock":
-        """Inside a network, OpenVINO adds a residual for free. Alone, it would copy it first."""
-        return ConvolutionBlock(self.layers)
-
-    def plain(self, x: Value) -> Value:
-        for layer in self.layers:
-            x = layer.plain(x)
-        return x

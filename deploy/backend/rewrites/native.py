@@ -11,23 +11,20 @@ from deploy.backend.kernels import packing
 from deploy.backend.kernels.library import Library
 from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites.activations import Activation
-from deploy.backend.rewrites.blocks import ConvolutionBlock, Layer, Window, layers_of
-
-_LARGEST_WINDOW = 15  # as in source/operators.cpp
+from deploy.backend.rewrites.blocks import ConvolutionBlock, Layer, Slide, Window, layers_of
 
 
 @dataclass
 class Native:
     library: Library
-    # A layer that only ties is taken too, since it spares its neighbours a change of layout.
-    most_time = 1.07
+    is_exact = True
 
-    def weight_bytes(self, match: ConvolutionBlock, variant: Any) -> tuple[int, int]:
-        return match.weight_bytes, match.weight_bytes
+    def variant_for(self, match: Any) -> Any:
+        """Where it only ties with OpenVINO's, it still spares its neighbours a change of layout."""
+        return True
 
-    def peak_bytes(self, match: ConvolutionBlock, variant: Any) -> int:
-        before, after = self.weight_bytes(match, variant)
-        return 2 * (after - before)  # with a copy, while they are packed
+    def more_bytes(self, match: Any, variant: Any) -> int:
+        return 0
 
     def _panels(self, layer: Layer, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """`rows` is [depth, filters]. By default they go by window row, column, then channel."""
@@ -45,21 +42,30 @@ class Native:
         weights: Iterable[np.ndarray],
         **own: int | Activation,
     ) -> ov.Node:
-        _, filters, height, width = match.end.shape
-        given = window._asdict() | own | {"filters": filters, "height": height, "width": width}
-        given["activation"] = match.layers[-1].activation
-        given["after_residual"] = match.residual.activation if match.residual else Activation()
         x, *residual = map(channels_last, inputs)
-        arguments = [x, packing.constant(*weights), *residual]
+        return self._node(
+            name,
+            [x, packing.constant(*weights), *residual],
+            channels=match.layers[0].channels,
+            filters=match.layers[-1].filters,
+            activation=match.layers[-1].activation,
+            after_residual=match.residual.activation if match.residual else Activation(),
+            **window._asdict(),
+            **own,
+        )
+
+    def _node(self, name: str, arguments: list[Value], **given: object) -> ov.Node:
         return channels_first(self.library.factory.create(name, arguments, _attributes(given)))
 
 
-def _attributes(given: dict[str, int | Activation]) -> dict[str, object]:
+def _attributes(given: dict[str, object]) -> dict[str, object]:
     flat: dict[str, object] = {}
     for name, value in given.items():
         if isinstance(value, Activation):
             flat[name] = value.kind
             flat |= {f"{name}_{x}": float(getattr(value, x)) for x in ("low", "high", "slope")}
+        elif isinstance(value, Slide):
+            flat |= {f"{name}_{x}": number for x, number in value._asdict().items()}
         else:
             flat[name] = value
     return flat
@@ -72,12 +78,18 @@ class Direct(Native):
         return [
             ConvolutionBlock.with_residual(layer)
             for layer in layers_of(graph)
-            if layer.window.dilation == 1 and max(layer.window[:2]) <= _LARGEST_WINDOW
+            if layer.window.down.dilation == layer.window.across.dilation == 1
         ]
 
-    def variants(self, match: ConvolutionBlock) -> list[str]:
-        return ["direct"]
-
-    def apply(self, match: ConvolutionBlock, variant: str, *inputs: Value) -> ov.Node:
+    def apply(self, match: ConvolutionBlock, variant: object, *inputs: Value) -> ov.Node:
         (layer,) = match.layers
         return self._operator("DeployDirect", match, layer.window, inputs, self._panels(layer))
+
+
+def before_kernels(graph: ov.Model) -> list[ov.Node]:
+    """The nodes that feed one of our kernels, however far back. Channels last suits those."""
+    feeding, nodes = set[str](), graph.get_ordered_ops()
+    for node in reversed(nodes):
+        if node.get_name() in feeding or node.get_type_name().startswith("Deploy"):
+            feeding.update(x.get_node().get_name() for x in node.input_values())
+    return [node for node in nodes if node.get_name() in feeding]

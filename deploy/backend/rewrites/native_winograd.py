@@ -20,7 +20,7 @@ _POINTS = {
     7: (0, 0.5, -0.5, 1, -1, 2, -2),
 }
 _LEAST_CHANNELS = 8
-_TIMED, _MOST_COST = 2, 1.2
+_MOST_COST = 1.0
 # Prepared weights are up to seven times as large, so large ones are transformed as they are used.
 _MOST_PREPARED_BYTES = 10e6
 # A block's tiles should stay in the cache, and yet share the reading or transforming of weights.
@@ -37,26 +37,26 @@ class Tiling(NamedTuple):
 
 class NativeWinograd(Native):
     title = "convolution{s} as Winograd"
+    is_exact = False
 
     def find(self, graph: ov.Model) -> list[ConvolutionBlock]:
         return [
             ConvolutionBlock.with_residual(layer)
             for layer in layers_of(graph)
-            if layer.window.size == 3
-            and (layer.window.stride == 1 or layer.window[1:3] == (2, 1))
+            if (square := layer.window.square)
+            and (square[:2] == (3, 1) or square == (3, 2, 1))
             and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 
-    def variants(self, match: ConvolutionBlock) -> list[Tiling]:
-        costs = {variant: _cost(match, variant) for variant in _candidates(match)}
-        hopeful = (x for x in costs if costs[x] < _MOST_COST * match.multiplications)
-        return sorted(hopeful, key=costs.__getitem__)[:_TIMED]
+    def variant_for(self, match: ConvolutionBlock) -> Tiling | None:
+        best = min(_candidates(match), key=lambda variant: _cost(match, variant))
+        return best if _cost(match, best) < _MOST_COST * match.multiplications else None
 
     def apply(self, match: ConvolutionBlock, variant: Tiling, *inputs: Value) -> ov.Node:
         (layer,) = match.layers
         rows = layer.convolution.weights.reshape(layer.filters, -1).T
         if variant.is_prepared:
-            along = _weight_transform(variant.tile, layer.window.stride).astype(np.float32)
+            along = _weight_transform(variant.tile, layer.window.down.stride).astype(np.float32)
             taps = np.ascontiguousarray(layer.convolution.weights.transpose(2, 3, 1, 0))
             # Not by BLAS, whose threads would go on spinning while the layer is timed.
             halfway = np.einsum("jx,yxcf->yjcf", along, taps)
@@ -66,9 +66,9 @@ class NativeWinograd(Native):
             "DeployWinograd", match, layer.window, inputs, weights, **variant._asdict()
         )
 
-    def weight_bytes(self, match: ConvolutionBlock, variant: Tiling) -> tuple[int, int]:
-        taps = (variant.tile + 2) ** 2 if variant.is_prepared else 9
-        return match.weight_bytes, match.weight_bytes // 9 * taps
+    def more_bytes(self, match: ConvolutionBlock, variant: Tiling) -> int:
+        added_taps = (variant.tile + 2) ** 2 - 9 if variant.is_prepared else 0
+        return 2 * match.weight_bytes // 9 * added_taps  # with a copy, while they are packed
 
 
 def _candidates(match: ConvolutionBlock) -> Iterator[Tiling]:
@@ -80,7 +80,7 @@ def _candidates(match: ConvolutionBlock) -> Iterator[Tiling]:
 def _cost(match: ConvolutionBlock, variant: Tiling) -> float:
     """A guess, in multiplications."""
     (batch, _, *sides), (layer,) = match.end.shape, match.layers
-    _, stride, dilation, *_ = layer.window
+    _, stride, dilation, *_ = layer.window.down
     tiles = batch * math.prod(-(-side // (variant.tile * dilation)) * dilation for side in sides)
     positions, pairs = ((variant.tile - 1) * stride + 3) ** 2, layer.channels * layer.filters
     a_position = pairs + _TRANSFORMING_A_PIXEL * (layer.channels + layer.filters)

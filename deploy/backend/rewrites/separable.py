@@ -7,11 +7,11 @@ from deploy.backend.rewrites.activations import Activation
 from deploy.backend.rewrites.blocks import ConvolutionBlock, Layer, layers_of
 from deploy.backend.rewrites.native import Native
 
-_BAND_PIXELS = (48, 192)
+_BAND_PIXELS = 96
 
 
 class Separable(Native):
-    """A variant is the number of rows."""
+    """A variant is the number of pixels in a band."""
 
     title = "depthwise block{s} fused"
 
@@ -21,9 +21,6 @@ class Separable(Native):
         free = {layer.output: layer for layer in pointwise}  # not yet in a chain
         chains = []
         for layer in layers_of(graph, is_depthwise=True):
-            size, stride, dilation, *_ = layer.window
-            if size not in (3, 5) or stride > 2 or dilation > 1:
-                continue
             start = layer.convolution.input
             before = free.get(start) if len(readers(start)) == 1 else None
             after = by_input.get(layer.output) if len(readers(layer.output)) == 1 else None
@@ -32,9 +29,8 @@ class Separable(Native):
             chains.append(ConvolutionBlock.with_residual(*filter(None, (before, layer, after))))
         return chains
 
-    def variants(self, match: ConvolutionBlock) -> list[int]:
-        *_, height, width = match.end.shape
-        return list(dict.fromkeys(min(-(-pixels // width), height) for pixels in _BAND_PIXELS))
+    def variant_for(self, match: ConvolutionBlock) -> int:
+        return _BAND_PIXELS
 
     def apply(self, match: ConvolutionBlock, variant: int, *inputs: Value) -> ov.Node:
         before, depthwise, after = _parts(match)
@@ -50,7 +46,7 @@ class Separable(Native):
             depthwise.window,
             inputs,
             weights,
-            band=variant,
+            band_pixels=variant,
             expanded=before.filters if before else 0,
             after_expanding=before.activation if before else Activation(),
             projects=after is not None,
@@ -59,5 +55,7 @@ class Separable(Native):
 
 
 def _parts(match: ConvolutionBlock) -> tuple[Layer | None, Layer, Layer | None]:
-    layers = dict(enumerate(match.layers, 0 if match.layers[0].window.size == 1 else 1))
+    layers = dict(
+        enumerate(match.layers, 0 if match.layers[0].convolution.weights.ndim == 4 else 1)
+    )
     return layers.get(0), layers[1], layers.get(2)

@@ -20,7 +20,7 @@ _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 # With fewer channels, the transforms cost more than they save.
 _LEAST_CHANNELS = 24
 _LEAST_MULTIPLICATIONS = 20_000_000  # a smaller layer takes too little time to matter
-_TILES_TIMED = 3
+_MOST_COST = 0.6
 _MULTIPLICATIONS_PER_BYTE_READ = 7
 _COPIES_OF_WEIGHTS = 3  # while they are compiled and cached
 
@@ -130,38 +130,34 @@ class Winograd:
     """A variant is a tile's side."""
 
     title = "convolution{s} as Winograd"
-    most_time = 0.93
+    is_exact = False
 
     def find(self, graph: ov.Model) -> list[ConvolutionBlock]:
         return [
             ConvolutionBlock([layer])
             for layer in layers_of(graph)
-            if (layer.window.size, layer.window.stride) == (3, 1)
+            if (layer.window.square or ())[:2] == (3, 1)
             and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 
-    def variants(self, match: ConvolutionBlock) -> list[int]:
-        """The tiles with the least arithmetic, counting the reading of their weights as some."""
-        if match.multiplications < _LEAST_MULTIPLICATIONS:
-            return []
+    def variant_for(self, match: ConvolutionBlock) -> int | None:
+        """The tile with the least arithmetic, counting the reading of its weights as some."""
+        layer = _shapes(match)
 
         def cost(tile: int) -> float:
-            reading = _MULTIPLICATIONS_PER_BYTE_READ * self.weight_bytes(match, tile)[1]
-            return multiplications(_shapes(match), tile) + reading
+            reading = _MULTIPLICATIONS_PER_BYTE_READ * weight_bytes(layer, tile)
+            return multiplications(layer, tile) + reading
 
-        tiles = [tile for tile in TILES if cost(tile) < match.multiplications]
-        return sorted(tiles, key=cost)[:_TILES_TIMED]
+        best, plain = min(TILES, key=cost), match.multiplications
+        return best if plain >= _LEAST_MULTIPLICATIONS and cost(best) < _MOST_COST * plain else None
 
     def apply(self, match: ConvolutionBlock, variant: int, *inputs: Value) -> ov.Node:
         (layer,), (x,) = match.layers, inputs
         weights, bias = layer.convolution.weights, layer.convolution.bias
         return convolve(x, weights, bias, layer.activation.plain, _shapes(match), variant)
 
-    def weight_bytes(self, match: ConvolutionBlock, variant: int) -> tuple[int, int]:
-        return match.weight_bytes, weight_bytes(_shapes(match), variant)
-
-    def peak_bytes(self, match: ConvolutionBlock, variant: int) -> int:
-        layer, weights = _shapes(match), self.weight_bytes(match, variant)[1]
+    def more_bytes(self, match: ConvolutionBlock, variant: int) -> int:
+        weights = weight_bytes(layer := _shapes(match), variant)
         cells = multiplications(layer, variant) // layer.channels // layer.filters
         # Transformed tiles, before and after the products, pass through memory.
         return _COPIES_OF_WEIGHTS * weights + 4 * cells * (layer.channels + layer.filters)
@@ -170,7 +166,8 @@ class Winograd:
 def _shapes(match: ConvolutionBlock) -> LayerShape:
     batch, channels, height, width = match.inputs[0].shape
     _, filters, rows, columns = match.end.shape
-    _, _, dilation, top, left = match.layers[0].window
+    down, across, _ = match.layers[0].window
+    pads = down.before, across.before
     return LayerShape(
-        batch, channels, filters, (height, width), (rows, columns), (top, left), dilation
+        batch, channels, filters, (height, width), (rows, columns), pads, down.dilation
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from deploy.card import Card, Readout
 from deploy.geometry.placement import Placement, side_input
-from deploy.media.canvas import pixel_type, place
+from deploy.media.canvas import canvas_size, pixel_type, place
 from deploy.media.pictures.decoding import Pixels
 
 _NO_READOUT = Readout(tensors=[])
@@ -28,7 +28,7 @@ def graph_inputs(picture: Pixels, card: Card) -> tuple[dict[str, np.ndarray], Pl
     """What the file itself takes, for running it without a predictor."""
     steps = card.preprocess
     assert steps
-    canvas = np.zeros((*steps.size, len(steps.mean)), pixel_type(steps))
+    canvas = np.zeros((*canvas_size(picture, steps), len(steps.mean)), pixel_type(steps))
     placement = place(picture, canvas, steps)
     pixels = ((canvas - np.array(steps.mean)) / steps.std).astype(np.float32)
     pixels = pixels.transpose(2, 0, 1) if steps.layout == "NCHW" else pixels

@@ -8,10 +8,12 @@ import numpy as np
 
 from deploy.backend.devices.precisions import advice, precision_of
 from deploy.backend.openvino_api import cause_of, ov
+from deploy.card import Size
 from deploy.errors import DeviceError
 from deploy.geometry.placement import Placement
 
 Tensors = dict[str, np.ndarray]
+_NOTHING = np.empty(0)
 
 
 class Request:
@@ -30,6 +32,15 @@ class Request:
         """An input's own memory, to write in place."""
         if index not in self._buffers:
             self._buffers[index] = self._request.get_input_tensor(index).data
+        return self._buffers[index]
+
+    def resized_buffer(self, index: int, size: Size) -> np.ndarray:
+        """The same, for a [batch, height, width, channels] input that is open."""
+        if self._buffers.get(index, _NOTHING).shape[1:3] != size:
+            port, tensor = self._network.input(index), self._request.get_input_tensor(index)
+            batch, channels = (port.partial_shape[axis].get_length() for axis in (0, 3))
+            tensor.shape = [batch, *size, channels]
+            self._buffers[index] = tensor.data
         return self._buffers[index]
 
     def feed(self, index: int, array: np.ndarray) -> None:

@@ -11,7 +11,6 @@ from deploy.backend.graph.editing import (
     extract,
     held_channels_last,
     model_of,
-    reshaped,
     substitute,
 )
 from deploy.backend.graph.raw_scores import scores_behind
@@ -78,7 +77,7 @@ class GraphStage(Stage):
         parameters: list[ov.Node] = list(part.get_parameters())
         for place, name in enumerate(self.inputs):
             if self.card.preprocess and name == self.card.pixels:
-                parameters[place] = _take_pixels(parameters[place], self.card.preprocess)
+                parameters[place] = take_pixels(parameters[place], self.card.preprocess)
             elif name in transposed:
                 parameters[place] = _take_channels_last(parameters[place], name in ends)
         return parameters
@@ -108,25 +107,30 @@ class ProposalStage(GraphStage):
 
 
 def _take_channels_last(old: ov.Node, is_passed_on: bool) -> ov.Node:
-    batch, channels, height, width = old.shape
-    new = ops.parameter([batch, height, width, channels], np.float32)
+    batch, channels, height, width = old.partial_shape
+    new = ops.parameter(ov.PartialShape([batch, height, width, channels]), np.float32)
     same = channels_first(new) if is_passed_on else held_channels_last(channels_first(new))
     substitute(old.output(0), same.output(0))
     return new
 
 
-def _take_pixels(old: ov.Node, steps: Preprocess) -> ov.Node:
+def take_pixels(old: ov.Node, steps: Preprocess) -> ov.Node:
     """Feed the network from [batch, height, width, channels] grey levels."""
-    (height, width), batch, channels = steps.size, old.shape[0], len(steps.mean)
-    pixels = ops.parameter([batch, height, width, channels], pixel_type(steps))
+    sides = list(old.partial_shape)
+    batch, height, width = sides[:3] if steps.layout == "NHWC" else (sides[0], *sides[2:])
+    channels = len(steps.mean)
+    shape = ov.PartialShape([batch, height, width, ov.Dimension(channels)])
+    pixels = ops.parameter(shape, pixel_type(steps))
+    mean, factor = np.array(steps.mean, np.float32), 1 / np.array(steps.std, np.float32)
     # As whole rows, since three channels at a time would not vectorise.
-    x = ops.convert(reshaped(pixels, batch * height, width * channels), np.float32)
+    x = ops.convert(ops.reshape(pixels, [0, 0, -1], True), np.float32)
+    repeats = ops.gather(ops.shape_of(pixels), [2], 0)
     if any(steps.mean):
-        x = ops.subtract(x, np.tile(np.array(steps.mean, np.float32), (1, width)))
-    x = ops.multiply(x, np.tile(1 / np.array(steps.std, np.float32), (1, width)))
-    x = reshaped(x, *pixels.shape)
+        x = ops.subtract(x, ops.tile(mean, repeats))
+    x = ops.reshape(ops.multiply(x, ops.tile(factor, repeats)), [0, 0, -1, channels], True)
     x = channels_first(x) if steps.layout == "NCHW" else x
-    substitute(old.output(0), ops.convert(x, old.get_element_type()).output(0))
+    x = x if old.element_type == ov.Type.f32 else ops.convert(x, old.element_type)
+    substitute(old.output(0), x.output(0))
     return pixels
 
 

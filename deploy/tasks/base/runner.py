@@ -6,6 +6,7 @@ Each task has a subclass, whose `_read` makes its result. The commands use it di
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -15,13 +16,13 @@ from deploy import limits
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.engine import Session
-from deploy.backend.runtime.pool import Pool, choose
+from deploy.backend.runtime.pool import Pool
 from deploy.backend.stages.base import Tensors
 from deploy.backend.stages.graph import Postprocessing
 from deploy.card import Card, Readout
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.geometry.placement import Placement
-from deploy.media.canvas import first_scale, place
+from deploy.media.canvas import canvas_size, first_scale, place
 from deploy.media.pictures.decoding import Decoded, Picture, Pixels, decode, decode_for
 from deploy.media.pictures.memory_use import bytes_waiting
 from deploy.task_table import TASKS
@@ -101,13 +102,13 @@ class Runner(Generic[R]):
         return file
 
     def _compile(self, file: ModelFile) -> None:
-        choice = choose(file, self._settings, self.postprocessing(self.card))
+        self._pool = Pool(file, self._settings, self.postprocessing(self.card))
+        choice = self._pool.choice
         self.device, self.device_reason = ",".join(x.device for x in choice.working), choice.reason
         self.precision = ",".join(x.precision for x in choice.working)
         self.tuning = next(
             (x for x in choice.working if x.device == "CPU"), choice.working[0]
         ).tuning
-        self._pool = Pool(self.card, choice)
         self.at_once = self._pool.room
         # Twice what the devices take, so that a picture is ready whenever a part of one falls idle.
         self.in_flight = 2 * self.at_once
@@ -185,7 +186,9 @@ class Runner(Generic[R]):
         return result[selection.passes(result.class_id, result.confidence)]
 
     def _predict(self, pictures: list[Decoded], threshold: float) -> list[R]:
-        return self.timed(pictures, threshold)[0]
+        """Pictures share a run only if their inputs have one size, as padding changes answers."""
+        runs = groupby(pictures, lambda picture: canvas_size(picture, self._steps))
+        return [result for _, same in runs for result in self.timed(list(same), threshold)[0]]
 
     def timed(self, pictures: list[Decoded], threshold: float) -> tuple[list[R], list[float]]:
         """One batch's results, and the clock before and after each of its three stages."""
@@ -199,7 +202,7 @@ class Runner(Generic[R]):
             results = [self._read(tensors, i, p, threshold) for i, p in enumerate(placements)]
             return results, [*clock, time.perf_counter()]
 
-        return self.pool().run(work)
+        return self.pool().run(work, canvas_size(pictures[0], self._steps))
 
     def tensors_for(self, picture: Pixels) -> Tensors:
         """All that passes between the stages, for a comparison with another runtime."""
@@ -209,7 +212,7 @@ class Runner(Generic[R]):
             tensors = session.run(placements, 0)
             return {name: tensor.copy() for name, tensor in tensors.items()}
 
-        return self.pool().run(work)
+        return self.pool().run(work, canvas_size(picture, self._steps))
 
     def read_outputs(self, tensors: Tensors, placement: Placement) -> R:
         """The first picture's whole result, in tensors that another runtime computed."""

@@ -14,6 +14,7 @@ from deploy.errors import ConfigError
 from deploy.geometry import polygons
 from deploy.geometry.detector_outputs import Rows
 from deploy.geometry.placement import Placement
+from deploy.geometry.scaling import usual_size
 from deploy.media.pictures.decoding import Decoded, Pixels, decode
 from deploy.support.files import PathLike
 from deploy.tasks.base.predictor import FromRunner, Predictor
@@ -100,7 +101,7 @@ class DetectionRunner(Runner[Detections]):
         whole = super()._predict
         if not self.tile:
             return whole(pictures, threshold)
-        size = self._steps.size
+        size = usual_size(self._steps)
         return [
             detect_in_tiles(decode(p), size, lambda piece: whole([piece], threshold)[0])
             for p in pictures

@@ -26,7 +26,7 @@ void run_pointwise(const Direct& layer, const Buffers& buffers) {
 // `columns` pixels of one row of the input, with zeros where the window leaves the picture.
 void copy_padded(const Direct& layer, const float* picture, Index y, Index columns, float* to) {
     const auto [batch, height, width, channels] = layer.in;
-    const Index before = std::min(layer.window.left, columns);
+    const Index before = std::min(layer.window.across.before, columns);
     const Index inside = y < 0 || y >= height ? 0 : std::min(width, columns - before);
     to = std::fill_n(to, before * channels, 0.0f);
     if (inside) to = std::copy_n(picture + y * width * channels, inside * channels, to);
@@ -35,20 +35,20 @@ void copy_padded(const Direct& layer, const float* picture, Index y, Index colum
 
 void run_windowed(const Direct& layer, const Buffers& buffers) {
     const Shape &in = layer.in, &out = layer.out;
-    const Window& window = layer.window;
-    const Index columns = (out.width - 1) * window.stride + window.size;
+    const Slide &down = layer.window.down, &across = layer.window.across;
+    const Index columns = (out.width - 1) * across.stride + across.size;
     const Index length = columns * in.channels;
     const Target target = Target::of(layer, buffers);
     in_stretches(out.batch * out.height, 2, [&](Stretch stretch) {
-        float* band = scratch(Scratch::input, window.size * length);
-        const Rows rows{band,        window.stride * in.channels,
-                        out.width,   window.size * in.channels,
-                        window.size, length};
+        float* band = scratch(Scratch::input, down.size * length);
+        const Rows rows{band,      across.stride * in.channels,
+                        out.width, across.size * in.channels,
+                        down.size, length};
         for (Index row = stretch.first; row < stretch.first + stretch.count; ++row) {
             const float* picture =
                 buffers.input + row / out.height * in.height * in.width * in.channels;
-            const Index top = row % out.height * window.stride - window.top;
-            for (Index i = 0; i < window.size; ++i) {
+            const Index top = row % out.height * down.stride - down.before;
+            for (Index i = 0; i < down.size; ++i) {
                 copy_padded(layer, picture, top + i, columns, band + i * length);
             }
             multiply(rows, buffers.weights, target.from(row * out.width));
@@ -58,16 +58,19 @@ void run_windowed(const Direct& layer, const Buffers& buffers) {
 
 }  // namespace
 
-bool Direct::is_supported() const { return window.dilation == 1; }
+bool Direct::is_supported() const {
+    return window.down.dilation == 1 && window.across.dilation == 1;
+}
 
 Index Direct::weight_count() const {
-    return matrix_size(window.size * window.size * in.channels, out.channels);
+    return matrix_size(window.down.size * window.across.size * in.channels, out.channels);
 }
 
 void Direct::run(const Buffers& buffers) const {
-    const bool keeps_pixels = window.size == 1 && window.stride == 1 && !window.top &&
-                              !window.left && in.height == out.height && in.width == out.width;
-    (keeps_pixels ? run_pointwise : run_windowed)(*this, buffers);
+    const auto keeps = [](const Slide& x) {
+        return x.size == 1 && x.stride == 1 && !x.before && !x.after;
+    };
+    (keeps(window.down) && keeps(window.across) ? run_pointwise : run_windowed)(*this, buffers);
 }
 
 }  // namespace deploy

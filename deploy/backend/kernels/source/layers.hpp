@@ -1,6 +1,7 @@
 // What the operators ask of the kernels. Tensors are f32 and channels last.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace deploy {
@@ -18,6 +19,8 @@ constexpr Index kLanes = 8, kPanelVectors = 2;
 // A matrix of weights is stored as panels of this many filters, one after another. The last may be
 // narrower, but is padded to whole vectors. packing.py writes them.
 constexpr Index kPanel = kLanes * kPanelVectors;
+
+constexpr Index kLargestWindow = 15;
 
 constexpr Index kLineFloats = 16;  // in a line of the cache
 
@@ -40,9 +43,16 @@ struct Shape {
     Index pixels() const { return batch * height * width; }
 };
 
-// A square kernel, and the padding before the first row and column.
+// A window along one axis, and the padding at both ends.
+struct Slide {
+    Index size = 1, stride = 1, dilation = 1, before = 0, after = 0;
+
+    Index reach() const { return (size - 1) * dilation + 1; }
+};
+
 struct Window {
-    Index size = 1, stride = 1, dilation = 1, top = 0, left = 0;
+    Slide down, across;
+    bool pads_itself = false;  // as ONNX's SAME_UPPER, whose padding follows the input's size
 };
 
 // Every convolution gives after_residual(activation(convolution) + residual).
@@ -81,21 +91,48 @@ struct Winograd : Layer {
 struct Separable : Layer {
     Index expanded = 0;  // filters of the one before, or 0 without it
     bool projects = false;
-    Index band = 0;  // rows of output that pass through all three at a time
+    Index band_pixels = 0;  // of output that pass through all three at a time, in whole rows
     Activation after_expanding, before_projecting;
 
     Index depthwise_channels() const { return expanded ? expanded : in.channels; }
+    Index band() const { return std::min(divide_up(band_pixels, out.width), out.height); }
     bool is_supported() const;
     Index weight_count() const;
     void run(const Buffers& buffers) const;
 };
 
-// The class with the best score once the scores are enlarged bilinearly; of equal ones, the first.
-// Its weights say where each row, and then each column, is sampled. It has no window or ending.
-struct Labels : Layer {
-    bool is_supported() const;
-    Index weight_count() const;
-    void run(const Buffers& buffers) const;
+// (pixel - mean) * factor. Its constants are the means and then the factors of kLanes pixels.
+struct Normalising {
+    Shape in, out;
+    bool takes_bytes = false;  // or else floats
+
+    void run(const void* input, const float* constants, float* output) const;
+};
+
+// The largest value under each window, or the mean of those that lie within the picture.
+struct Pooling {
+    Shape in, out;
+    Window window;
+    bool is_max = false, counts_padding = false;
+
+    void run(const float* input, float* output) const;
+};
+
+// Where a resize samples its input. The first four are ONNX's conventions for a bilinear one.
+enum class Sampling { half_pixel, pytorch_half_pixel, asymmetric, align_corners, repeating };
+
+struct Resize {
+    Shape in, out;
+    Sampling sampling = Sampling::half_pixel;
+
+    static Index channels_from(Index channels) { return channels; }
+    void run(const float* input, float* output) const;
+};
+
+// The class with the best score once the scores are resized; of equal ones, the first.
+struct Labels : Resize {
+    static Index channels_from(Index) { return 1; }
+    void run(const float* input, float* output) const;
 };
 
 }  // namespace deploy

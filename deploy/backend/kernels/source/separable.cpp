@@ -13,8 +13,9 @@ constexpr int kGroup = kLanes == 16 ? 10 : 5;  // neighbouring outputs that shar
 
 // One row of a depthwise convolution. Its pixels and the target's are whole vectors.
 struct DepthwiseRow {
-    const float* const* rows;  // that the window covers; null outside the picture
-    Index width, channels, left;
+    const float* const* rows;       // that the window covers; null outside the picture
+    Index height, width, channels;  // how many those rows are, and their size
+    Slide across;
     const float* weights;  // for each vector of channels: the bias, then the window
     Activation activation;
     float* to;
@@ -23,13 +24,13 @@ struct DepthwiseRow {
 template <int Size, int Stride, bool IsAtEdge>
 INLINE inline void filter_group(const DepthwiseRow& row, Index x, Index count) {
     constexpr int span = (kGroup - 1) * Stride + Size;
-    const Index channels = row.channels, first = x * Stride - row.left;
+    const Index channels = row.channels, first = x * Stride - row.across.before;
     const float* weights = row.weights;
     for (Index channel = 0; channel < channels; channel += kLanes) {
         Vector sums[kGroup];
         UNROLLED_FOR (Vector& sum : sums) sum = load(weights);
         weights += kLanes;
-        for (int i = 0; i < Size; ++i, weights += Size * kLanes) {
+        for (Index i = 0; i < row.height; ++i, weights += Size * kLanes) {
             if (!row.rows[i]) continue;
             Vector taps[Size];
             UNROLLED_FOR (int j = 0; j < Size; ++j) taps[j] = load(weights + j * kLanes);
@@ -57,7 +58,8 @@ INLINE inline void filter_group(const DepthwiseRow& row, Index x, Index count) {
 template <int Size, int Stride>
 void filter_row(const DepthwiseRow& row, Index outputs) {
     for (Index x = 0; x < outputs; x += kGroup) {
-        const Index first = x * Stride - row.left, last = first + (kGroup - 1) * Stride + Size;
+        const Index first = x * Stride - row.across.before,
+                    last = first + (kGroup - 1) * Stride + Size;
         if (first >= 0 && last <= row.width && x + kGroup <= outputs) {
             filter_group<Size, Stride, false>(row, x, kGroup);
         } else {
@@ -66,11 +68,34 @@ void filter_row(const DepthwiseRow& row, Index outputs) {
     }
 }
 
-constexpr Index kLargestWindow = 5;
+// For the rarer windows, whose neighbouring outputs share no loads.
+void filter_any_row(const DepthwiseRow& row, Index outputs) {
+    const Slide& across = row.across;
+    for (Index x = 0; x < outputs; ++x) {
+        const float* weights = row.weights;
+        for (Index channel = 0; channel < row.channels; channel += kLanes) {
+            Vector sum = load(weights);
+            weights += kLanes;
+            for (Index i = 0; i < row.height; ++i, weights += across.size * kLanes) {
+                for (Index j = 0; row.rows[i] && j < across.size; ++j) {
+                    const Index column = x * across.stride - across.before + j * across.dilation;
+                    if (column < 0 || column >= row.width) continue;
+                    sum += load(row.rows[i] + column * row.channels + channel) *
+                           load(weights + j * kLanes);
+                }
+            }
+            with_any(row.activation, [&](auto activate) INLINE {
+                store(row.to + x * row.channels + channel, activate(sum));
+            });
+        }
+    }
+}
 
-auto row_filter(const Window& window) {
-    if (window.size == 3) return window.stride == 1 ? filter_row<3, 1> : filter_row<3, 2>;
-    return window.stride == 1 ? filter_row<5, 1> : filter_row<5, 2>;
+auto row_filter(const Slide& across) {
+    if (across.dilation > 1 || across.stride > 2) return filter_any_row;
+    if (across.size == 3) return across.stride == 1 ? filter_row<3, 1> : filter_row<3, 2>;
+    if (across.size == 5) return across.stride == 1 ? filter_row<5, 1> : filter_row<5, 2>;
+    return filter_any_row;
 }
 
 Index expanding_size(const Separable& layer) {
@@ -78,7 +103,8 @@ Index expanding_size(const Separable& layer) {
 }
 
 Index depthwise_size(const Separable& layer) {
-    return matrix_size(layer.window.size * layer.window.size, layer.depthwise_channels());
+    return matrix_size(layer.window.down.size * layer.window.across.size,
+                       layer.depthwise_channels());
 }
 
 // The input's rows as the depthwise layer reads them, numbered on through the batch. They are made
@@ -89,7 +115,7 @@ class ExpandedRows {
         : layer_(layer),
           buffers_(buffers),
           channels_(padded(layer.depthwise_channels())),
-          capacity_((layer.band - 1) * layer.window.stride + layer.window.size),
+          capacity_((layer.band() - 1) * layer.window.down.stride + layer.window.down.reach()),
           ring_(layer.expanded || channels_ != layer.in.channels
                     ? scratch(Scratch::input, capacity_ * layer.in.width * channels_)
                     : nullptr) {}
@@ -109,7 +135,7 @@ class ExpandedRows {
     Upcoming from(Index row) const {
         const Shape& in = layer_.in;
         const Index count =
-            std::min(layer_.band * layer_.window.stride, in.batch * in.height - row);
+            std::min(layer_.band() * layer_.window.down.stride, in.batch * in.height - row);
         return {in_input(row), count * in.width * in.channels};
     }
 
@@ -148,24 +174,24 @@ class ExpandedRows {
 void run_band(const Separable& layer, const Buffers& buffers, ExpandedRows& expanded, Index picture,
               Index y, Index count) {
     const Shape &in = layer.in, &out = layer.out;
-    const Window& window = layer.window;
+    const Slide &down = layer.window.down, &across = layer.window.across;
     const Index channels = padded(layer.depthwise_channels());
     const float* depthwise = buffers.weights + expanding_size(layer);
     const Activation activation = layer.projects ? layer.before_projecting : Activation{};
-    float* band = scratch(Scratch::sums, layer.band * out.width * channels);
+    float* band = scratch(Scratch::sums, layer.band() * out.width * channels);
 
     const auto row_of = [&](Index y) {
         return picture * in.height + std::clamp(y, Index{0}, in.height);
     };
-    const Index top = y * window.stride - window.top;
-    const Index bottom = top + (count - 1) * window.stride + window.size;
+    const Index top = y * down.stride - down.before;
+    const Index bottom = top + (count - 1) * down.stride + down.reach();
     expanded.make(row_of(top), row_of(bottom));
     for (Index i = 0; i < count; ++i) {
         const float* rows[kLargestWindow];
-        for (Index j = 0, at = top + i * window.stride; j < window.size; ++j, ++at) {
+        for (Index j = 0, at = top + i * down.stride; j < down.size; ++j, at += down.dilation) {
             rows[j] = at >= 0 && at < in.height ? expanded.at(row_of(at)) : nullptr;
         }
-        row_filter(window)({rows, in.width, channels, window.left, depthwise, activation,
+        row_filter(across)({rows, down.size, in.width, channels, across, depthwise, activation,
                             band + i * out.width * channels},
                            out.width);
     }
@@ -177,11 +203,7 @@ void run_band(const Separable& layer, const Buffers& buffers, ExpandedRows& expa
 
 }  // namespace
 
-bool Separable::is_supported() const {
-    return (window.size == 3 || window.size == kLargestWindow) && window.stride <= 2 &&
-           window.dilation == 1 && band >= 1 && band <= out.height &&
-           (projects || out.channels == depthwise_channels());
-}
+bool Separable::is_supported() const { return projects || out.channels == depthwise_channels(); }
 
 Index Separable::weight_count() const {
     const Index projecting = projects ? matrix_size(depthwise_channels(), out.channels) : 0;
@@ -189,7 +211,7 @@ Index Separable::weight_count() const {
 }
 
 void Separable::run(const Buffers& buffers) const {
-    in_shares(out.batch * out.height, band, [&](const Next& next) {
+    in_shares(out.batch * out.height, band(), [&](const Next& next) {
         ExpandedRows expanded(*this, buffers);
         for (Stretch rows = next(); rows.count; rows = next()) {
             // A stretch may run on into the next picture.

@@ -48,6 +48,11 @@ class Lanes {
     __mmask16 mask_;
 };
 
+INLINE inline Vector load_bytes(const std::uint8_t* from) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+    return _mm512_maskz_cvtepi32_ps(0xFFFF, _mm512_maskz_cvtepu8_epi32(0xFFFF, bytes));
+}
+
 // NaN in `x` stays NaN.
 INLINE inline Vector at_least(Vector x, Vector low) { return _mm512_maskz_max_ps(0xFFFF, low, x); }
 INLINE inline Vector at_most(Vector x, Vector high) { return _mm512_maskz_min_ps(0xFFFF, high, x); }
@@ -62,6 +67,11 @@ class Lanes {
    private:
     __m256i mask_;
 };
+
+INLINE inline Vector load_bytes(const std::uint8_t* from) {
+    return _mm256_cvtepi32_ps(
+        _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+}
 
 INLINE inline Vector at_least(Vector x, Vector low) { return _mm256_max_ps(low, x); }
 INLINE inline Vector at_most(Vector x, Vector high) { return _mm256_min_ps(high, x); }

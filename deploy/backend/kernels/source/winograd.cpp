@@ -52,8 +52,8 @@ class Filtering {
     Filtering(const Winograd& layer, const Buffers& buffers)
         : layer_(layer),
           buffers_(buffers),
-          down_(layer.out.height, tile, layer.window.dilation),
-          across_(layer.out.width, tile, layer.window.dilation) {}
+          down_(layer.out.height, tile, layer.window.down.dilation),
+          across_(layer.out.width, tile, layer.window.across.dilation) {}
 
     void run() const {
         const Index tiles = layer_.out.batch * down_.tiles * across_.tiles;
@@ -95,16 +95,16 @@ class Filtering {
 
     void transform_inputs(const Block& block, Stretch tiles) const {
         const Shape& in = layer_.in;
-        const Window& window = layer_.window;
+        const Slide &down = layer_.window.down, &across = layer_.window.across;
         const float* outside = zeros(in.channels);
         const Index stride = block.stride;
         for (Index number = tiles.first; number < tiles.first + tiles.count; ++number) {
             const Place place = place_of(block.first + number);
             const float* pixels[span][span];
             for (int i = 0; i < span; ++i) {
-                const Index y = place.y * window.stride - window.top + i * window.dilation;
+                const Index y = place.y * down.stride - down.before + i * down.dilation;
                 for (int j = 0; j < span; ++j) {
-                    const Index x = place.x * window.stride - window.left + j * window.dilation;
+                    const Index x = place.x * across.stride - across.before + j * across.dilation;
                     const Index pixel = (place.picture * in.height + y) * in.width + x;
                     const bool is_inside = y >= 0 && y < in.height && x >= 0 && x < in.width;
                     pixels[i][j] = is_inside ? buffers_.input + pixel * in.channels : outside;
@@ -180,7 +180,7 @@ class Filtering {
     template <class Visit>
     void for_rows_of(Index number, const Target& target, Visit visit) const {
         const Shape& out = layer_.out;
-        const Index step = layer_.window.dilation;
+        const Index step = layer_.window.down.dilation;
         const auto [picture, top, x] = place_of(number);
         const Index count = std::min<Index>(tile, divide_up(out.width - x, step));
         for (int i = 0; i < tile && top + i * step < out.height && x < out.width; ++i) {
@@ -200,8 +200,11 @@ constexpr int kLeastTile = 4, kTileSizes = 3;
 }  // namespace
 
 bool Winograd::is_supported() const {
-    const bool is_strided = window.stride == 2 && window.dilation == 1;
-    return window.size == 3 && (window.stride == 1 || is_strided) && tile >= kLeastTile &&
+    const Slide &down = window.down, &across = window.across;
+    const bool is_square = down.size == across.size && down.stride == across.stride &&
+                           down.dilation == across.dilation;
+    const bool is_strided = down.stride == 2 && down.dilation == 1;
+    return is_square && down.size == 3 && (down.stride == 1 || is_strided) && tile >= kLeastTile &&
            tile < kLeastTile + kTileSizes && block >= 1;
 }
 
@@ -212,7 +215,8 @@ Index Winograd::weight_count() const {
 void Winograd::run(const Buffers& buffers) const {
     unrolled<kTileSizes>([&](auto i) {
         if (tile != kLeastTile + i) return;
-        if (window.stride == 1) return Filtering<Scheme<kLeastTile + i, 1>>(*this, buffers).run();
+        if (window.down.stride == 1)
+            return Filtering<Scheme<kLeastTile + i, 1>>(*this, buffers).run();
         Filtering<Scheme<kLeastTile + i, 2>>(*this, buffers).run();
     });
 }

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deploy.backend.graph.editing import Convolution, channels_last, columns, reshaped
+from deploy.backend.graph.editing import Convolution, channels_last, channels_of, columns, reshaped
 from deploy.backend.openvino_api import Operand, Value, ops, ov
 from deploy.card import YoloHead
 
@@ -28,10 +28,9 @@ class Geometry(NamedTuple):
     least: Operand  # the lowest values allowed
     most: Operand  # the highest, counted from the picture's end
 
-    def pack(self) -> ov.Node:
-        """Arrays, as a constant of [anchors, cells, columns]."""
-        arrays = np.broadcast_arrays(*map(np.asarray, self))
-        return ops.constant(np.concatenate(arrays, axis=-1, dtype=np.float32))
+    def pack(self, shape: Value) -> ov.Node:
+        """As [anchors, cells, columns]. Each broadcasts to [anchors, cells, 4], the `shape`."""
+        return ops.concat([ops.broadcast(part, shape) for part in self], 2)
 
     @classmethod
     def unpack(cls, packed: Value) -> "Geometry":
@@ -49,11 +48,11 @@ class Priors(NamedTuple):
 
 def read_head(x: ov.Output, head: YoloHead, picture: int, floor: Value) -> Priors:
     """From one picture of [batch, channels, rows, columns]. No score to `floor` is needed."""
-    _, channels, height, width = x.shape
-    anchors, geometry = len(head.anchors) // 2, _geometry(head, height, width)
+    channels, anchors, layer = channels_of(x), len(head.anchors) // 2, Convolution.ending_in(x)
+    is_skipping = layer and _is_worth_skipping(layer) and not head.iou_aware
+    geometry = _geometry(head, layer.input if layer and is_skipping else x)
     places = np.arange(anchors * head.iou_aware, channels).reshape(anchors, -1)
-    layer = Convolution.ending_in(x)
-    if layer and _is_worth_skipping(layer) and not head.iou_aware:
+    if layer and is_skipping:
         weights, features = layer.weights[:, :, 0, 0], _cells(layer.input, picture)
 
         def outputs(rows: Value, wanted: np.ndarray) -> Value:
@@ -85,24 +84,30 @@ def read_head(x: ov.Output, head: YoloHead, picture: int, floor: Value) -> Prior
 
 
 def _is_worth_skipping(layer: Convolution) -> bool:
-    return layer.is_pointwise and layer.multiplications >= _LEAST_MULTIPLICATIONS
+    is_open = layer.output.partial_shape.is_dynamic
+    return layer.is_pointwise and (is_open or layer.multiplications >= _LEAST_MULTIPLICATIONS)
 
 
 def _cells(x: ov.Output, picture: int) -> Value:
-    batch, channels, _, _ = x.shape
-    rows = reshaped(channels_last(x), -1, channels)
+    batch, rows = x.partial_shape[0].get_length(), reshaped(channels_last(x), -1, channels_of(x))
     return rows if batch == 1 else ops.split(rows, 0, batch).output(picture)
 
 
-def _geometry(head: YoloHead, height: int, width: int) -> ov.Node:
-    grid = np.array([width, height] * 2)
-    cell = np.dstack(np.meshgrid(range(width), range(height)) * 2).reshape(1, -1, 4)
-    anchor = np.tile(np.reshape(head.anchors, (-1, 1, 2)), 2) / (head.downsample_ratio * grid)
+def _geometry(head: YoloHead, x: ov.Output) -> ov.Node:
+    """For the cells of [batch, channels, rows, columns]. At a fixed size it folds to a constant."""
+    sides = np.array(x.shape) if x.partial_shape.is_static else ops.shape_of(x)
+    width, count = ops.gather(sides, 3, 0), ops.reduce_prod(ops.gather(sides, [2, 3], 0), 0)
+    number = reshaped(ops.range(np.int64(0), count, np.int64(1), "i64"), -1, 1)
+    column = ops.floor_mod(number, width)
+    cell = ops.convert(ops.concat([column, ops.divide(number, width)] * 2, 1), np.float32)
+    grid = ops.convert(ops.gather(sides, [3, 2, 3, 2], 0), np.float32)
     is_low = np.array([True, True, False, False])
+    anchor = np.tile(np.reshape(head.anchors, (-1, 1, 2)), 2) / head.downsample_ratio
+    shape = ops.concat([np.array([len(anchor)]), reshaped(count, 1), np.array([4])], 0)
     return Geometry(
-        origin=(cell - (head.scale_x_y - 1) / 2) / grid,
-        reach=head.scale_x_y / grid,
-        prior=anchor * np.where(is_low, -0.5, 0.5),
-        least=np.where(is_low & head.clip_bbox, 0, -np.inf),
-        most=np.where(~is_low & head.clip_bbox, -1, np.inf),
-    ).pack()
+        origin=ops.divide(ops.subtract(cell, np.float32((head.scale_x_y - 1) / 2)), grid),
+        reach=ops.divide(np.float32(head.scale_x_y), grid),
+        prior=ops.divide(np.float32(anchor * np.where(is_low, -0.5, 0.5)), grid),
+        least=np.float32(np.where(is_low & head.clip_bbox, 0, -np.inf)),
+        most=np.float32(np.where(~is_low & head.clip_bbox, -1, np.inf)),
+    ).pack(shape)

@@ -1,0 +1,143 @@
+"""Run a model whose input follows each picture, on one device.
+
+A CPU has a network that takes any size. It is a few percent slower than a static one, so a size
+that keeps coming gets its own. A GPU or an NPU has only static ones.
+"""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from deploy.backend.compile.compiler import Compiled, compile_for
+from deploy.backend.devices.settings import RuntimeSettings
+from deploy.backend.graph.sizes import MemoryUse
+from deploy.backend.model_file import ModelFile
+from deploy.backend.runtime.engine import Engine, Session
+from deploy.backend.stages.graph import Postprocessing
+from deploy.card import Size
+from deploy.errors import DeviceError, TooLargeError
+from deploy.support import memory
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+MOST_STATIC_NETWORKS = 6
+_REPEATS = 3
+_MEMORY_MARGIN = 1.5  # OpenVINO does not pack an open network's tensors tightly
+
+
+class RecentSizes:
+    """Tells a few cameras from a folder."""
+
+    def __init__(self) -> None:
+        self._sizes: deque[Size] = deque(maxlen=_REPEATS * MOST_STATIC_NETWORKS)
+
+    def keeps_coming(self, size: Size) -> bool:
+        self._sizes.append(size)
+        sizes = list(self._sizes)
+        return sizes.count(size) >= _REPEATS and len(sizes) >= _REPEATS * len(set(sizes))
+
+
+class OpenEngine:
+    def __init__(
+        self,
+        file: ModelFile,
+        settings: RuntimeSettings,
+        postprocessing: Postprocessing | None,
+        compiled: Compiled,
+    ) -> None:
+        self._file, self._postprocessing, self._first = file, postprocessing, compiled
+        self._settings = replace(settings, tune=False)
+        self._first_engine = Engine(file.card, compiled)
+        self._takes_any_size = compiled.open_graph is not None
+        self._static: dict[Size, Engine] = {}  # the one used last comes last
+        self._compiling = threading.Lock()
+        self._bytes_granted = 0.0
+        self._has_warned = False
+
+    @property
+    def works_here(self) -> bool:
+        return self._first_engine.works_here
+
+    def suits(self, size: Size, keeps_coming: bool) -> bool:
+        """Whether it should take that size, where another device could."""
+        if self._takes_any_size or size in self._static or not self._static:
+            return True
+        return keeps_coming and len(self._static) < MOST_STATIC_NETWORKS
+
+    def run(self, work: Callable[[Session], T], size: Size, keeps_coming: bool) -> T:
+        if size not in self._static:
+            self._check_memory(size)
+        if engine := self._static_for(size, keeps_coming):
+            return engine.run(work, size)
+        try:
+            return self._first_engine.run(work, size)
+        except DeviceError:
+            # Either the model cannot take the size, which this tells, or only a kernel cannot.
+            return Engine(self._file.card, self._compiled_plainly(size)).run(work, size)
+
+    def _bytes_for(self, size: Size) -> float:
+        one_run = MemoryUse(*self._first.memory_use).at(size) * _MEMORY_MARGIN
+        return one_run * self._first.requests_at_once
+
+    def _check_memory(self, size: Size) -> None:
+        """An open network keeps the memory of its largest picture."""
+        if (needed := self._bytes_for(size)) <= self._bytes_granted:
+            return
+        if needed > (free := memory.spare_bytes() + self._bytes_granted):
+            raise TooLargeError(
+                f"an input of {size[0]}×{size[1]} needs about {needed / 1e9:.1f} GB in this model, "
+                f"and {free / 1e9:.1f} GB is free. Run it in tiles with --tile (tile=True in "
+                "Python), shrink the picture, or export the model with --size."
+            )
+        self._bytes_granted = needed if self._takes_any_size else 0
+
+    def _static_for(self, size: Size, keeps_coming: bool) -> Engine | None:
+        if engine := self._static.get(size):
+            with suppress(KeyError):
+                self._static[size] = self._static.pop(size)
+            return engine
+        is_optional = self._takes_any_size
+        if is_optional and not (keeps_coming and 2 * self._bytes_for(size) < memory.spare_bytes()):
+            return None
+        # A CPU never waits, so a fork that catches the lock held does it no harm.
+        if not self._compiling.acquire(blocking=not is_optional):
+            return None
+        try:
+            return self._static.get(size) or self._add(size)
+        finally:
+            self._compiling.release()
+
+    def _add(self, size: Size) -> Engine | None:
+        if self._takes_any_size:
+            try:
+                compiled = self._first.at_size(size)
+            except RuntimeError:  # the open network tells why
+                return None
+        else:
+            self._warn_of_many_sizes()
+            is_first = size == self._first.size
+            compiled = self._first if is_first else self._compiled_plainly(size)
+        for oldest in list(self._static)[: 1 - MOST_STATIC_NETWORKS]:
+            self._static.pop(oldest, None)
+        self._static[size] = engine = Engine(self._file.card, compiled)
+        return engine
+
+    def _compiled_plainly(self, size: Size) -> Compiled:
+        file = self._file.at_size(size)
+        return compile_for(file, self._settings, self._first.device, self._postprocessing)
+
+    def _warn_of_many_sizes(self) -> None:
+        if len(self._static) >= _REPEATS and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "These pictures have many sizes, and %s compiles the model for each, which is "
+                "slow. The CPU takes any size at once: use --device AUTO or CPU, or export with "
+                "--size.",
+                self._first.device,
+            )

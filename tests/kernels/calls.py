@@ -1,0 +1,62 @@
+"""A kernel's operator with its inputs and right answer, kept so that any build can be given it.
+
+Run as a program, it puts files of them through a library: calls.py LIBRARY FILE...
+"""
+
+import pickle
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from deploy.backend.openvino_api import NodeFactory, ops, ov
+
+
+class Call(NamedTuple):
+    operator: str
+    attributes: dict
+    inputs: list[np.ndarray]
+    expected: np.ndarray  # channels first; for labels, the scores that they are chosen by
+    tolerance: float
+
+    def run(self, factory):
+        """On buffers of just their size, where a sanitizer sees any step outside."""
+        parameters = [ops.parameter(x.shape, x.dtype) for x in self.inputs]
+        node = factory.create(self.operator, parameters, self.attributes)
+        found = np.full(list(node.shape), np.nan, np.float32)
+        buffers = [found, *(x.copy() for x in self.inputs)]
+        tensors = [ov.Tensor(each, shared_memory=True) for each in buffers]
+        assert node.evaluate(tensors[:1], tensors[1:])
+        return found.transpose(0, 3, 1, 2)
+
+    def check(self, factory):
+        found, expected = self.run(factory), self.expected
+        if self.operator == "DeployLabels":  # of scores that tie but for rounding, either may win
+            assert found.min() >= 0
+            found = np.take_along_axis(expected, found.astype(int), 1)
+            expected = expected.max(1, keepdims=True)
+        assert found.shape == expected.shape
+        error = abs(found - expected).max() / max(1, abs(expected).max())
+        assert error <= self.tolerance, f"{self.operator} {self.attributes} is {error} off"
+
+
+def save(calls, path):
+    with path.open("wb") as file:
+        for call in calls:
+            pickle.dump(call, file, protocol=5)
+
+
+def check_all(path, factory):
+    """Gives their number."""
+    count = 0
+    with path.open("rb") as file:
+        while file.peek(1):
+            pickle.load(file).check(factory)
+            count += 1
+    return count
+
+
+if __name__ == "__main__":
+    (factory := NodeFactory()).add_extension(sys.argv[1])
+    print(sum(check_all(Path(name), factory) for name in sys.argv[2:]))
