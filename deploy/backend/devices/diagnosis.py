@@ -114,6 +114,6 @@ def try_out(device: str) -> str:
     except RuntimeError as error:
         raise DeviceError(cause_of(error)) from error
     expected = np.einsum("kc,nchw->nkhw", weights, request.input_tensors[0].data).clip(0)
-    if probe.difference(probe.outputs_of(request), [expected]) > 0.05:
+    if probe.difference([request.output_tensors[0].data], [expected]) > 0.05:
         raise DeviceError("It gives wrong answers.")
     return precision
