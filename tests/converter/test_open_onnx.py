@@ -250,5 +250,5 @@ def test_a_scale_from_the_pixels_is_refused(tmp_path):
         scales = Concat <axis = 0> (ones, most)
         y = Resize(x, "", scales)
     """
-    with pytest.raises(deploy.ModelError, match="Resize .*computed scale"):
+    with pytest.raises(deploy.ModelError, match=r"Resize .*computed scale"):
         deploy.export(save(tmp_path, nodes, ["y"]), tmp_path / "out.onnx", "any")

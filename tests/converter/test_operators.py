@@ -13,6 +13,7 @@ from deploy.converter.paddle import folder
 from deploy.converter.paddle.legacy_ops import RULES
 from tests.converter.cases import CASES
 from tests.converter.cases.detection import random_boxes
+from tests.converter.open_sides import assert_matches_when_open
 from tests.paddle_programs import (
     assert_matches_paddle,
     differences,
@@ -44,7 +45,10 @@ def saved(tmp_path_factory):
 
 @pytest.mark.parametrize(("case", "graph_format", "seed"), CASES)
 def test_matches_paddle(saved, case, graph_format, seed):
-    assert_matches_paddle(*saved(case, graph_format, seed))
+    place, feeds = saved(case, graph_format, seed)
+    expected = assert_matches_paddle(place, feeds)
+    if seed == 0:
+        assert_matches_when_open(case.__name__, place, feeds, expected)
 
 
 # Operators that Paddle 3 no longer runs: what stands in for each, and the attributes it had.
