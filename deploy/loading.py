@@ -34,7 +34,8 @@ def load(
     """Open an exported file, a Paddle folder or hf://owner/name as the predictor its card names.
 
     `options` are `hint`, `threads`, `tune`, `bits`, `reduced_decode` and `classes`. `top_k` is
-    for classifiers, `tile` for detectors and `dark` for pose. One that the task lacks is an error.
+    for classifiers, `tile` for detectors and segmenters, and `dark` for pose. One that the task
+    lacks is an error.
     """
     file = ModelFile(exported(model))
     return predictor_for(file, device, threshold, precision, tile=tile, top_k=top_k, **options)

@@ -42,6 +42,7 @@ ARGUMENTS = {
 }
 OWN_ARGUMENTS = {
     "Detector": {"tile": True},
+    "Segmenter": {"tile": True},
     "Classifier": {"top_k": 2},
     "PoseEstimator": {"dark": False},
 }

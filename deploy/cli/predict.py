@@ -43,7 +43,7 @@ Sources = Annotated[
     ),
 ]
 Tile = Annotated[
-    bool, typer.Option("--tile", help="Detect in overlapping tiles, for very large pictures.")
+    bool, typer.Option("--tile", help="Detect or segment a large picture in overlapping tiles.")
 ]
 TopK = Annotated[
     int | None, typer.Option(min=1, help="How many classes a classifier gives. Default: 5.")

@@ -236,7 +236,7 @@ def normalising():
     for channels, takes_floats in product((1, 3), (False, True)):
         for rng, height, width, *_ in _sizes([channels, takes_floats]):
             net, (mean, std) = (
-                Net(rng, channels, height % 25 + 1, width),
+                Net(rng, channels, height % 25 + 1, width % 25 + 1),
                 rng.uniform(1, 99, (2, channels)),
             )
             steps = Preprocess(mean=mean * (height % 2), std=std, resize_floats=takes_floats)

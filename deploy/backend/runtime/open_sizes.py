@@ -92,8 +92,8 @@ class OpenEngine:
         if needed > (free := memory.spare_bytes() + self._bytes_granted):
             raise TooLargeError(
                 f"an input of {size[0]}×{size[1]} needs about {needed / 1e9:.1f} GB in this model, "
-                f"and {free / 1e9:.1f} GB is free. Run it in tiles with --tile (tile=True in "
-                "Python), shrink the picture, or export the model with --size."
+                f"and {free / 1e9:.1f} GB is free. Shrink the picture, export the model with "
+                "--size, or let a segmenter or a detector run it in tiles (--tile, or tile=True)."
             )
         self._bytes_granted = needed if self._takes_any_size else 0
 
@@ -109,6 +109,8 @@ class OpenEngine:
         if not self._compiling.acquire(blocking=not is_optional):
             return None
         try:
+            if not (is_optional or keeps_coming):
+                self._warn_of_many_sizes()
             return self._static.get(size) or self._add(size)
         finally:
             self._compiling.release()
@@ -120,7 +122,6 @@ class OpenEngine:
             except RuntimeError:  # the open network tells why
                 return None
         else:
-            self._warn_of_many_sizes()
             is_first = size == self._first.size
             compiled = self._first if is_first else self._compiled_plainly(size)
         for oldest in list(self._static)[: 1 - MOST_STATIC_NETWORKS]:
@@ -133,11 +134,11 @@ class OpenEngine:
         return compile_for(file, self._settings, self._first.device, self._postprocessing)
 
     def _warn_of_many_sizes(self) -> None:
-        if len(self._static) >= _REPEATS and not self._has_warned:
+        if len(self._static) >= 2 and not self._has_warned:
             self._has_warned = True
             log.warning(
-                "These pictures have many sizes, and %s compiles the model for each, which is "
-                "slow. The CPU takes any size at once: use --device AUTO or CPU, or export with "
-                "--size.",
+                "%s compiles this model for each size of picture, and keeps %d at hand. Many sizes "
+                "are slow on it: for those, use --device AUTO or CPU, or export with --size.",
                 self._first.device,
+                MOST_STATIC_NETWORKS,
             )

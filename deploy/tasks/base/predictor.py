@@ -10,7 +10,7 @@ from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.pool import DeviceUse
 from deploy.card import Card
-from deploy.errors import InputError
+from deploy.errors import ConfigError, InputError
 from deploy.media.pictures.decoding import Picture
 from deploy.media.pictures.depth import checked_bits
 from deploy.support.files import PathLike
@@ -147,6 +147,25 @@ class Predictor(Generic[R]):
                     raise result
                 result.frame = recent.of(frame)
                 yield result
+
+
+class TilingPredictor(Predictor[R]):
+    tile = FromRunner[bool]()
+
+    def __init__(
+        self,
+        path: PathLike | ModelFile,
+        device: str = "AUTO",
+        threshold: Threshold | None = None,
+        precision: str | None = None,
+        *,
+        tile: bool = False,
+        **options: Any,
+    ) -> None:
+        if tile and options.get("reduced_decode"):
+            raise ConfigError("tiles need every pixel, which a reduced decode drops. Choose one.")
+        super().__init__(path, device, threshold, precision, **options)
+        self.tile = tile
 
 
 def runner_of(predictor: Predictor[R]) -> Runner[R]:

@@ -55,6 +55,7 @@ class Runner(Generic[R]):
     has_boxes: ClassVar[bool] = False  # they can be tracked and cropped
     _readout: Readout  # a task narrows this to its own kind
     _pool: Pool | None
+    tile = False  # for the tasks that can run a picture in pieces
     # The threshold that drops no part of a result; None where it decides rather than drops.
     threshold_for_all: ClassVar[float | None] = 0
     _usual_threshold: ClassVar[float] = 0.5

@@ -5,22 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.inputs import as_told
 from deploy.backend.stages.base import Tensors
 from deploy.card import Card
 from deploy.card.readouts import DetectionReadout, Pasting
-from deploy.errors import ConfigError
 from deploy.geometry import polygons
 from deploy.geometry.detector_outputs import Rows
 from deploy.geometry.placement import Placement
 from deploy.geometry.scaling import usual_size
 from deploy.media.pictures.decoding import Decoded, Pixels, decode
-from deploy.support.files import PathLike
-from deploy.tasks.base.predictor import FromRunner, Predictor
+from deploy.tasks.base.predictor import TilingPredictor
 from deploy.tasks.base.result import names_of
 from deploy.tasks.base.runner import Runner
-from deploy.tasks.base.selection import Threshold
 from deploy.tasks.detection.masks import Patch, paste
 from deploy.tasks.detection.result import Detections
 from deploy.tasks.detection.tiling import detect_in_tiles
@@ -89,7 +85,6 @@ class DetectionRunner(Runner[Detections]):
     task = "detection"
     has_scores = gives_objects = has_boxes = True
     _readout: DetectionReadout
-    tile: bool = False
 
     def on_boxes(self, picture: Pixels, found: Any) -> list[Detections | None]:
         """In the whole picture's pixels."""
@@ -115,25 +110,8 @@ class DetectionRunner(Runner[Detections]):
         return detections_from(rows, self.card, placement, threshold, masks)
 
 
-class Detector(Predictor[Detections], runner=DetectionRunner):
+class Detector(TilingPredictor[Detections], runner=DetectionRunner):
     """Gives the boxes that score at least `threshold`; 0 gives every row that Paddle gives.
 
     With `tile`, a picture larger than the network's input is also searched in overlapping pieces.
     """
-
-    tile = FromRunner[bool]()
-
-    def __init__(
-        self,
-        path: PathLike | ModelFile,
-        device: str = "AUTO",
-        threshold: Threshold | None = None,
-        precision: str | None = None,
-        *,
-        tile: bool = False,
-        **options: Any,
-    ) -> None:
-        if tile and options.get("reduced_decode"):
-            raise ConfigError("tiles need every pixel, which a reduced decode drops. Choose one.")
-        super().__init__(path, device, threshold, precision, **options)
-        self.tile = tile

@@ -41,6 +41,7 @@ void on_threads(Index threads, const Work& work) {
 Index thread_count() { return tbb::this_task_arena::max_concurrency(); }
 
 void in_shares(Index count, Index step, const std::function<void(const Next&)>& work) {
+    if (count == 0) return;
     const Index threads = std::min(count, thread_count());
     std::vector<Share> shares(threads);
     for (Index i = 0; i < threads; ++i) {

@@ -1,4 +1,4 @@
-"""Semantic segmentation: `Segmenter`, and the `Mask` that it gives."""
+"""`Mask`, a segmenter's result, and its drawing."""
 
 import io
 from collections.abc import Callable
@@ -9,20 +9,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from deploy.backend.stages.base import Tensors
-from deploy.backend.stages.graph import ArgMax
-from deploy.card import Card
-from deploy.card.readouts import SegmentationReadout
 from deploy.errors import InputError
-from deploy.geometry.placement import Placement
 from deploy.media.drawing_style import colour_of, css_colours, draw_legend
 from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.media.strips import strips
 from deploy.support.atomic import atomic_write
 from deploy.support.files import PathLike
-from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.result import Record, Result, names_of, rounded
-from deploy.tasks.base.runner import Runner, sigmoid
 
 _MASK_OPACITY = 0.55
 
@@ -102,41 +95,3 @@ class Mask(Result):
             image.putpalette(palette(256).tobytes())
         image.save(file := io.BytesIO(), "PNG")
         return file.getvalue()
-
-
-class SegmentationRunner(Runner[Mask]):
-    task = "segmentation"
-    _readout: SegmentationReadout
-    threshold_for_all = None
-
-    @classmethod
-    def postprocessing(cls, card: Card) -> ArgMax | None:
-        readout = card.readout
-        assert isinstance(readout, SegmentationReadout)
-        return ArgMax(readout.class_axis, readout.classes) if readout.values == "logits" else None
-
-    def read_outputs(self, tensors: Tensors, placement: Placement) -> Mask:
-        name = self._readout.tensors[0]
-        if self._readout.values == "logits":
-            tensors = {name: np.asarray(tensors[name].argmax(self._readout.class_axis))}
-        return super().read_outputs(tensors, placement)
-
-    def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> Mask:
-        labels = tensors[self._readout.tensors[0]][index]
-        if labels.ndim == 3:
-            labels = labels[0] if labels.shape[0] == 1 else labels[..., 0]
-        if self._readout.values == "independent_logits":
-            labels = sigmoid(labels)
-        if labels.dtype.kind == "f" and self._readout.values != "labels":
-            labels = (labels > threshold).view(np.uint8)
-        elif labels.dtype != np.uint8:
-            labels = labels.astype(np.int32)
-        if radius := self._readout.opening:
-            ys, xs = np.ogrid[-radius : radius + 1, -radius : radius + 1]
-            disc = (ys**2 + xs**2 <= radius**2).astype(np.uint8)
-            labels = cv2.morphologyEx(labels, cv2.MORPH_OPEN, disc)
-        return Mask(placement.map_to_picture(labels), self.labels)
-
-
-class Segmenter(Predictor[Mask], runner=SegmentationRunner):
-    """Gives each pixel's class. `threshold` matters only to a model with one output channel."""
