@@ -21,6 +21,7 @@ from deploy.converter.passes import optimise
 from deploy.converter.readouts.stages import restorable_in
 from deploy.evaluation.verify.paddle_runner import Oracle
 from tests.paddle_programs import (
+    assert_matches_paddle,
     card_of,
     differences,
     graph_in,
@@ -92,6 +93,8 @@ def pooling(b, x):
 def convolutions(b, x):
     for kernel, stride in [(3, 2), (4, 1), (1, 2), (2, 4)]:
         yield F.conv2d(x, b.weights(2, CHANNELS, kernel, kernel), None, stride, "SAME")
+    for kernel, stride in [(4, 4), (2, 3)]:  # larger than the smallest pictures
+        yield F.conv2d(x, b.weights(2, CHANNELS, kernel, kernel), None, stride)
     weights, (height, width) = b.weights(CHANNELS, 2, 3, 3), sides(x)
     yield F.conv2d_transpose(x, weights, None, 2, 1, 1)
     yield F.conv2d_transpose(x, weights, None, 2, "SAME")
@@ -160,7 +163,7 @@ def compiled(data, hints=(), shapes=None):
 
 
 def runs(g, all_feeds):
-    """Each runtime's name, the number of the feeds, and its outputs. The last size is also fixed."""
+    """A runtime's name, the number of the feeds, and the outputs. The last size is also fixed."""
     data, hints = serialise.to_proto(g).SerializeToString(), restorable_in(g)
     session, plain, restored = onnxruntime_session(data), compiled(data), compiled(data, hints)
     for number, feeds in enumerate(all_feeds):
@@ -186,6 +189,13 @@ def test_operators_match_paddle_at_every_size(tmp_path, build, sizes, graph_form
         for line in differences(found, expected[number])
     ]
     assert not problems, "\n".join(problems)
+
+
+def test_a_window_may_be_larger_than_a_fixed_picture(tmp_path):
+    def build(b):
+        yield F.conv2d(b.normal(1, 2, 3, 9), b.weights(2, 2, 4, 4), None, 4)
+
+    assert_matches_paddle(tmp_path, save_program(build, tmp_path, "json"))
 
 
 def test_a_segmenter_matches_paddle_from_one_pixel_up(shared_model):

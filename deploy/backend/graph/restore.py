@@ -82,6 +82,16 @@ def _range(count: ov.Output) -> ov.Node:
     return ops.range(np.int64(0), ops.squeeze(count, np.array([0])), np.int64(1), "i64")
 
 
+def _pad_to(x: ov.Output, *, least: list[int], most_added: list[int]) -> Value:
+    """Zeros below and to the right, for the few pictures that are smaller than a window."""
+    if x.partial_shape.is_static and all(np.greater_equal(list(x.shape)[2:], least)):
+        return x
+    short = ops.subtract(np.array(least), ops.gather(ops.shape_of(x), np.array([2, 3]), 0))
+    added = ops.minimum(ops.maximum(short, np.int64(0)), np.array(most_added))
+    ends = ops.concat([np.zeros(2, np.int64), added], 0)
+    return ops.pad(x, np.zeros(4, np.int64), ends, "constant")
+
+
 def _pool(
     x: ov.Output,
     *,
@@ -190,11 +200,12 @@ def _hard_sigmoid(x: ov.Output, *, alpha: float, beta: float) -> ov.Node:
     return ops.hard_sigmoid(x, np.float32(alpha), np.float32(beta))
 
 
-# One that gives None leaves the file's own nodes.
-_BUILDERS: dict[str, Callable[..., ov.Node | None]] = {
+# One that gives None leaves the file's own nodes, and one that gives its input removes them.
+_BUILDERS: dict[str, Callable[..., Value | None]] = {
     "resize": _resize,
     "resize_nearest": _resize_nearest,
     "range": _range,
+    "pad_to": _pad_to,
     "pool": _pool,
     "adaptive_pool": _adaptive_pool,
     "hard_sigmoid": _hard_sigmoid,
@@ -212,8 +223,12 @@ def restore_operators(model: ov.Model, hints: Iterable[Restorable]) -> None:
         node = _BUILDERS[hint.op](*(tensors[name] for name in hint.inputs), **hint.attrs)
         if node is None:
             continue
-        old, new = tensors[hint.output], node.output(0)
-        substitute(old, new)
+        old, new = tensors[hint.output], node.output(0) if isinstance(node, ov.Node) else node
+        if new is node:  # it keeps its own names alone, since it may be the model's input
+            for reader in old.get_target_inputs():
+                reader.replace_source_output(new)
+        else:
+            substitute(old, new)
         if old.partial_shape.is_dynamic and new.partial_shape.is_static:
             model.validate_nodes_and_infer_types()  # later builders go by which shapes are fixed
         tensors |= dict.fromkeys(new.get_names(), new)

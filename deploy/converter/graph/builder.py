@@ -144,7 +144,7 @@ class Tensor:
     def _entry(self, place: int, known: Any) -> int | Tensor:
         if isinstance(known, OpenSide) and known.read_from:
             tensor, axis = known.read_from
-            return tensor.length(axis)  # type: ignore[no-any-return]
+            return tensor.length(axis)
         if known is None or isinstance(known, OpenSide):
             return self.reshape(-1)[place : place + 1].cast("int64")
         return int(known)

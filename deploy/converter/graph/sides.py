@@ -73,7 +73,7 @@ def _side(unknowns: Sequence[int], factor: int) -> Side:
 
 def quotient(whole: Sequence[Side], part: Sequence[Side]) -> Side | None:
     """One product over another, if nothing is left over at any size."""
-    (above, factor), (below, divisor) = (_parts(math.prod(x)) for x in (whole, part))  # type: ignore[arg-type]
+    (above, factor), (below, divisor) = (_parts(math.prod(x)) for x in (whole, part))
     if not divisor or factor % divisor or Counter(below) - Counter(above):
         return None
     return _side(sorted((Counter(above) - Counter(below)).elements()), factor // divisor)

@@ -55,10 +55,30 @@ def conv2d(
         padding = {"auto_pad": "SAME_UPPER"}
     elif pads is None:
         x = padded_as_same(x, kernel, strides, 0.0)
+    else:
+        spans = [(kernel[i] - 1) * dilations[i] + 1 - pads[i] - pads[i + 2] for i in range(2)]
+        x = _filling_one_window(x, spans, strides)
     y = g.Conv(
         x, w, kernel_shape=kernel, strides=strides, dilations=dilations, group=groups, **padding
     )
     return in_layout(y, data_format)
+
+
+def _filling_one_window(x: Tensor, spans: list[int], strides: list[int]) -> Tensor:
+    """Paddle adds zeros to a picture that is smaller than the window by under a stride."""
+    g, added = x.graph, []
+    for side, span, stride in zip(x.shape[2:], spans, strides, strict=True):
+        added.append(max(min(span - (side or 1), stride - 1), 0))
+    if not any(added):
+        return x
+    y = g.Pad(x, pads=[0] * 6 + added)
+    least = [span if count else 0 for span, count in zip(spans, added, strict=True)]
+    for axis in (2, 3):
+        if x.shape[axis] is None and least[axis - 2]:
+            y = y.slice(axis, 0, compose.maximum(x.length(axis), least[axis - 2]))
+    if x.is_sized and not x.is_static:
+        g.stands_for("pad_to", [x], y, least=least, most_added=added)
+    return y
 
 
 def _with_channels(x: Tensor, count: int) -> Tensor:

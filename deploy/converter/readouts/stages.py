@@ -13,6 +13,7 @@ _RESTORABLE_OPS = (
     "resize",
     "resize_nearest",
     "range",
+    "pad_to",
     "pool",
     "adaptive_pool",
     "hard_sigmoid",
