@@ -243,6 +243,12 @@ def test_tokens_keep_their_channels(tmp_path):
     assert shapes_of(path)[:2] == [[1, 2, None, None]] * 2
 
 
+def test_normalising_across_open_channels_is_refused(tmp_path):
+    nodes = "turned = Transpose <perm = [0, 2, 1, 3]> (x) y = LRN <size = 3> (turned)"
+    with pytest.raises(deploy.ModelError, match=r"LRN .*axis 1"):
+        deploy.export(save(tmp_path, nodes, ["y"]), tmp_path / "out.onnx", "any")
+
+
 def test_a_scale_from_the_pixels_is_refused(tmp_path):
     nodes = """
         axes = Concat <axis = 0> (zero, two, three)

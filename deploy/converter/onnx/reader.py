@@ -180,6 +180,8 @@ def _convert(g: Graph, node: onnx.NodeProto, operands: list[Any], opset: int) ->
     if attrs.get("axis", 0) < 0:
         attrs["axis"] += operands[0].rank
     count = len([name for name in node.output if name])
+    if node.op_type == "LRN":
+        operands[0].side(1)  # refuses open channels, for which OpenVINO gives an empty tensor
     if node.op_type in ("Conv", "ConvTranspose"):
         return windows.convolve(node.op_type, operands, attrs)
     if node.op_type in ("AveragePool", "MaxPool") and len(operands) == 1:

@@ -119,5 +119,6 @@ def norm(g: Graph, x: Tensor, *, axis: int = 1, epsilon: float = 1e-10) -> Tenso
 def lrn(
     g: Graph, x: Tensor, *, n: int, k: float, alpha: float, beta: float, data_format: str = "NCHW"
 ) -> Tensor:
-    y = g.LRN(channels_first(x, data_format), size=n, bias=k, alpha=alpha * n, beta=beta)
-    return in_layout(y, data_format)
+    x = channels_first(x, data_format)
+    x.side(1)  # refuses open channels, for which OpenVINO gives an empty tensor
+    return in_layout(g.LRN(x, size=n, bias=k, alpha=alpha * n, beta=beta), data_format)
