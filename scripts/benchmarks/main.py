@@ -10,6 +10,7 @@ import re
 import sys
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import overheads
@@ -18,7 +19,7 @@ from inputs import camera_files
 from onnx import load as load_onnx, save as save_onnx, version_converter
 from peers import race
 from report import print_table
-from routes import ALWAYS_WIDEST, CORES, ROUTES, Job
+from routes import ALWAYS_WIDEST, CORES, NEED_ONE_SIZE, ROUTES, Job
 
 import deploy
 from deploy.backend.devices.finding import full_name
@@ -26,9 +27,11 @@ from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core, ov
 from deploy.cli.options import parse_size
 from deploy.converter.paddle.folder import locate
+from deploy.media.pictures.decoding import decode
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
+ALWAYS_RACED = ("deploy", "deploy, untuned", "deploy, fixed size")
 USUAL_MODELS = [
     "trained_yolov3_coco", "v2_yolov3_mobilenet", "v2_yolov3_darknet53", "v2_ppyolo_r18",
     "v2_ppyoloe_s", "v2_picodet_s", "v2_faster_rcnn_fpn", "trained_ppocr_cls@48x192",
@@ -45,6 +48,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", help="the peers whose names match this pattern")
     parser.add_argument("--runs", type=int, default=3, help="each with new processes and tuning")
     parser.add_argument("--files", action="store_true", help="also from large JPEGs and a clip")
+    parser.add_argument("--sizes", action="store_true", help="a segmenter, on open sizes")
     parser.add_argument("--avx2", action="store_true", help="as on a CPU with nothing wider")
     parser.add_argument("--stream", action="store_true", help="time the picture's folder instead")
     parser.add_argument("--startup", action="store_true", help="time whole processes instead")
@@ -61,14 +65,19 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
         folder = scratch / name
     files = locate(folder)
     config = None if any(folder.glob("*.y*ml")) else ROOT / "scripts/benchmarks/classifier.yml"
-    onnx = deploy.export(folder, scratch / "model.onnx", parse_size(size or None), config=config)
+    fixed = parse_size(size or None)
+    if asked.sizes:
+        config, fixed = ROOT / "scripts/benchmarks/own_size.yml", decode(asked.picture).shape[:2]
+    export = partial(deploy.export, folder, config=config)
+    network = export(scratch / "network.onnx", fixed, network_only=True)
+    at_one_size = export(scratch / "fixed.onnx", fixed or ModelFile(network).card.preprocess.size)
+    onnx = export(scratch / "open.onnx") if asked.sizes else at_one_size
     card = json.loads(ModelFile(onnx).card.dump())
-    network = scratch / "network.onnx"
-    deploy.export(folder, network, parse_size(size or None), config=config, network_only=True)
     _for_ncnn(network)
     files_of_cameras = camera_files(asked.picture, scratch) if asked.files else {}
     return {
         "inputs": {"decoded picture": None} | files_of_cameras,
+        "folder": sorted(map(str, asked.picture.parent.glob("*.jpg"))) if asked.sizes else [],
         "card": card,
         "truncates": any(stage.get("heads") for stage in card["stages"]),
         "precision": asked.precision,
@@ -77,6 +86,7 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
             for key, path in {
                 "graph": files.graph, "weights": files.weights, "onnx": onnx, "int8": asked.int8,
                 "picture": asked.picture, "scratch": scratch, "network": network,
+                "fixed": at_one_size,
                 "peers_python": ROOT / ".venv-peers/bin/python",
             }.items()
         },
@@ -97,9 +107,11 @@ def is_raced(route: str, asked: argparse.Namespace) -> bool:
         return bool(asked.int8)
     if "reduced" in route:
         return asked.files
+    if route in NEED_ONE_SIZE and asked.sizes == (route != "deploy, fixed size"):
+        return False
     if asked.avx2 and route in ALWAYS_WIDEST:
         return False
-    return route in ("deploy", "deploy, untuned") or bool(re.search(asked.only, route))
+    return route in ALWAYS_RACED or bool(re.search(asked.only, route))
 
 
 def compare(job: Job, names: list[str], runs: int) -> dict[str, float]:
@@ -109,7 +121,7 @@ def compare(job: Job, names: list[str], runs: int) -> dict[str, float]:
         os.environ["DEPLOY_CACHE"] = f"{job['scratch']}/cache-{run}"
         races.append(race(job, names))
     medians = []
-    for title in job["inputs"]:
+    for title in races[0]:
         print(f"  {title}")
         medians.append(print_table([each[title] for each in races]))
     return medians[0]

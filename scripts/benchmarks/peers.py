@@ -6,11 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from routes import APART, ROUTES, Job
+from routes import APART, NEED_ONE_SIZE, ROUTES, Job
 
 from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits, pair
 from deploy.geometry.detector_outputs import Rows
@@ -19,7 +20,7 @@ from deploy.tasks.detection.result import Detections
 
 # Many short turns: a shared machine's speed drifts within seconds.
 LEAST_ROUNDS, LEAST_SECONDS = 12, 25
-SECONDS_A_TURN = 0.08
+SECONDS_A_TURN, FILES_A_TURN = 0.08, 8
 PAUSE = 0.05  # lets the last route's threads stop spinning
 
 
@@ -48,7 +49,27 @@ def race(job: Job, names: list[str]) -> dict[str, dict[str, Entry]]:
             else:
                 cause = log.read_text(errors="replace").strip().rpartition("\n")[2][:70]
                 failures[name] = Entry(np.nan, 0, cause)
-        return {title: _entries(job, workers, x) | failures for title, x in job["inputs"].items()}
+        entries = _folder_entries(workers, job["folder"]) if job["folder"] else {}
+        entries |= {title: _entries(job, workers, x) for title, x in job["inputs"].items()}
+        return {title: each | failures for title, each in entries.items()}
+
+
+def _folder_entries(workers: dict[str, Any], files: list[str]) -> dict[str, dict[str, Entry]]:
+    """The mean time for a file, in a first pass that meets each size anew, and in two more."""
+    names, shuffle = [name for name in workers if name not in NEED_ONE_SIZE], random.Random(0)
+    seconds = {name: [0.0] * 3 for name in names}
+    for number, first in product(range(3), range(0, len(files), FILES_A_TURN)):
+        for name in shuffle.sample(names, len(names)):
+            time.sleep(PAUSE)
+            for file in files[first : first + FILES_A_TURN]:
+                seconds[name][number] += _ask(workers[name], file, 1)[0] / len(files)
+    peaks = {name: _ask(workers[name], files[0], 0)["peak"] for name in names}
+    return {
+        title: {
+            name: Entry(float(np.mean(seconds[name][passes])), peaks[name], "") for name in names
+        }
+        for title, passes in {"a folder, cold": slice(1), "a folder, warm": slice(1, 3)}.items()
+    }
 
 
 def _entries(job: Job, workers: dict[str, Any], file: str | None) -> dict[str, Entry]:

@@ -30,7 +30,7 @@ def with_numpy(job: Job, infer: Callable[[dict[str, Any]], Any]) -> Run:
     With "plain_numpy", the steps are those of the toolkits' own inference scripts.
     """
     steps = job["card"]["preprocess"]
-    (rows, columns), interpolation = steps["size"], INTERPOLATIONS[steps["interpolation"]]
+    interpolation = INTERPOLATIONS[steps["interpolation"]]
     mean, gain = (
         np.float32(steps["mean"])[:, None, None],
         1 / np.float32(steps["std"])[:, None, None],
@@ -40,13 +40,17 @@ def with_numpy(job: Job, infer: Callable[[dict[str, Any]], Any]) -> Run:
 
     def run(picture: Any) -> Any:
         height, width = picture.shape[:2]
+        rows, columns = steps.get("size", (height, width))
         fy, fx = rows / height, columns / width
         if steps["fit"] == "pad":
             fy = fx = min(fy, fx, steps.get("long_side", np.inf) / max(height, width))
         elif steps["fit"] == "crop":
             fy = fx = steps["short_side"] / min(height, width)
-        source = picture.astype(np.float32) if steps["resize_floats"] else picture
-        if steps["resize_by_factors"]:
+        is_converted = steps["resize_floats"] and "size" in steps
+        source = picture.astype(np.float32) if is_converted else picture
+        if "size" not in steps:
+            resized = picture
+        elif steps["resize_by_factors"]:
             resized = cv2.resize(source, None, None, fx, fy, interpolation)
         else:
             resized = cv2.resize(
@@ -76,7 +80,9 @@ def with_numpy(job: Job, infer: Callable[[dict[str, Any]], Any]) -> Run:
         }  # fmt: skip
         output = infer({name: by_role[role] for name, role in job["card"]["inputs"].items()})
         if job["card"]["task"] == "segmentation":
-            labels = output[0].argmax(0) if output.ndim == 4 else output[0]
+            labels = output[0]
+            if output.ndim == 4:
+                labels = labels[1] > labels[0] if len(labels) == 2 else labels.argmax(0)
             return cv2.resize(
                 labels.astype(np.uint8), (width, height), None, 0, 0, cv2.INTER_NEAREST
             )
@@ -104,13 +110,17 @@ def paddle_inference(job: Job) -> Run:
 
 
 def onnx_runtime(job: Job) -> Run:
-    import onnxruntime
-
     path = Path(job["scratch"], "paddle2onnx.onnx")
     convert = "import paddle2onnx, sys; paddle2onnx.export(*sys.argv[1:], opset_version=13)"
     subprocess.run(
         [job["peers_python"], "-c", convert, job["graph"], job["weights"], path], check=True
     )
+    return in_onnx_runtime(job, path)
+
+
+def in_onnx_runtime(job: Job, path: str | Path) -> Run:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = CORES
     session = onnxruntime.InferenceSession(path, options)
@@ -128,7 +138,7 @@ def openvino_request(job: Job, model: Any) -> Any:
 def openvino_reader(job: Job) -> Run:
     from deploy.backend.openvino_api import core
 
-    model, size = core().read_model(job["graph"]), job["card"]["preprocess"]["size"]
+    model, size = core().read_model(job["graph"]), job["card"]["preprocess"].get("size", (-1, -1))
     roles = job["card"]["inputs"]
     model.reshape({name: [1, 3, *size] if roles[name] == "pixels" else [1, 2] for name in roles})
     request = openvino_request(job, model)
@@ -250,19 +260,22 @@ ROUTES: dict[str, Callable[[Job], Run]] = {
     "deploy": product,
     "deploy, no kernels": without_kernels,
     "deploy, reduced decode": lambda job: product(job, reduced_decode=True),
+    "deploy, fixed size": lambda job: product(job, "fixed"),
     "deploy, INT8": lambda job: product(job, "int8"),
     "bare network": bare_network,
     "reader, plain NumPy": lambda job: openvino_reader(job | {"plain_numpy": True}),
     "reader, best NumPy": openvino_reader,
     "FastDeploy": fastdeploy,
     "paddle2onnx, ONNX Runtime": onnx_runtime,
+    "our file, ONNX Runtime": lambda job: in_onnx_runtime(job, job["onnx"]),
     "Paddle Inference, oneDNN": paddle_inference,
     "ncnn": ncnn_network,
     "MNN": mnn_network,
 }
 APART = ("FastDeploy", "ncnn", "MNN")
 # oneDNN's variable does not hold these to AVX2.
-ALWAYS_WIDEST = ("paddle2onnx, ONNX Runtime", "ncnn", "MNN")
+ALWAYS_WIDEST = ("paddle2onnx, ONNX Runtime", "our file, ONNX Runtime", "ncnn", "MNN")
+NEED_ONE_SIZE = ("bare network", "deploy, fixed size", "ncnn", "MNN")
 
 
 def is_peer(route: str) -> bool:
