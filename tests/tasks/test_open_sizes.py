@@ -153,3 +153,28 @@ def test_attention_takes_memory_by_the_square_of_the_pixels():
     tokens = ops.reshape(pixels, [-1, 1], False)
     graph = ov.Model([ops.reduce_max(ops.matmul(tokens, tokens, False, True), [0, 1])], [pixels])
     assert MemoryUse.of(graph, (10, 10)).at((300, 200)) == pytest.approx(4 * 60_000**2, 0.01)
+
+
+def test_attention_is_right_after_a_sequence_of_one(tmp_path):
+    """OpenVINO's fused attention remembers that a side was 1, and broadcasts it ever after."""
+    rng = np.random.default_rng(0)
+    constants = {name: rng.normal(0, 0.3, (16, 16)).astype("f") for name in "qkv"}
+    constants |= {"w": rng.normal(size=(16, 3, 1, 1)).astype("f"), "flat": np.array([0, 0, -1])}
+    constants["heads"], orders = np.array([0, 0, 2, 8]), dict.fromkeys("qv", (0, 2, 1, 3))
+    nodes = [
+        node("Conv", ["x", "w"], ["map"], strides=[8, 8]),
+        node("Reshape", ["map", "flat"], ["row"]),
+        node("Transpose", ["row"], ["tokens"], perm=[0, 2, 1]),
+        *(node("MatMul", ["tokens", x], [f"{x}1"]) for x in "qkv"),
+        *(node("Reshape", [f"{x}1", "heads"], [f"{x}2"]) for x in "qkv"),
+        *(node("Transpose", [f"{x}2"], [f"{x}3"], perm=orders.get(x, (0, 2, 3, 1))) for x in "qkv"),
+        node("MatMul", ["q3", "k3"], ["products"]),
+        node("Softmax", ["products"], ["shares"], axis=3),
+        node("MatMul", ["shares", "v3"], ["mixed"]),
+        node("Transpose", ["mixed"], ["y"], perm=orders["q"]),
+    ]
+    path = open_model(tmp_path, nodes, constants, task="network")
+    used, fresh = deploy.load(path, "CPU"), deploy.load(path, "CPU")
+    used.predict(blotches(1, 1))
+    found, expected = (x.predict(blotches(40, 56)).tensors["y"] for x in (used, fresh))
+    np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -14,7 +14,7 @@ from deploy.backend.compile.networks import Networks
 from deploy.backend.devices import finding, forks, precisions
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.graph.editing import is_quantised
-from deploy.backend.graph.sizes import MemoryUse, at_size, reopened
+from deploy.backend.graph.sizes import MemoryUse, at_size, small_size
 from deploy.backend.kernels import library
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import Config, cause_of, core, ov
@@ -29,6 +29,9 @@ from deploy.support.files import digest
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 20
+# OpenVINO's fused subgraphs remember a side that was once 1, and then give wrong attention. They
+# also round otherwise at a fixed size than at an open one.
+_WITHOUT_SNIPPETS = {"SNIPPETS_MODE": "DISABLE"}
 _STORED_FIELDS = (
     "precision", "tuning", "added_config", "had_kernels", "too_few_bytes", "deviation", "memory_use"
 )  # fmt: skip
@@ -72,7 +75,7 @@ def compile_for(
     """`heeds_refusal`: what failed at an earlier start, with this driver, is not tried again."""
     forks.check_usable(device)
     if file.is_open and device != "CPU":
-        file = file.at_size(_size_for_checks(file))
+        file = file.at_size(_usual_size(file))
     with _as_device_error(device, file):
         compilation = _Compilation(file, settings, device, postprocessing)
     if cached := compilation.fetch():
@@ -138,14 +141,15 @@ class _Compilation:
         return self._of(self._networks.graphs(composed=restored))
 
     def _of(self, graphs: dict[int, ov.Model]) -> Compiled:
-        """An open network is tuned and checked at one size, and then opened again."""
-        first, size = graphs[0], _size_for_checks(self._file) if self._file.is_open else None
+        """An open network is checked at a small size."""
+        first, usual = graphs[0], _usual_size(self._file) if self._file.is_open else None
+        size = usual and small_size(first, usual)
         with _as_device_error(self._device, self._file):
             compiled = Compiled(self._stages, {}, self._device, "", size=self._file.size)
             graphs = graphs | {0: at_size(first, size)}
             tuned = None
             if self.tunes and not is_quantised(first):
-                tuned = self._tune(compiled, first, size)
+                tuned = self._tune(compiled, first, usual)
             elif self._settings.tune:
                 compiled.tuning = "only for f32 on a CPU"
             with _reporting(self._device):
@@ -157,8 +161,8 @@ class _Compilation:
             compiled.precision = "int8 and " * is_quantised(first) + own
             self._check(compiled, graphs)
             if size:
-                self._open(compiled, first := reopened(tuned, first) if tuned else first)
-            if size := size or self._file.size:
+                self._open(compiled, first := tuned or first)
+            if size := usual or self._file.size:
                 compiled.memory_use = MemoryUse.of(first, size)
         return compiled
 
@@ -174,7 +178,7 @@ class _Compilation:
 
     def _open(self, compiled: Compiled, graph: ov.Model) -> None:
         compiled.open_graph = graph
-        compiled.open_config = self._targets[0][1] | compiled.added_config
+        compiled.open_config = self._targets[0][1] | compiled.added_config | _WITHOUT_SNIPPETS
         compiled.networks[0] = core().compile_model(graph, "CPU", compiled.open_config)
 
     def _check(self, compiled: Compiled, graphs: dict[int, ov.Model]) -> None:
@@ -234,7 +238,7 @@ class _Compilation:
         cache.store(self.key, json.dumps([list(compiled.networks), fields]).encode())
 
 
-def _size_for_checks(file: ModelFile) -> Size:
+def _usual_size(file: ModelFile) -> Size:
     """A usual picture's input, or a rounder one for a network that cannot take that."""
     assert file.card.preprocess
     usual = usual_size(file.card.preprocess)

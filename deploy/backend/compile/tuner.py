@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from deploy.backend import probe, rewrites
 from deploy.backend.graph.editing import fold_constants, substitute
-from deploy.backend.graph.sizes import at_size
+from deploy.backend.graph.sizes import at_size, reopened, small_size
 from deploy.backend.kernels import library
 from deploy.backend.openvino_api import Config, cause_of, core, ov
 from deploy.backend.rewrites.base import Rewrite
@@ -29,9 +29,8 @@ _MOST_ERROR = 3e-4  # of an output's largest value
 
 class Tuned(NamedTuple):
     summary: str
-    # Both at the size that they were tuned for. None: the plain network stays.
-    graph: ov.Model | None = None
-    network: ov.CompiledModel | None = None
+    graph: ov.Model | None = None  # None: the plain network stays
+    network: ov.CompiledModel | None = None  # of an open graph, at a small size
     had_kernels: bool | None = None  # None: it had no use for them
     lacked_memory: bool = False
 
@@ -39,21 +38,21 @@ class Tuned(NamedTuple):
 def tune(graph: ov.Model, config: Config, usual_size: Size | None = None) -> Tuned:
     """A graph with an open size is tuned for its `usual_size`, and still follows any other."""
     fold_constants(folded := graph.clone())  # while it is open, or that size would be built in
-    folded, is_open = at_size(folded, usual_size), usual_size is not None
-    work = sum(layer.convolution.multiplications for layer in layers_of(folded))
+    layers, is_open = layers_of(at_size(folded, usual_size)), usual_size is not None
+    work = sum(layer.convolution.multiplications for layer in layers)
     if work < _LEAST_MULTIPLICATIONS:
         return Tuned(_NO_GAIN)
     kernels = library.load()
     has_kernels = not isinstance(kernels, str)
     if not isinstance(kernels, str):
         try:
-            tuned = _with(rewrites.in_order(kernels, is_open), folded, config, is_open)
+            tuned = _with(rewrites.in_order(kernels, is_open), folded, config, usual_size)
             return tuned._replace(had_kernels=True)
         except RuntimeError as error:
             kernels = f"they failed on it: {cause_of(error)}"
     if kernels != library.TURNED_OFF:
         log.warning("This model could run faster with deploy's own kernels, but %s.", kernels)
-    tuned = _with(rewrites.in_order(None, is_open), folded, config, is_open)
+    tuned = _with(rewrites.in_order(None, is_open), folded, config, usual_size)
     return tuned._replace(
         summary=f"{tuned.summary}; no kernels: {kernels}",
         had_kernels=has_kernels,
@@ -61,24 +60,25 @@ def tune(graph: ov.Model, config: Config, usual_size: Size | None = None) -> Tun
     )
 
 
-def _with(in_order: list[Rewrite], plain: ov.Model, config: Config, is_open: bool) -> Tuned:
-    graph = plain.clone()
-    applied, lacked_room = _rewrite(graph, in_order, is_open)
+def _with(in_order: list[Rewrite], plain: ov.Model, config: Config, usual: Size | None) -> Tuned:
+    graph = at_size(plain, usual).clone()
+    applied, lacked_room = _rewrite(graph, in_order, is_open=bool(usual))
     if not applied:
         summary = "too little memory is free" if lacked_room else _NO_GAIN
         return Tuned(summary, lacked_memory=lacked_room)
+    graph, size = (reopened(graph, plain), small_size(plain, usual)) if usual else (graph, None)
     # One after the other, so that the two never hold their memory at once.
-    expected = probe.answers(core().compile_model(plain, "CPU", config))
+    expected = probe.answers(core().compile_model(sized := at_size(plain, size), "CPU", config))
     memory.give_back()
-    network = core().compile_model(graph, "CPU", config)
-    found = probe.in_their_order(probe.answers(network), expected, probe.ranked_counts(plain))
+    network = core().compile_model(at_size(graph, size), "CPU", config)
+    found = probe.in_their_order(probe.answers(network), expected, probe.ranked_counts(sized))
     if (error := probe.difference(found, expected)) <= _MOST_ERROR:
         done = (f"{n} {title.format(s='s' * (n > 1))}" for title, n in applied.items() if title)
         log.info("Tuned: %s.", summary := ", ".join(done))
         return Tuned(summary, graph, network, lacked_memory=lacked_room)
     del graph, network
     if in_order != (exact := [x for x in in_order if x.is_exact]) and exact:
-        return _with(exact, plain, config, is_open)
+        return _with(exact, plain, config, usual)
     return Tuned(f"dropped, since it moved the outputs by {error:.1e} of their range")
 
 

@@ -24,6 +24,17 @@ def reopened(sized: ov.Model, like: ov.Model) -> ov.Model:
     return copy
 
 
+def small_size(graph: ov.Model, usual: Size) -> Size:
+    """For a quick check of its answers."""
+    _, *sides, _ = graph.input(open_input(graph)).partial_shape
+    rows, columns = (n if x.is_static else 128 for n, x in zip(usual, sides, strict=True))
+    try:
+        at_size(graph, (rows, columns))
+    except RuntimeError:
+        return usual
+    return rows, columns
+
+
 def open_input(graph: ov.Model) -> int | None:
     shapes = enumerate(port.partial_shape for port in graph.inputs)
     return next((place for place, x in shapes if x.is_dynamic and x.rank == 4), None)
