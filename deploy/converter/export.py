@@ -232,7 +232,8 @@ def _how_to_open(source: _SourceModel, options: _Options) -> str:
     if source.proto and declared:
         return f"The ONNX file declares its size. One with an open size gives {answer}."
     if flags := ["--size"] * bool(options.size) + [options.fixing or ""] * bool(options.fixing):
-        return f"Leaving out {' and '.join(flags)} gives {answer}."
+        unless = ", unless the graph has its size built in" if declared else ""
+        return f"Leaving out {' and '.join(flags)} gives {answer}{unless}."
     return f"The graph has that size built in. One saved with an open size gives {answer}."
 
 

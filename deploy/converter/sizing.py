@@ -125,9 +125,9 @@ class Sizing:
 
     def refusal(self, cause: str) -> str:
         return (
-            "the model cannot be exported for pictures of every size: {0}\nFix its size with "
-            "--size {1}x{2} (size=({1}, {2}) in Python), or another that it takes. Pictures are "
-            "then fitted to that size.".format(cause, *self.likely_size)
+            "the model cannot be exported for pictures of every size: {0}\nExport it with "
+            "--size {1}x{2} (size=({1}, {2}) in deploy.export), or another size that it takes. "
+            "Pictures are then fitted to that size.".format(cause, *self.likely_size)
         )
 
     def _refuse_built_in_size(self, declared: Graph) -> None:

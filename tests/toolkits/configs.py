@@ -217,8 +217,7 @@ def paddlex_3_neighbours(rng):
         ("ResNet50_ML", {"PreProcess": several}
          | {"PostProcess": {"MultiLabelThreshOutput": {"threshold": 0.5}}}),
         ("MobileFaceNet", {"PreProcess": features, "PostProcess": {"NormalizeFeatures": None}}),
-        ("Mask-RT-DETR-S", paddledet(rng) | {"label_list": ["a"], "mask": True}
-         | {"draw_threshold": 0.5}),
+        ("Mask-RT-DETR-S", paddledet(rng) | {"label_list": ["a"], "draw_threshold": 0.5}),
         ("PP-TinyPose_128x96", {"Preprocess": joints}),
         ("PP-OCRv5_mobile_rec", lines),
     ])  # fmt: skip

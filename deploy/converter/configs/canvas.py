@@ -41,7 +41,8 @@ def preprocess(
     *earlier, last = recipe.fittings or [Fitting(resize_floats=recipe.reads_floats and bool(size))]
     # Where the toolkit does not pad, 0 after normalising is what a convolution sees past an edge.
     pads = last.can_pad or recipe.stride
-    fitting = dict(last) | {"pad_value": (last.pad_value if pads else recipe.mean)[:channels]}
+    fitting = dict(last)
+    fitting.update(pad_value=(last.pad_value if pads else recipe.mean)[:channels])
     if size:
         last = last.model_copy(update={"size": last.size or last.least_size})
         fitting |= _changes(recipe, last, size) | {"size": size, "least_size": None}

@@ -39,6 +39,7 @@ class _NmsSection(BaseModel):
 class _PaddleDetectionConfig(BaseModel):
     Preprocess: list[dict[str, Any]]
     arch: str = ""
+    mask: bool = False
     label_list: list[str] | None = None
     NMS: _NmsSection = _NmsSection()
     draw_threshold: Share | None = None
@@ -50,7 +51,8 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     is_paddlex = model_name(file.Global) is not None
     is_before_2 = any("max_size" in step for step in file.Preprocess)
     recipe = Recipe("detection", file.label_list or [])
-    recipe.resize_by_factors = not is_paddlex
+    # SOLOv2 sizes both sides of its masks by one factor, which only PaddleDetection's resizing has.
+    recipe.resize_by_factors = file.mask or not is_paddlex
     recipe.suppression = Suppression(**file.NMS.model_dump())
     if is_paddlex:  # PaddleDetection's own script takes its threshold from a flag
         recipe.threshold = file.draw_threshold
