@@ -93,7 +93,7 @@ def pytest_sessionstart(session):
     from tests.kernels.strict import build_strictly
 
     if build.usable() and not hasattr(session.config, "workerinput"):
-        for wanted in build.INSTRUCTION_SETS:
+        for wanted in build.PARTS:
             with suppress(build.BuildError):
                 build_strictly(wanted)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from deploy.backend.graph.editing import channels_first, channels_last, model_of
+from deploy.backend.kernels.library import kernel_of
 from deploy.backend.openvino_api import ops
 from deploy.backend.rewrites import resampling
 from deploy.backend.rewrites.native import Direct
@@ -16,7 +17,7 @@ from deploy.backend.rewrites.resampling import FusedArgMax, Pooling, Resize
 from deploy.backend.rewrites.separable import Separable
 from deploy.backend.stages.graph import ArgMax, take_pixels
 from deploy.card import Preprocess
-from tests.kernels.calls import Call
+from tests.kernels.calls import Call, settings_of
 
 SLOPE = np.float32(0.123456789)
 # Each as OpenVINO's nodes and in NumPy.
@@ -124,7 +125,7 @@ class Case:
         last = getattr(self.net.node, "node", self.net.node)
         assert last == match.end.get_node() or self.rewrite is Normalising
         node = rewrite.apply(match, self.variant, *match.inputs)
-        while not node.get_type_name().startswith("Deploy"):
+        while not kernel_of(node):
             node = node.input_value(0).get_node()
         return node
 
@@ -135,10 +136,10 @@ class Case:
         else:
             inputs = [x, *(w.get_node().data.copy() for w in node.input_values()[1:2]), *residual]
         tolerance = 1e-4 if self.rewrite is NativeWinograd else 1e-5
-        return Call(node.get_type_name(), node.get_attributes(), inputs, self.net.values, tolerance)
+        return Call(kernel_of(node), settings_of(node), inputs, self.net.values, tolerance)
 
     def run(self, library):
-        return self.call(library).run(library.factory)
+        return self.call(library).run(library)
 
 
 def _sizes(seed, least=1):

@@ -14,7 +14,7 @@ STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 def build_strictly(wanted):
     """A library's name follows its source, and a mark beside it says that it had no warning."""
     folder = Path(os.environ["DEPLOY_KERNELS"])
-    if not (mark := folder / f"{build.version()}-{wanted.name}.strict").exists():
+    if not (mark := folder / f"{build.version(wanted)}-{wanted.name}.strict").exists():
         mark.with_suffix(".sum").unlink(missing_ok=True)  # so that it is built anew
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(build, "build", partial(build.build, more_flags=STRICT))

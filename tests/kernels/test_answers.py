@@ -36,7 +36,7 @@ def calls_of(made_once):
 
 @pytest.mark.parametrize("kernel", cases.KERNELS)
 def test_every_remainder(kernel, each_width, calls_of):
-    assert calls.check_all(calls_of(kernel, each_width), each_width.factory) > 200
+    assert calls.check_all(calls_of(kernel, each_width), each_width) > 200
 
 
 @pytest.mark.parametrize("kernel", [cases.winograd, cases.direct, cases.separable])
@@ -60,13 +60,15 @@ def test_swish_is_exact_over_the_whole_range(each_width):
     assert abs(found[-2]) < 1e-4 and found[-1] == x[-1]
 
 
-@pytest.mark.parametrize("wanted", build.INSTRUCTION_SETS, ids=lambda each: each.name)
+@pytest.mark.parametrize("wanted", build.PARTS, ids=lambda each: each.name)
 def test_they_compile_with_no_warning(wanted, kernels):
     assert build_strictly(wanted).stat().st_size
 
 
-def assert_all_cases_pass(built, files, **variables):
-    done = run_python("-m", "tests.kernels.calls", built, *files, **variables)
+def assert_all_cases_pass(wanted, built, operator, files, **variables):
+    done = run_python(
+        "-m", "tests.kernels.calls", wanted.name, built, operator, *files, **variables
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     assert int(done.stdout) > 2000
 
@@ -83,11 +85,14 @@ def test_no_step_outside_a_buffer(each_width, calls_of, tmp_path):
     sanitizer = {"LD_PRELOAD": " ".join(paths), "ASAN_OPTIONS": options}
     sanitizer["TBB_ENABLE_SANITIZERS"] = "1"
     files = [calls_of(kernel, each_width) for kernel in cases.KERNELS]
-    assert_all_cases_pass(tmp_path / "checked.so", files, **sanitizer)
+    operator = build_strictly(build.OPERATOR)
+    assert_all_cases_pass(wanted, tmp_path / "checked.so", operator, files, **sanitizer)
 
 
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
 def test_clang_builds_them_too(kernels, calls_of, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "clang++")
     build.build(kernels.instructions, tmp_path / "clang.so", STRICT)
-    assert_all_cases_pass(tmp_path / "clang.so", [calls_of(x, kernels) for x in cases.KERNELS])
+    build.build(build.OPERATOR, operator := tmp_path / "operator.so", [*STRICT, "-O0"])
+    files = [calls_of(x, kernels) for x in cases.KERNELS]
+    assert_all_cases_pass(kernels.instructions, tmp_path / "clang.so", operator, files)

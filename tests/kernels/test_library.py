@@ -46,16 +46,16 @@ def test_a_compiler_that_comes_and_goes(start, kernels, tmp_path):
     assert start(**NO_COMPILER) == (tuning, "")
 
     # Whatever it is asked to write, it gives the library that a real compiler built for this run.
-    ready = library.built(kernels.instructions, Path(os.environ["DEPLOY_KERNELS"]))
+    ready = os.environ["DEPLOY_KERNELS"]
     (compiler := tmp_path / "c++").write_text(
-        '#!/bin/sh\nfor last; do :; done; cp "$READY" "$last"'
+        '#!/bin/sh\nfor last; do :; done; cp "$READY/${last##*/}" "$last" || touch "$last"'
     )
     compiler.chmod(0o755)
     tuning, said = start(PATH=f"{tmp_path}:{os.environ['PATH']}", CXX="", READY=str(ready))
     assert "no kernels" not in tuning and "Building the CPU kernels" in said
     assert start(**NO_COMPILER) == (tuning, "")
 
-    (built,) = (tmp_path / "cache").glob("*.so")
+    (built,) = (tmp_path / "cache").glob("*-avx*.so")
     built.write_bytes(built.read_bytes()[:9000])
     assert "no kernels" in start(**NO_COMPILER)[0]
 
@@ -101,14 +101,15 @@ def test_a_folder_that_cannot_be_written(start, kernels, tmp_path):
 
 def test_a_library_that_does_not_load(start, kernels, tmp_path, monkeypatch):
     monkeypatch.setattr(build, "build", lambda _, path: path.write_text("no library"))
-    library.built(kernels.instructions, tmp_path / "cache")
+    for part in build.PARTS:
+        library.built(part, tmp_path / "cache")
     assert "no kernels: Cannot add extension" in start()[0]
 
 
 def test_a_folder_built_beforehand_needs_no_compiler(start, kernels, tmp_path):
     folder = os.environ["DEPLOY_KERNELS"]
     listed = run_python("-m", "deploy.backend.kernels", folder).stdout.splitlines()
-    assert [Path(x).stem.partition("-")[2] for x in listed] == ["avx512", "avx2"]
+    assert [Path(x).stem.partition("-")[2] for x in listed] == ["avx512", "avx2", "operator"]
     for most in ("ALL", "AVX2"):
         tuning, said = start(DEPLOY_KERNELS=folder, ONEDNN_MAX_CPU_ISA=most, **NO_COMPILER)
         assert "no kernels" not in tuning and not said

@@ -11,10 +11,12 @@ import pytest
 from deploy.backend import rewrites
 from deploy.backend.devices.settings import F32, RuntimeSettings
 from deploy.backend.graph.editing import channels_first, channels_last, model_of, substitute
+from deploy.backend.kernels.library import kernel_of
 from deploy.backend.openvino_api import core, ops, ov
 from deploy.backend.rewrites.layout import keep_channels_last
 from tests.helpers import run_python
 from tests.kernels import cases
+from tests.kernels.calls import settings_of
 
 
 def rewritten(model, kernels):
@@ -30,7 +32,7 @@ def rewritten(model, kernels):
 
 
 def kinds_in(model):
-    return [node.get_type_name() for node in model.get_ordered_ops()]
+    return [kernel_of(node) or node.get_type_name() for node in model.get_ordered_ops()]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +53,7 @@ def assert_right(found, net):
 )
 def test_many_threads_get_their_own_answers_from_an_imported_network(settings, net, kernels):
     model = rewritten(net.model(), kernels)
-    assert {"DeployDirect", "DeployWinograd", "DeploySeparable"} <= set(kinds_in(model))
+    assert {"Direct", "Winograd", "Separable"} <= set(kinds_in(model))
     blob = core().compile_model(model, "CPU", settings.for_host()).export_model()
     network = core().import_model(blob, "CPU", settings.for_host())
     inputs = [[x * scale for x in net.inputs] for scale in (1, 2, -1, 0.5)]
@@ -163,13 +165,11 @@ def test_no_attribute_in_a_file_takes_a_kernel_outside_its_buffers(kernel, kerne
         node = case.operator(kernels)
         inputs = [ops.parameter(x.shape, x.element_type) for x in node.input_values()]
         tensors = [ov.Tensor(np.full(list(x.shape), 99, x.element_type.to_dtype())) for x in inputs]
-        for name, right in (attributes := node.get_attributes()).items():
+        for name, right in (attributes := settings_of(node)).items():
             wrong = {int: [-1, 0, 2, 17, 40, 2**40], float: [np.nan, 9.0], str: ["other"]}
             for value in wrong.get(type(right), [not right]):
                 try:
-                    odd = kernels.factory.create(
-                        node.get_type_name(), inputs, attributes | {name: value}
-                    )
+                    odd = kernels.node(kernel_of(node), inputs, attributes | {name: value})
                     guarded = np.full([3, *odd.shape], -7, np.float32)
                     assert odd.evaluate([ov.Tensor(guarded[1], shared_memory=True)], tensors)
                 except RuntimeError:
@@ -179,13 +179,35 @@ def test_no_attribute_in_a_file_takes_a_kernel_outside_its_buffers(kernel, kerne
     assert refused >= 3 * len(attributes)
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ('instructions="', 'instructions="other ', "no kernels are loaded for other"),
+        ('kernel="Direct', 'kernel="Other', "no such kernel"),
+        (" filters=", " filters=1 filters=", "no setting filters"),
+        (" filters=", " other=", "lacks the setting filters"),
+        (" filters=", " filters ", "has no value"),
+        (" filters=", " filters=0x", "out of range"),
+        (" filters=", " filters=" + "9" * 30, "out of range"),
+        (" activation_low=", " activation_low=x", "not a number"),
+    ],
+)
+def test_a_file_with_odd_settings_is_refused(right, wrong, cause, kernels, tmp_path):
+    net, path = cases.Net(np.random.default_rng(0), 8, 9, 9).convolve(8), tmp_path / "a.xml"
+    ov.save_model(rewritten(net.model(), kernels), path, compress_to_fp16=False)
+    assert_right(core().compile_model(core().read_model(path), "CPU", F32)(net.inputs)[0], net)
+    path.write_text(path.read_text().replace(right, wrong))
+    with pytest.raises(RuntimeError, match=cause):
+        core().read_model(path)
+
+
 @pytest.mark.parametrize("kernel", cases.KERNELS)
 def test_tensors_of_other_shapes_and_types_are_refused(kernel, kernels):
     name, attributes, inputs, *_ = next(kernel()).call(kernels)
 
     def operator(*shapes):
         parameters = [ops.parameter(x, y.dtype) for x, y in zip(shapes, inputs * 4, strict=False)]
-        return kernels.factory.create(name, parameters, attributes)
+        return kernels.node(name, parameters, attributes)
 
     x, *others = (list(each.shape) for each in inputs)
     refusals = {"wrong number of inputs": [x] * 4, "four axes": [x[1:], *others]}
@@ -213,9 +235,9 @@ def test_one_compiled_operator_takes_its_size_when_it_runs(kernel, kernels):
         call = case.call(kernels)
         shapes = [[x.shape[0], -1, -1, x.shape[3]] if x.ndim == 4 else [-1] for x in call.inputs]
         parameters = [ops.parameter(x, y.dtype) for x, y in zip(shapes, call.inputs, strict=True)]
-        node = kernels.factory.create(call.operator, parameters, call.attributes)
+        node = kernels.node(call.operator, parameters, call.attributes)
         network = core().compile_model(model_of([node], parameters), "CPU", F32)
         with suppress(RuntimeError):  # at which its residual may not fit
             network([np.tile(x, (1, 2, 3, 1)) if x.ndim == 4 else x for x in call.inputs])
         found = network(call.inputs)[0].transpose(0, 3, 1, 2)
-        np.testing.assert_array_equal(found, call.run(kernels.factory))
+        np.testing.assert_array_equal(found, call.run(kernels))

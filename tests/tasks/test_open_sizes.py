@@ -10,6 +10,7 @@ import pytest
 import deploy
 from deploy.backend.compile.compiler import Compiled
 from deploy.backend.graph.sizes import MemoryUse
+from deploy.backend.kernels.library import kernel_of
 from deploy.backend.openvino_api import ops, ov
 from deploy.backend.runtime.open_sizes import MOST_STATIC_NETWORKS
 from deploy.errors import InputError, TooLargeError
@@ -50,8 +51,8 @@ def test_a_folder_of_sizes_compiles_nothing(options, path, compiled_sizes):
 def test_the_open_network_runs_on_the_kernels_from_the_cache_too(path, kernels):
     for _ in range(2):
         (compiled,) = runner_of(deploy.load(path, "CPU")).pool().choice.working
-        kinds = {x.get_type_name() for x in compiled.open_graph.get_ops()}
-        assert {"DeployWinograd", "DeployPooling", "DeployLabels"} <= kinds
+        kinds = {kernel_of(x) or x.get_type_name() for x in compiled.open_graph.get_ops()}
+        assert {"Winograd", "Pooling", "Labels"} <= kinds
         assert not kinds & {"Convolution", "Interpolate", "MaxPool"}
 
 

@@ -1,4 +1,4 @@
-"""Compile the kernels for an instruction set, against the OpenVINO that is installed."""
+"""Compile the kernels for an instruction set, and the operator for a release of OpenVINO."""
 
 import os
 import re
@@ -9,16 +9,15 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from deploy.backend.openvino_api import ov
 from deploy.support import cores
 from deploy.support.files import digest
 from deploy.support.memory import spare_bytes
 
 SOURCE = Path(__file__).with_name("source")
-_OPENVINO = Path(ov.__file__).parent
 _FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-fPIC", "-fvisibility=hidden")
 _BYTES_PER_COMPILER = 450e6
 _MOST_SECONDS = 600
@@ -35,6 +34,18 @@ class InstructionSet(NamedTuple):
 AVX512 = InstructionSet("avx512", ("avx512f", "avx2", "fma"), lanes=16, panel=64)
 AVX2 = InstructionSet("avx2", ("avx2", "fma"), lanes=8, panel=16)
 INSTRUCTION_SETS = (AVX512, AVX2)
+
+
+class Operator(NamedTuple):
+    """The library through which OpenVINO calls the kernels."""
+
+    name: str = "operator"
+    features: tuple[str, ...] = ()
+
+
+OPERATOR = Operator()
+Part = InstructionSet | Operator
+PARTS: tuple[Part, ...] = (*INSTRUCTION_SETS, OPERATOR)
 
 
 def usable() -> list[InstructionSet]:
@@ -59,9 +70,13 @@ class SourceError(BuildError):
 
 
 @cache
-def version() -> str:
-    """A library fits one source and one release of OpenVINO, in one of its builds."""
-    return digest(sorted(SOURCE.glob("*.?pp")), ov.get_version(), _FLAGS, _definitions())
+def version(part: Part) -> str:
+    """The kernels fit any OpenVINO. The operator fits one release, in one of its builds."""
+    if part != OPERATOR:
+        return digest([*_sources(part), *sorted(SOURCE.glob("*.hpp"))], _FLAGS)
+    releases = [path.name for path in _openvino().parent.glob("openvino-*.dist-info")]
+    files = [*_sources(part), SOURCE / "interface.hpp"]
+    return digest(files, _FLAGS, [path.name for path in _libraries(part)], releases, _definitions())
 
 
 def compiler() -> list[str]:
@@ -73,33 +88,45 @@ def compiler() -> list[str]:
     raise BuildError(f"no C++ compiler was found ({remedy})")
 
 
-def build(instructions: InstructionSet, library: Path, more_flags: Sequence[str] = ()) -> None:
+def build(part: Part, library: Path, more_flags: Sequence[str] = ()) -> None:
     """It leaves object files beside the library."""
-    libraries = [
-        path for name in ("openvino", "tbb") for path in _OPENVINO.glob(f"libs/lib{name}.so*")
-    ]
-    if not (libraries and (_OPENVINO / "include").is_dir()):
+    if not (_libraries(part) and (headers := _openvino() / "include").is_dir()):
         raise BuildError("this OpenVINO has no headers, as the one from pip has")
     if not (at_once := int(min(spare_bytes() / _BYTES_PER_COMPILER, cores.usable()))):
         raise MemoryError
-    features = (f"-m{feature}" for feature in instructions.features)
-    command = [*compiler(), *_FLAGS, *_definitions(), *features, *more_flags]
+    own = _definitions() if part == OPERATOR else [f"-m{x}" for x in part.features]
+    command = [*compiler(), *_FLAGS, *own, *more_flags]
 
     def compiled(source: Path) -> Path:
         made = library.with_name(f"{source.stem}.o")
-        _run([*command, "-isystem", _OPENVINO / "include", "-c", source, "-o", made])
+        _run([*command, "-isystem", headers, "-c", source, "-o", made])
         return made
 
     # The longest first, so that no core is left with one at the end.
-    sources = sorted(SOURCE.glob("*.cpp"), key=lambda path: -path.stat().st_size)
+    sources = sorted(_sources(part), key=lambda path: -path.stat().st_size)
     with ThreadPoolExecutor(at_once) as pool:
         objects = list(pool.map(compiled, sources))
-    _run([*command, "-shared", *objects, *libraries, "-o", library])
+    _run([*command, "-shared", *objects, *_libraries(part), "-o", library])
+
+
+def _sources(part: Part) -> list[Path]:
+    return [x for x in sorted(SOURCE.glob("*.cpp")) if (x.stem == "operator") == (part == OPERATOR)]
+
+
+def _openvino() -> Path:
+    if not ((spec := find_spec("openvino")) and spec.origin):
+        raise BuildError("OpenVINO is not installed")
+    return Path(spec.origin).parent
+
+
+def _libraries(part: Part) -> list[Path]:
+    """The kernels use only the threads that OpenVINO brings."""
+    return sorted(_openvino().glob(f"libs/lib{'openvino' if part == OPERATOR else 'tbb'}.so*"))
 
 
 def _definitions() -> list[str]:
     """Some of OpenVINO's wheels use the old layout of std::string."""
-    texts = (path.read_text() for path in _OPENVINO.glob("cmake/OpenVINOTargets.cmake"))
+    texts = (path.read_text() for path in _openvino().glob("cmake/OpenVINOTargets.cmake"))
     return [f"-D{x}" for text in texts for x in re.findall(r"_GLIBCXX_USE_CXX11_ABI=\d", text)[:1]]
 
 

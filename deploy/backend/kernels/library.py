@@ -1,15 +1,17 @@
 """Find the kernels' library, or build it once, and load it into OpenVINO."""
 
+import ctypes
 import logging
 import os
 import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from deploy.backend.cache import is_whole
 from deploy.backend.kernels import build
-from deploy.backend.kernels.build import BuildError, InstructionSet, SourceError
-from deploy.backend.openvino_api import NodeFactory, cause_of, core
+from deploy.backend.kernels.build import OPERATOR, BuildError, InstructionSet, Part, SourceError
+from deploy.backend.openvino_api import NodeFactory, Value, cause_of, core, ov
 from deploy.errors import DeployError
 from deploy.support.atomic import atomic_write
 from deploy.support.files import cache_folder, digest
@@ -17,6 +19,7 @@ from deploy.support.files import cache_folder, digest
 log = logging.getLogger(__name__)
 
 TURNED_OFF = "DEPLOY_KERNELS is off"
+_TYPE_NAME = "DeployKernel"
 
 _lock = threading.Lock()
 _loaded: dict[InstructionSet, "Library"] = {}
@@ -27,10 +30,31 @@ class Library:
     instructions: InstructionSet
     factory: NodeFactory
 
+    @classmethod
+    def of(cls, instructions: InstructionSet, kernels: Path, operator: Path) -> "Library":
+        """Loads the two files, for as long as the process lives."""
+        core().add_extension(str(operator.absolute()))
+        (factory := NodeFactory()).add_extension(operator.absolute())
+        table = ctypes.CDLL(str(kernels.absolute())).deploy_kernels
+        table.restype = ctypes.c_void_p
+        ctypes.CDLL(str(operator.absolute())).deploy_offer(ctypes.c_void_p(table()))
+        return cls(instructions, factory)
+
+    def node(self, kernel: str, inputs: Sequence[Value], settings: Mapping[str, object]) -> ov.Node:
+        """`kernel` is a name in source/kernels.cpp. It takes every one of its settings."""
+        text = " ".join(f"{name}={value}" for name, value in settings.items())
+        attributes = {"instructions": self.instructions.name, "kernel": kernel, "settings": text}
+        return self.factory.create(_TYPE_NAME, list(inputs), attributes)
+
+
+def kernel_of(node: ov.Node) -> str | None:
+    """Such as "Winograd", or None for one of OpenVINO's own operators."""
+    return node.get_attributes()["kernel"] if node.get_type_name() == _TYPE_NAME else None
+
 
 def identity() -> object:
     """For the keys of whatever the kernels may have gone into."""
-    return build.version(), build.usable()[:1]
+    return [(each, build.version(each), build.version(OPERATOR)) for each in build.usable()[:1]]
 
 
 def load(wanted: InstructionSet | None = None) -> Library | str:
@@ -47,10 +71,7 @@ def load(wanted: InstructionSet | None = None) -> Library | str:
 def _load(wanted: InstructionSet, folder: Path) -> Library | str:
     try:
         if wanted not in _loaded:
-            path = built(wanted, folder).absolute()
-            core().add_extension(str(path))
-            (factory := NodeFactory()).add_extension(path)
-            _loaded[wanted] = Library(wanted, factory)
+            _loaded[wanted] = Library.of(wanted, built(wanted, folder), built(OPERATOR, folder))
         return _loaded[wanted]
     except MemoryError:
         return "too little memory is free to build them"
@@ -58,9 +79,9 @@ def _load(wanted: InstructionSet, folder: Path) -> Library | str:
         return cause_of(error)
 
 
-def built(wanted: InstructionSet, folder: Path) -> Path:
+def built(wanted: Part, folder: Path) -> Path:
     """A library that is known to be whole, since loading a cut one kills the process."""
-    path = folder / f"{build.version()}-{wanted.name}.so"
+    path = folder / f"{build.version(wanted)}-{wanted.name}.so"
     if is_whole(path):
         return path
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from deploy.backend.graph.editing import channels_first, channels_last
 from deploy.backend.kernels import packing
-from deploy.backend.kernels.library import Library
+from deploy.backend.kernels.library import Library, kernel_of
 from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites.activations import Activation
 from deploy.backend.rewrites.blocks import ConvolutionBlock, Layer, Slide, Window, layers_of
@@ -55,7 +55,7 @@ class Native:
         )
 
     def _node(self, name: str, arguments: list[Value], **given: object) -> ov.Node:
-        return channels_first(self.library.factory.create(name, arguments, _attributes(given)))
+        return channels_first(self.library.node(name, arguments, _attributes(given)))
 
 
 def _attributes(given: dict[str, object]) -> dict[str, object]:
@@ -83,13 +83,13 @@ class Direct(Native):
 
     def apply(self, match: ConvolutionBlock, variant: object, *inputs: Value) -> ov.Node:
         (layer,) = match.layers
-        return self._operator("DeployDirect", match, layer.window, inputs, self._panels(layer))
+        return self._operator("Direct", match, layer.window, inputs, self._panels(layer))
 
 
 def before_kernels(graph: ov.Model) -> list[ov.Node]:
     """The nodes that feed one of our kernels, however far back. Channels last suits those."""
     feeding, nodes = set[str](), graph.get_ordered_ops()
     for node in reversed(nodes):
-        if node.get_name() in feeding or node.get_type_name().startswith("Deploy"):
+        if node.get_name() in feeding or kernel_of(node):
             feeding.update(x.get_node().get_name() for x in node.input_values())
     return [node for node in nodes if node.get_name() in feeding]

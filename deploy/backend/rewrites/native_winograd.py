@@ -62,9 +62,7 @@ class NativeWinograd(Native):
             halfway = np.einsum("jx,yxcf->yjcf", along, taps)
             rows = np.einsum("iy,yjcf->ijcf", along, halfway).reshape(-1, layer.filters)
         weights = self._panels(layer, rows)
-        return self._operator(
-            "DeployWinograd", match, layer.window, inputs, weights, **variant._asdict()
-        )
+        return self._operator("Winograd", match, layer.window, inputs, weights, **variant._asdict())
 
     def more_bytes(self, match: ConvolutionBlock, variant: Tiling) -> int:
         added_taps = (variant.tile + 2) ** 2 - 9 if variant.is_prepared else 0

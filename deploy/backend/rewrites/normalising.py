@@ -30,7 +30,7 @@ class Normalising(Native):
         lanes = self.library.instructions.lanes
         constants = packing.constant(np.tile(match.mean, lanes), np.tile(match.factor, lanes))
         attributes = {"takes_bytes": match.inputs[0].element_type == ov.Type.u8}
-        return self.library.factory.create("DeployNormalising", [*inputs, constants], attributes)
+        return self.library.node("Normalising", [*inputs, constants], attributes)
 
 
 def _after(pixels: ov.Output) -> Levels | None:

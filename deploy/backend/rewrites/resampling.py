@@ -26,7 +26,7 @@ class Resampling:
 
 class Resize(Native):
     title = "resize{s}"
-    _operator_name = "DeployResize"
+    _operator_name = "Resize"
 
     def find(self, graph: ov.Model) -> list[Resampling]:
         return [Resampling(x, x.output(0)) for x in before_kernels(graph) if _is_plain_resize(x)]
@@ -40,7 +40,7 @@ class Resize(Native):
 
 class FusedArgMax(Resize):
     title = "argmax layer{s} fused with a resize"
-    _operator_name = "DeployLabels"
+    _operator_name = "Labels"
 
     def find(self, graph: ov.Model) -> list[Resampling]:
         resizes = filter(_is_plain_resize, graph.get_ordered_ops())
@@ -61,7 +61,7 @@ class Pooling(Native):
         window = _window_of(match.node)
         assert window
         return self._node(
-            "DeployPooling",
+            "Pooling",
             [channels_last(*inputs)],
             is_max=match.node.get_type_name() == "MaxPool",
             counts_padding=not match.node.get_attributes().get("exclude-pad", True),

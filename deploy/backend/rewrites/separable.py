@@ -41,7 +41,7 @@ class Separable(Native):
             *(self._panels(after) if after else ()),
         ]
         return self._operator(
-            "DeploySeparable",
+            "Separable",
             match,
             depthwise.window,
             inputs,
