@@ -58,19 +58,23 @@ class Boxes(Protocol):
 def partners(ours: Boxes, theirs: Boxes, pixels: float, score: float) -> np.ndarray:
     """For each of ours, the nearest of theirs that is within the tolerances and free, or −1."""
     partner, is_free = np.full(len(ours.xyxy), -1), np.ones(len(theirs.xyxy), bool)
-    outlines = theirs.outline
-    for row, box in enumerate(ours.outline):
-        # Far outside the picture, float32 itself is coarser than the tolerance.
-        reach = max(pixels, 1e-4 * np.abs(box).max())
-        is_close = np.abs(outlines[:, 0] - box[0]) <= reach
-        near = np.flatnonzero(is_free & is_close & (theirs.class_id == ours.class_id[row]))
+    boxes, outlines = ours.outline, theirs.outline
+    # Far outside the picture, float32 itself is coarser than the tolerance.
+    reach = np.maximum(pixels, 1e-4 * np.abs(boxes).max(-1))
+    for start in range(0, len(boxes), 256):  # all at once could take gigabytes
+        some = slice(start, start + 256)
+        is_close = np.abs(outlines[:, 0] - boxes[some, :1]) <= reach[some, None]
+        rows, near = np.nonzero(is_close & (theirs.class_id == ours.class_id[some, None]))
+        rows += start
         gaps = np.maximum(
-            np.abs(outlines[near] - box).max(-1, initial=0) / reach,
-            np.abs(theirs.confidence[near] - ours.confidence[row]) / score,
+            np.abs(outlines[near] - boxes[rows]).max(-1) / reach[rows],
+            np.abs(theirs.confidence[near] - ours.confidence[rows]) / score,
         )
-        if gaps.min(initial=np.inf) <= 1:
-            partner[row] = near[gaps.argmin()]
-            is_free[partner[row]] = False
+        order = np.lexsort((gaps, rows))
+        order = order[gaps[order] <= 1]
+        for row, other in zip(rows[order].tolist(), near[order].tolist(), strict=True):
+            if partner[row] < 0 and is_free[other]:
+                partner[row], is_free[other] = other, False
     return partner
 
 
