@@ -8,6 +8,7 @@ os.environ.pop("DEPLOY_DEVICE", None)
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 import fcntl
+import gc
 import sys
 import tarfile
 import tempfile
@@ -25,7 +26,13 @@ ROOT = Path(__file__).parents[1]
 # Built once for all tests and runs, whichever cache each uses.
 os.environ["DEPLOY_KERNELS"] = str(ROOT / "build" / "kernels")
 DEMO = ROOT / "deploy" / "demo" / "model"
-SLOW_FILES = ("test_more_models", "test_reference_models", "test_answers", "test_gpu", "test_vpus")
+SLOW_FILES = (
+    "test_more_models", "test_reference_models", "test_answers", "test_gpu", "test_vpus",
+    "test_operators", "test_onnx_cases", "test_verify", "test_verify_faults", "test_models",
+    "test_toolkits", "test_page", "test_watch", "test_run", "test_ray",
+)  # fmt: skip
+
+gc.set_threshold(50_000)  # as the command line does
 
 # Paddle's MKL passes over AVX2 on AMD's processors, and then takes three times as long.
 CPU = Path("/proc/cpuinfo")
@@ -75,12 +82,8 @@ def private_cache():
 def quick_outside_the_backend(request, monkeypatch):
     """The sharing of work among threads has tests of its own."""
     from deploy.backend.openvino_api import core
-    from deploy.support import memory
 
     folder = request.path.parent.name
-    if folder not in ("backend", "support"):
-        # The next model would only have to ask the system for that memory again.
-        monkeypatch.setattr(memory, "give_back", lambda: None)
     threads = 0 if folder in ("backend", "kernels", "devices", "server", "tasks") else 1
     core().set_property("CPU", {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False})
     if oracle := sys.modules.get("deploy.evaluation.verify.paddle_runner"):
