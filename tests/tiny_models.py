@@ -101,3 +101,18 @@ def open_segmenter(folder, **options):
 def blotches(height, width):
     coarse = np.random.default_rng(0).integers(0, 256, (height // 60 + 3, width // 60 + 3, 3))
     return cv2.resize(coarse.astype(np.uint8), (int(width), int(height)))
+
+
+def open_model(folder, stride=1, task="segmentation", **config):
+    """It takes only sides that the stride divides. The strongest colour wins."""
+    nodes = [
+        node("Conv", ["x", "w"], ["fine"]),
+        node("MaxPool", ["fine"], ["coarse"], kernel_shape=[stride] * 2, strides=[stride] * 2),
+        node("Resize", ["coarse", "", "scales"], ["again"]),
+        node("Add", ["fine", "again"], ["y"]),
+    ]
+    weights = {
+        "w": np.eye(3, dtype="f").reshape(3, 3, 1, 1),
+        "scales": np.array([1, 1, stride, stride], "f"),
+    }
+    return tiny_model(folder, nodes, weights, None, task=task, **config)

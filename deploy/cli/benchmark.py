@@ -74,6 +74,8 @@ def _print_all(reports: list[dict[str, Any]]) -> None:
             figures = [f"{median:.2f}", report["throughput_fps"], speedup, agreement]
         rows.append([report["device"], report["precision"], *figures])
     print_table(rows)
+    if size := next((x["input_size"] for x in reports if "error" not in x), None):
+        print("\nThe input was {}×{} (height × width).".format(*size))
     for report in reports:
         if "error" in report:
             print(f"\n{report['error']}")
@@ -87,7 +89,8 @@ def _print_one(report: dict[str, Any]) -> None:
     ]
     print_table([["stage", "median ms", "p99 ms"], *rows])
     print(
-        "\nthroughput   {throughput_fps} pictures per second\n"
+        "\ninput size   {input_size[0]}×{input_size[1]} (height × width)\n"
+        "throughput   {throughput_fps} pictures per second\n"
         "load time    {load_seconds} s\n"
         "peak memory  {peak_memory_mb} MB".format(**report)
     )

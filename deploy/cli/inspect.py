@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from deploy.cli.options import Json, Model, Precision
+from deploy.cli.options import Json, Model, Precision, parse_size
 from deploy.errors import ConfigError
 
 _MOST_LABELS = 8
@@ -24,6 +24,13 @@ def inspect(
         str | None, Option(metavar="NAME", help="For --graphs. It need not be present.")
     ] = None,
     precision: Precision = None,
+    size: Annotated[
+        str | None,
+        Option(
+            metavar="HxW",
+            help="For --graphs, the input of an open file. Default: that for a 480x640 picture.",
+        ),
+    ] = None,
 ) -> None:
     """Show a model's inputs, outputs, card and operators, and what would not convert.
 
@@ -31,11 +38,14 @@ def inspect(
     """
     from deploy.evaluation.inspection import inspect, write_graphs
 
-    if (device or precision) and not graphs:
-        raise ConfigError("--device and --precision are for --graphs. Add --graphs DIR.")
+    if (device or precision or size) and not graphs:
+        raise ConfigError("--device, --precision and --size are for --graphs. Add --graphs DIR.")
+    if size and size.strip().lower() == "any":
+        raise ConfigError("--graphs writes networks of one size. Give --size HEIGHTxWIDTH.")
     facts = inspect(model)
     if graphs:
-        facts["graphs"] = list(map(str, write_graphs(model, graphs, device or "AUTO", precision)))
+        paths = write_graphs(model, graphs, device or "AUTO", precision, parse_size(size))
+        facts["graphs"] = list(map(str, paths))
     if as_json:
         print(json.dumps(facts, ensure_ascii=False))
         return

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from deploy.backend.devices.finding import full_name, present_devices
@@ -13,12 +14,15 @@ from deploy.backend.devices.precisions import offered_by
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
 from deploy.demo import SCENE
-from deploy.errors import DeviceError
+from deploy.errors import DeviceError, InputError
+from deploy.evaluation.verify.run_modes import warm_up
 from deploy.evaluation.verify.tasks import criteria_of
+from deploy.geometry.scaling import USUAL_PICTURE, rounded_up
 from deploy.loading import exported, load
-from deploy.media.pictures.decoding import decode
+from deploy.media.canvas import canvas_size
+from deploy.media.pictures.decoding import Pixels, decode
 from deploy.support.process import leave_cores_to
-from deploy.tasks.base.predictor import runner_of
+from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import Result
 
 _STAGES = ("preprocess", "inference", "postprocess", "total")
@@ -48,7 +52,9 @@ def benchmark(
     load_seconds = time.perf_counter() - start
     leave_cores_to(predictor.device)
 
-    predictor.predict(pixels)
+    pixels = pixels if picture else _at_usual_size(pixels, predictor)
+    warm_up(predictor, pixels)
+    assert predictor.card.preprocess
     runs: list[list[float]] = []
     deadline = time.monotonic() + seconds
     while len(runs) < _LEAST_RUNS or time.monotonic() < deadline:
@@ -61,6 +67,7 @@ def benchmark(
         "device_name": ", ".join(map(full_name, predictor.device.split(","))),
         "precision": predictor.precision,
         "tuning": predictor.tuning,
+        "input_size": list(canvas_size(pixels, predictor.card.preprocess)),
         "runs": len(runs),
         "latency_ms": {
             name: {"median": median[i], "p99": p99[i]} for i, name in enumerate(_STAGES)
@@ -72,6 +79,7 @@ def benchmark(
     if hint is None:
         del predictor
         predictor = load(path, hint="throughput", **options)
+        warm_up(predictor, pixels)
     predictor.predict([pixels] * predictor.in_flight)
     count = max(len(runs), 3 * predictor.in_flight)
     start = time.perf_counter()
@@ -97,7 +105,8 @@ def benchmark_all(
 
     def answer(device: str, precision: str) -> Result:
         predictor = load(path, device, precision=precision, hint=hint or "latency", **options)
-        return predictor.predict(pixels, runner_of(predictor).threshold_for_all)
+        given = pixels if picture else _at_usual_size(pixels, predictor)
+        return predictor.predict(given, runner_of(predictor).threshold_for_all)
 
     criteria, exact = criteria_of(str(ModelFile(path).usable_card().task)), answer("CPU", "f32")
     # First, since it is the baseline for the others' speed.
@@ -117,6 +126,18 @@ def benchmark_all(
             baseline = median if (device, each) == ("CPU", "f32") else baseline
             speedup = baseline and round(baseline / median, 2)
             yield report | {"speedup": speedup, "agreement": round(agreement, 4)}
+
+
+def _at_usual_size(pixels: Pixels, predictor: Predictor[Any]) -> Pixels:
+    """The bundled picture, for a model whose time depends on the picture's size."""
+    if predictor.card.preprocess and predictor.card.preprocess.size:
+        return pixels
+    usual = decode(cv2.resize(pixels, USUAL_PICTURE[::-1]))
+    try:
+        predictor.predict(usual)
+    except InputError:  # its stride is coarser
+        return decode(cv2.resize(pixels, rounded_up(USUAL_PICTURE, 256)[::-1]))
+    return usual
 
 
 def _peak_megabytes() -> int | None:

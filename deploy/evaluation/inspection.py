@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,15 @@ from deploy.backend.compile.networks import Networks
 from deploy.backend.devices import finding
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
+from deploy.backend.runtime.reference import plain_steps
+from deploy.card import Card, Fitting, Preprocess, Size
 from deploy.converter import configs, lower, re_export
-from deploy.converter.configs.canvas import default_size
+from deploy.converter.configs.canvas import default_size, preprocess
 from deploy.converter.graph.shapes import describe, shape_of
 from deploy.converter.onnx import reader as onnx_reader
 from deploy.converter.paddle import folder
-from deploy.errors import ConfigError, ModelError
+from deploy.errors import ConfigError, InputError, ModelError
+from deploy.geometry.scaling import USUAL_PICTURE, rounded_up, usual_size
 from deploy.loading import exported
 from deploy.tasks import runner_class
 
@@ -30,23 +33,27 @@ def _paddle(model: str) -> dict[str, Any]:
     files = folder.locate(model)
     program = folder.read_graph(files)
     config: dict[str, Any] | None = None
+    sizing = None
     if path := configs.config_beside(files.folder):
         try:
             recipe = configs.read_config(path)
             config = {
                 "file": str(path),
                 "task": recipe.task,
-                "size": default_size(recipe),
+                "size": None if recipe.follows_picture else default_size(recipe),
                 "labels": recipe.labels,
             }
             if recipe.problems:
                 config["problem"] = "; ".join(recipe.problems)
+            else:
+                sizing = _sizing(preprocess(recipe))
         except ConfigError as error:
             config = {"file": str(path), "problem": str(error)}
     return {
         "format": "Paddle 3 JSON" if files.is_json else "Paddle 1.x or 2.x protobuf",
         "file": str(files.graph),
         "inputs": {name: f"{x.dtype} {describe(x.shape)}" for name, x in program.inputs.items()},
+        "sizing": sizing,
         "outputs": program.output_names,
         "parameters": sum(math.prod(s or 1 for s in x.shape) for x in program.parameters.values()),
         "weights": _state_of_weights(files),
@@ -75,6 +82,7 @@ def _onnx(model: str) -> dict[str, Any]:
         "inputs": {
             n: f"{x.dtype} {describe(x.shape)}" for n, x in onnx_reader.inputs_of(proto).items()
         },
+        "sizing": _sizing_in(card),
         "outputs": {x.name: describe(shape_of(x.type)) for x in proto.graph.output},
         "card": card and json.loads(card.dump()),
         "operators": _histogram(node.op_type for node in proto.graph.node),
@@ -84,7 +92,7 @@ def _onnx(model: str) -> dict[str, Any]:
 
 def _ir(model: str) -> dict[str, Any]:
     file = ModelFile(model)
-    graph = file.graph()
+    graph = file.read()
 
     def ports(each: list[Any]) -> dict[str, str]:
         return {x.any_name: f"{x.element_type.get_type_name()} {x.partial_shape}" for x in each}
@@ -93,6 +101,7 @@ def _ir(model: str) -> dict[str, Any]:
         "format": "OpenVINO IR",
         "file": model,
         "inputs": ports(graph.inputs),
+        "sizing": _sizing_in(file.card),
         "outputs": ports(graph.outputs),
         "card": json.loads(file.card.dump()),
         "operators": _histogram(node.get_type_name() for node in graph.get_ops()),
@@ -100,12 +109,56 @@ def _ir(model: str) -> dict[str, Any]:
     }
 
 
+def _sizing_in(card: Card | None) -> str | None:
+    return _sizing(card.preprocess) if card and card.preprocess else None
+
+
+def _sizing(steps: Preprocess) -> str:
+    """How the network's input follows from a picture, in words."""
+    if steps.size:
+        return "Every picture gives an input of {}×{} (height × width).".format(*steps.size)
+    rules = [rule for fitting in (*steps.earlier, steps) for rule in _rules(fitting)]
+    return (
+        f"The input follows each picture, which is {', then '.join(rules) or 'not resized'}. "
+        + "A picture of {}×{} (height × width) gives {}×{}.".format(
+            *USUAL_PICTURE, *usual_size(steps)
+        )
+    )
+
+
+def _rules(fitting: Fitting) -> Iterator[str]:
+    if fitting.size:
+        yield "fitted to {}×{}".format(*fitting.size)
+        return
+    at_most = "at most " if fitting.short_side else ""
+    limits = [
+        fitting.height and f"a height of {fitting.height}",
+        fitting.short_side and f"a short side of {fitting.short_side}",
+        fitting.long_side and f"a long side of {at_most}{fitting.long_side}",
+        fitting.within and "the most that fits in {}×{}".format(*fitting.within),
+    ]
+    if any(limits):
+        only = {None: "", "shrink": " if it is larger", "enlarge": " if it is smaller"}
+        yield f"scaled to {' and '.join(x for x in limits if x)}{only[fitting.only]}"
+    if fitting.longest:
+        yield f"held to a side of at most {fitting.longest}"
+    if fitting.multiple > 1:
+        yield f"stretched to a multiple of {fitting.multiple}"
+    if fitting.least_size:
+        yield "padded to at least {}×{}".format(*fitting.least_size)
+    if fitting.stride:
+        which = "the next" if fitting.always_padded else "a"
+        yield f"padded to {which} multiple of {fitting.stride}"
+
+
 def _histogram(names: Iterable[str]) -> dict[str, int]:
     return dict(Counter(names).most_common())
 
 
-def write_graphs(model: str, folder: Path, device: str, precision: str | None) -> list[Path]:
-    """A device that is named need not be present."""
+def write_graphs(
+    model: str, folder: Path, device: str, precision: str | None, size: Size | None = None
+) -> list[Path]:
+    """A device that is named need not be present. `size` is the input's, for an open file."""
     name, *others = (
         finding.candidates(device)[:1] if finding.is_automatic(device) else finding.names_in(device)
     )
@@ -113,6 +166,7 @@ def write_graphs(model: str, folder: Path, device: str, precision: str | None) -
         raise ConfigError(f"--graphs is for one device at a time, not {device}")
     file = ModelFile(exported(model))
     card = file.card
+    file.size = _size_of_graphs(file, size)
     if card.task and card.readout and not card.cannot_predict:
         postprocessing = runner_class(card.task).postprocessing(card)
     else:  # no predictor gives it to a device, so it goes as the file takes its input
@@ -120,3 +174,25 @@ def write_graphs(model: str, folder: Path, device: str, precision: str | None) -
         file.card = card.model_copy(update={"stages": card.stages[:1], "preprocess": None})
     is_host = name == "CPU" and RuntimeSettings(name, precision).cpu_precision() == "f32"
     return Networks(file, name, is_host, postprocessing).write(folder)
+
+
+def _size_of_graphs(file: ModelFile, asked: Size | None) -> Size | None:
+    if "pixels" not in file.card.inputs.values() and not asked:
+        return None
+    steps = file.card.preprocess or plain_steps(file)
+    if steps.size and asked not in (None, steps.size):
+        raise ConfigError(
+            "a device gets this model only at {}×{}. Leave out --size, or export the model "
+            "with that --size.".format(*steps.size)
+        )
+    size = steps.size or asked or usual_size(steps)
+    try:
+        file.check_size(size)
+    except InputError as error:
+        if not asked:
+            return rounded_up(size, 256)
+        raise ConfigError(
+            "the model cannot take an input of {}×{}. Many networks need sides that are "
+            "multiples of 16 or 32: give another --size.".format(*size)
+        ) from error
+    return size

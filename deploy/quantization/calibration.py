@@ -4,18 +4,23 @@ import logging
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 
 from deploy.backend.graph.editing import extract, fold_constants, outputs_by_name, substitute
+from deploy.backend.graph.restore import restore_operators
 from deploy.backend.model_file import CARD_PLACE, ModelFile, save_ir
 from deploy.backend.openvino_api import cause_of, ov
 from deploy.backend.runtime.inputs import graph_inputs
-from deploy.errors import DeployError
+from deploy.errors import DeployError, InputError
 from deploy.media.pictures.decoding import decode
 from deploy.support.extras import hidden, require
+
+# Of an open input. The middle of a larger one shows the same ranges, in far less memory.
+_LONGEST_SIDE = 1536
 
 
 def import_nncf() -> ModuleType:
@@ -33,11 +38,29 @@ class Quantiser:
     ) -> None:
         self._file, self._calibration, self._bits = file, calibration, bits
         self._stage = file.card.stages[0]
-        self.network = extract(file.graph(), self._stage.inputs, self._stage.outputs)
+        self._check_size = cache(file.check_size)
+        self.network = extract(self._whole_graph(), self._stage.inputs, self._stage.outputs)
         fold_constants(self.network)
 
-    def feed(self, picture: Path) -> list[np.ndarray]:
-        inputs, _ = graph_inputs(decode(picture, bits=self._bits), self._file.card)
+    def _whole_graph(self) -> ov.Model:
+        """As open as the file is, even if its card names a size."""
+        whole = self._file.read()
+        restore_operators(whole, self._file.card.restorable)
+        return whole
+
+    def feed(self, picture: Path, longest_side: int = _LONGEST_SIDE) -> list[np.ndarray]:
+        card = self._file.card
+        inputs, placement = graph_inputs(decode(picture, bits=self._bits), card)
+        if self._file.is_open and card.preprocess:
+            rows, columns = (min(side, longest_side) for side in placement.canvas)
+            try:
+                self._check_size((rows, columns))
+            except InputError as error:
+                raise InputError(f"{picture}: {error}") from error
+            top, left = (placement.canvas[0] - rows) // 2, (placement.canvas[1] - columns) // 2
+            before = [slice(None)] * (2 if card.preprocess.layout == "NCHW" else 1)
+            middle = (*before, slice(top, top + rows), slice(left, left + columns))
+            inputs[card.pixels] = inputs[card.pixels][middle].copy()
         return [inputs[name] for name in self._stage.inputs]
 
     def write(self, path: Path, float_layers: list[str]) -> None:
@@ -61,7 +84,7 @@ class Quantiser:
             raise DeployError(f"cannot write {path}: {cause_of(error)}") from error
 
     def _in_whole_graph(self, network: ov.Model) -> ov.Model:
-        whole = self._file.graph()
+        whole = self._whole_graph()
         tensors = outputs_by_name(whole)
         for name, parameter in zip(self._stage.inputs, network.get_parameters(), strict=True):
             substitute(parameter.output(0), tensors[name])

@@ -5,7 +5,7 @@ import math
 import random
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from deploy.backend.model_file import ModelFile
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.evaluation.benchmark import interleaved_seconds
 from deploy.evaluation.evaluate import metric_for
+from deploy.evaluation.verify.run_modes import warm_up
 from deploy.evaluation.verify.tasks import criteria_of
 from deploy.loading import exported, load, predictor_for
 from deploy.media.sources import one_frame_each, pictures_in
@@ -27,6 +28,7 @@ from deploy.tasks.base.predictor import Predictor, runner_of
 log = logging.getLogger(__name__)
 
 _MOST_CALIBRATION, _MOST_HELD_OUT, _PICTURES_FOR_RANKING = 300, 200, 8
+_LONGEST_SIDE_FOR_RANKING = 512  # of an open input, since each layer takes a run
 _SHARES_IN_FLOAT = (1 / 32, 1 / 12, 1 / 5, 1 / 2)
 _LOSS_AGAINST_LABELS = 0.01
 _WORTHWHILE_SPEEDUP = 1.1
@@ -116,7 +118,8 @@ def quantize(
             return before - accuracy <= max_loss
 
         if not is_good_enough([]):
-            feeds = [quantiser.feed(picture) for picture in calibration[:_PICTURES_FOR_RANKING]]
+            few = calibration[:_PICTURES_FOR_RANKING]
+            feeds = [quantiser.feed(picture, _LONGEST_SIDE_FOR_RANKING) for picture in few]
             ranked = most_sensitive_first(quantiser.network, feeds)
             for count in sorted({math.ceil(len(ranked) * share) for share in _SHARES_IN_FLOAT}):
                 if is_good_enough(ranked[:count]):
@@ -127,7 +130,11 @@ def quantize(
             shutil.copyfile(best.with_suffix(".bin"), weights)
 
     picture = runner_of(original).decode(held_out[0])
+    if file.is_open:  # one that has met many sizes would be slow to settle on this one
+        original = predictor_for(file, "CPU")
     quantised = load(output, "CPU")
+    for predictor in (original, quantised):
+        warm_up(predictor, picture)
     slow, fast = interleaved_seconds(
         [lambda: original.predict(picture), lambda: quantised.predict(picture)]
     )
@@ -161,10 +168,8 @@ def _choose_metric(
         name = metric.score(metric.answers(original)).headline[0]
         return name, held_out, lambda other: metric.score(metric.answers(other)).headline[1]
 
-    def answers(predictor: Predictor[Any]) -> list[Any]:
-        return list(
-            predictor.stream(one_frame_each(held_out), runner_of(predictor).threshold_for_all)
-        )
+    def answers(predictor: Predictor[Any]) -> Iterator[Any]:
+        return predictor.stream(one_frame_each(held_out), runner_of(predictor).threshold_for_all)
 
-    agreement, expected = criteria_of(original.task).mean_agreement, answers(original)
+    agreement, expected = criteria_of(original.task).mean_agreement, list(answers(original))
     return "agreement with the float model", held_out, lambda x: agreement(answers(x), expected)

@@ -49,7 +49,7 @@ def _round(layer: ov.Node) -> None:
     kind, x = layer.get_type_name(), layer.input_value(0)
     weights = layer.input_value(1).get_node().data
     is_depthwise = kind == "GroupConvolution" and weights.shape[2] == 1
-    axes = [axis for axis in range(len(x.shape)) if axis != 1 or not is_depthwise]
+    axes = [axis for axis in range(len(x.partial_shape)) if axis != 1 or not is_depthwise]
     low = ops.reduce_min(x, axes, True)
     high = ops.add(ops.reduce_max(x, axes, True), np.float32(1e-6))
     step = ops.divide(ops.subtract(high, low), np.float32(255))

@@ -11,8 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from deploy.backend.graph.sizes import MemoryUse
 from deploy.backend.model_file import parts_of
-from deploy.errors import DeployError, ModelError
+from deploy.card import Size
+from deploy.errors import DeployError, InputError, ModelError
+from deploy.geometry.scaling import USUAL_PICTURE, input_size, rounded_up
 from deploy.support import memory
 from deploy.support.files import sha256_of
 from deploy.tasks.base.predictor import Predictor, runner_of
@@ -21,7 +24,6 @@ from deploy.tasks.base.result import Result
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
-BLANK_SIZE = (37, 53)  # sides that no output has by chance
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,26 @@ class Served:
         own = {name: getattr(self.predictor, name) for name in ("task", "device", "precision")}
         return own | {"file": self.file, "sha256": self.sha256}
 
-    def on_blank(self) -> Result:
-        return self.predictor.predict(np.zeros((*BLANK_SIZE, 3), np.uint8))
+    def on_blank(self, size: Size = USUAL_PICTURE) -> Result:
+        """At a rounder size, if the model's stride asks for one."""
+        try:
+            return self.predictor.predict(np.zeros((*size, 3), np.uint8))
+        except InputError:
+            return self.predictor.predict(np.zeros((*rounded_up(size, 256), 3), np.uint8))
+
+    @property
+    def input_size(self) -> Size | None:
+        """None where it follows each picture."""
+        steps = self.predictor.card.preprocess
+        return steps.size if steps else None
+
+    def network_bytes(self, picture: Size) -> int:
+        """What a run takes. A network of one size has had its memory since the load."""
+        steps = self.predictor.card.preprocess
+        if steps is None or steps.size:
+            return 0
+        use = MemoryUse(*runner_of(self.predictor).pool().choice.working[0].memory_use)
+        return round(use.at(input_size(picture, steps)))
 
 
 class ModelHolder:

@@ -10,6 +10,7 @@ from typing import Any
 from PIL import PngImagePlugin
 
 from deploy.errors import ConfigError, DeviceError, TooLargeError
+from deploy.geometry.scaling import USUAL_PICTURE
 from deploy.media.pictures.decoding import Picture, explained, opened
 from deploy.media.pictures.memory_use import bytes_for
 from deploy.media.sources import Frame
@@ -32,6 +33,10 @@ LIVE_WAIT_SECONDS = 2
 LIVE_POLL_SECONDS = 0.01
 # After these, freed memory goes back to the system.
 _LARGE_BYTES, _LARGE_BODY_BYTES = 150_000_000, 8_000_000
+_PAST_FREE_MEMORY = (
+    "this model runs each picture at a size of its own, and this one needs more memory than the "
+    "server has free. Send a smaller picture, or serve a model that was exported with --size."
+)
 
 
 @dataclass
@@ -59,7 +64,9 @@ class Service:
         predictor = slot.served.predictor
         self._workers = Workers(predictor.in_flight, runner_of(predictor).at_once, settings.queue)
         self._bodies = Bodies(settings)
-        self._pictures = Budget(settings.picture_bytes)
+        # Usual pictures must not wait for each other, however large the network is.
+        usual = predictor.in_flight * slot.served.network_bytes(USUAL_PICTURE)
+        self._pictures = Budget(settings.picture_bytes + usual)
         self._reading_header = asyncio.Lock()  # one at a time, since no budget covers that
         self._shown: dict[str, tuple[Sight, Options, asyncio.Future[Record]]] = {}
         self.is_healthy = True  # the device did not fail on the last picture
@@ -112,6 +119,7 @@ class Service:
         return {
             **served.about,
             "reload_error": self.slot.reload_error,
+            "input_size": served.input_size,
             "threshold": served.predictor.threshold,
             "has_scores": runner_of(served.predictor).has_scores,
             "labels": served.predictor.labels,
@@ -124,9 +132,9 @@ class Service:
 
     async def _work_on(self, upload: Upload, gone: Gone | None) -> Any:
         async with self._reading_header:
-            needed = await self._workers.run(self._bytes_for, upload)
-        is_large = needed > _LARGE_BYTES or len(upload.content) > _LARGE_BODY_BYTES
-        async with self._pictures.holding(needed):
+            decoding, network = await self._workers.run(self._bytes_for, upload)
+        is_large = decoding > _LARGE_BYTES or len(upload.content) > _LARGE_BODY_BYTES
+        async with self._pictures.holding(decoding + network):
             check_present(gone)
             try:
                 return await self._workers.run(self._answer, upload, is_large, gone)
@@ -143,19 +151,23 @@ class Service:
         draw = partial(camera.watcher.draw, sight)
         return await asyncio.to_thread(answer, sight.frame, sight.result, options, draw)
 
-    def _bytes_for(self, upload: Upload) -> int:
-        most_pixels = self.settings.most_pixels
+    def _bytes_for(self, upload: Upload) -> tuple[int, int]:
+        """To decode it, and to run the network on it."""
+        most_pixels, most_bytes = self.settings.most_pixels, self.settings.picture_bytes
         with explained("the picture", most_pixels), opened(upload.content, most_pixels) as image:
             needed, about = bytes_for(image), f"{image.format} of {image.width}×{image.height}"
+            network = self.slot.served.network_bytes((image.height, image.width))
             if image.format == "PNG":  # its text is compressed too, and may follow the pixels
                 needed += min(1000 * len(upload.content), PngImagePlugin.MAX_TEXT_MEMORY)
-        if needed > self._pictures.total:
+        if needed > most_bytes:
             raise TooLargeError(
                 f"this {about} would take {needed / 1e6:.0f} MB to decode, past the limit of "
-                f"{self._pictures.total / 1e6:.0f} MB. Send it as an ordinary JPEG, or raise "
+                f"{most_bytes / 1e6:.0f} MB. Send it as an ordinary JPEG, or raise "
                 "--max-megapixels."
             )
-        return needed
+        if network > memory.ceiling():
+            raise TooLargeError(_PAST_FREE_MEMORY)
+        return needed, network
 
     def _answer(self, upload: Upload, is_large: bool, gone: Gone | None) -> Any:
         predictor = self.slot.served.predictor
@@ -172,6 +184,8 @@ class Service:
         try:
             with self.metrics.predict_seconds.time():
                 result = predictor.predict(picture, options.threshold, classes=classes)
+        except TooLargeError as error:  # its own remedies are not open to a client
+            raise TooLargeError(_PAST_FREE_MEMORY) from error
         except DeviceError:
             self.is_healthy = False
             raise

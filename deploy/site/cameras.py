@@ -101,6 +101,7 @@ class Camera:
         self.lag = 0.0  # seconds from the latest frame's arrival to its result
         self.is_damaged = False
         self._arrived: float | None = None
+        self._refusal: str | None = None  # of its latest frame, by the model
         self._stopped = threading.Event()
 
     @property
@@ -158,17 +159,35 @@ class Camera:
                 arrival = reader.take(_REST_SECONDS if is_resting else min(busy, default=0))
                 taken, sight = time.monotonic() if arrival else 0.0, None
                 if arrival and not was_lost:
-                    self._become("live")
                     number, picture, when, steady = arrival
-                    sight = self.watcher.look(
+                    sight = self._look(
                         Frame(self.name, picture, number, reader.fps, received=when, steady=steady)
                     )
             if was_lost:
                 self._become("lost")
             elif sight:
                 self._finish(sight)
-            idle_since, is_resting = time.monotonic(), bool(sight and sight.is_still)
+            idle_since, is_resting = (
+                time.monotonic(),
+                bool(self._refusal or (sight and sight.is_still)),
+            )
             self._stopped.wait(_REST_SECONDS * is_resting)
+
+    def _look(self, frame: Frame) -> Sight | None:
+        """While the model cannot take its size, a camera is lost, and the others go on."""
+        if not self._refusal:
+            self._become("live")
+        try:
+            sight = self.watcher.look(frame)
+        except InputError as error:
+            if str(error) != self._refusal:
+                log.error("%s: %s", self.name, error)
+            self._refusal = str(error)
+            self._become("lost")
+            return None
+        self._refusal = None
+        self._become("live")
+        return sight
 
     def _finish(self, sight: Sight) -> None:
         self.watcher.report(sight)

@@ -144,12 +144,12 @@ def test_the_network_of_the_fast_path(name, demo_onnx, demo_folder, request, mon
     model, folder = demo_onnx, demo_folder
     if name:
         model, folder = (request.getfixturevalue(x)(name) for x in ("exported", "shared_model"))
-    take_pixels = graph._take_pixels
+    take_pixels = graph.take_pixels
 
     def unshifted(old, steps):
         return take_pixels(old, steps.model_copy(update={"mean": [0.0] * 3}))
 
-    monkeypatch.setattr(graph, "_take_pixels", unshifted)
+    monkeypatch.setattr(graph, "take_pixels", unshifted)
     result = verify(model, folder)
     assert not result.passed and "in the network" in result.lines[-1], result.lines
 

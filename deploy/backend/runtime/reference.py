@@ -5,14 +5,17 @@ from functools import cached_property
 
 from deploy.backend.compile.checks import deviation, with_rounded_weights
 from deploy.backend.devices.settings import F32
-from deploy.backend.graph.editing import model_of, outputs_by_name
+from deploy.backend.graph.editing import fold_constants, model_of, outputs_by_name
+from deploy.backend.graph.sizes import at_size, open_input
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import cause_of, core, ov
 from deploy.backend.probe import in_their_order, ranked_counts
 from deploy.backend.stages.base import Batch, Request, Stage, Tensors
 from deploy.backend.stages.graph import Postprocessing
 from deploy.backend.stages.plan import graphs_of, plan_stages
-from deploy.errors import ModelError
+from deploy.card import Preprocess, Size
+from deploy.errors import InputError, ModelError
+from deploy.geometry.scaling import USUAL_PICTURE
 
 
 class Plain:
@@ -28,6 +31,7 @@ class Plain:
         ends = [result.input_value(0) for result in model.get_results()]
         self._names = [*outputs, *({name} for name in inner)]
         whole = model_of([*ends, *(tensors[name] for name in inner)], model.get_parameters())
+        self._graph = graph
         config = F32 | {"LP_TRANSFORMS_MODE": has_int8_kernels}
         try:
             self._compiled = core().compile_model(whole, "CPU", config)
@@ -37,9 +41,34 @@ class Plain:
     def __call__(self, inputs: Tensors) -> Tensors:
         request = self._compiled.create_infer_request()
         wanted = {name for port in self._compiled.inputs for name in port.names}
-        request.infer({name: value for name, value in inputs.items() if name in wanted})
+        try:
+            # An open network does not check its reshapes, and would write past their ends.
+            if (place := open_input(self._graph)) is not None:
+                name = next(iter(self._graph.input(place).names & inputs.keys()))
+                self._graph.clone().reshape({place: ov.PartialShape(inputs[name].shape)})
+            request.infer({name: value for name, value in inputs.items() if name in wanted})
+        except RuntimeError as error:
+            raise InputError(f"OpenVINO cannot run the file: {cause_of(error)}") from error
         pairs = zip(self._names, request.output_tensors, strict=True)
         return {name: tensor.data.copy() for names, tensor in pairs for name in names}
+
+
+def plain_steps(file: ModelFile) -> Preprocess:
+    """For a file without a config, where any sensible input serves."""
+    if "pixels" not in file.card.inputs.values():
+        raise ModelError(f"{file.path} has no picture input, so it cannot be run on pictures")
+    shape = file.read().input(file.card.pixels).partial_shape
+    _, first, middle, last = (x.get_length() if x.is_static else None for x in shape)
+    is_planar = first in (1, 3)
+    channels, rows, columns = (first, middle, last) if is_planar else (last, first, middle)
+    return Preprocess(
+        size=(rows or USUAL_PICTURE[0], columns) if columns else None,
+        height=None if columns else rows,
+        layout="NCHW" if is_planar else "NHWC",
+        colour="RGB" if channels == 3 else "GREY",
+        mean=[127.5] * (channels or 1),
+        std=[127.5] * (channels or 1),
+    )
 
 
 def run_onnx(model: bytes, runs: Iterable[Tensors]) -> list[Tensors]:
@@ -61,8 +90,10 @@ def why_unreadable(model: bytes) -> str | None:
     return None
 
 
-def static_tensors(graph: ov.Model) -> dict[str, str]:
+def static_tensors(graph: ov.Model, size: Size, steps: Preprocess) -> dict[str, str]:
     """Those that come before any choice of boxes, each with its operator, in order."""
+    if (sized := at_size(graph, size, 1 if steps.layout == "NHWC" else 2)) is not graph:
+        fold_constants(graph := sized)
     operators: dict[str, str] = {}
     chosen = set()
     for node in graph.get_ordered_ops():

@@ -117,6 +117,10 @@ class Comparison:
         else:
             stats.add(_PIXELS, int((ours.ravel() == theirs.ravel()).sum()), theirs.size)
 
+    def count_changes(self, stats: AgreementStats) -> None:
+        """Add how far our answer is from one that Paddle gave for another input."""
+        self.count(self.ours, stats)
+
     def add_run(self, run: Tensors) -> None:
         noisy = self._read(run)
         if (error := self.error(noisy)) > self._spread:

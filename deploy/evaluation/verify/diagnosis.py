@@ -24,10 +24,10 @@ def locate_in_file(reference: PaddleReference, ours: Tensors, operators: dict[st
     parts: PartComparisons = {}
     for name in filter(reference.run.__contains__, operators):
         comparison = Comparison(ours[name], itemgetter(name), reference.run)
-        parts[
-            f"The first tensor that diverges is {name} ({operators[name]}), "
-            f"by {comparison.distance():.1e} of its range."
-        ] = comparison
+        how = f"by {comparison.distance():.1e} of its range"
+        if ours[name].size != (theirs := reference.run[name]).size:
+            how = f"with the shape {list(ours[name].shape)} where Paddle has {list(theirs.shape)}"
+        parts[f"The first tensor that diverges is {name} ({operators[name]}), {how}."] = comparison
     return _first_to_fail(reference, parts) or (
         "Every tensor of fixed shape agrees, so the file diverges from Paddle where it chooses "
         "boxes: in its NMS or its proposals."

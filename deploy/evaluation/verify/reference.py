@@ -64,11 +64,20 @@ class PaddleReference:
             picture, card.model_copy(update={"preprocess": steps})
         )
         self._told = as_told(self._placement, card)
+        self.size = self._placement.canvas  # of the network's input
 
     @cached_property
     def run(self) -> Tensors:
         """Paddle's tensors."""
         return self._oracle(self.inputs)
+
+    def refusal(self) -> ModelError | None:
+        """Why Paddle cannot run on this input, if it cannot."""
+        try:
+            _ = self.run
+        except ModelError as error:
+            return error
+        return None
 
     def noisy_runs(self) -> Iterator[Tensors]:
         return self._oracle.with_noise(self.inputs, self.card.pixels, self.run)

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from deploy.backend.compile.checks import RULES, tolerance
 from deploy.backend.devices.precisions import advice
+from deploy.backend.runtime.open_sizes import RecentSizes
 from deploy.backend.runtime.reference import CpuReference
+from deploy.card import Size
 from deploy.evaluation.verify.comparison import AgreementStats
 from deploy.evaluation.verify.reference import Comparisons, PaddleReference
+from deploy.evaluation.verify.samples import Sample
+from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import Predictor, runner_of
 
 # For an INT8 file of a float model.
@@ -21,6 +24,14 @@ INT8_RULE = (
 )
 
 
+def warm_up(predictor: Predictor[Any], picture: Pixels) -> None:
+    """Give a new predictor one picture until it runs as it would on a camera of that size."""
+    recent, is_steady = RecentSizes(), False
+    while not is_steady:
+        predictor.predict(picture)
+        is_steady = recent.keeps_coming((picture.shape[0], picture.shape[1]))
+
+
 @dataclass
 class RunMode:
     """One way of running the model, and how far it agrees with Paddle so far."""
@@ -30,14 +41,21 @@ class RunMode:
     stats: AgreementStats
     predictor: Predictor[Any] | None = None
     is_judged: bool = True
-    fails_on: Path | None = None
+    fails_on: Sample | None = None
     cause: str | None = None  # of a failure, if that needs no diagnosis
+    most_sizes: int | None = None  # where each costs a compilation
+    sizes: dict[Size, None] = field(default_factory=dict)  # of the inputs so far, in order
 
-    def add(self, reference: PaddleReference, comparisons: Comparisons, path: Path) -> None:
+    def takes(self, size: Size) -> bool:
+        return self.most_sizes is None or size in self.sizes or len(self.sizes) < self.most_sizes
+
+    def add(self, reference: PaddleReference, comparisons: Comparisons, sample: Sample) -> None:
+        self.sizes[reference.size] = None
         for each in comparisons.reported:
             each.count(each.ours, self.stats)
-        if self.is_judged:
-            self.fails_on = None if self._passes(reference, comparisons) else self.fails_on or path
+        if self.is_judged and not (self.fails_on and self.cause):
+            passes = self._passes(reference, comparisons)
+            self.fails_on = None if passes else self.fails_on or sample
 
     def notes(self) -> list[str]:
         return []
@@ -57,12 +75,13 @@ class ReducedPrecisionMode(RunMode):
     Correct rounding swaps boxes and labels that nearly tie, so the answers cannot show a fault.
     """
 
-    cpu: CpuReference = field(kw_only=True)
+    precision: str = field(kw_only=True)
+    cpu: Callable[[Size], CpuReference] = field(kw_only=True)
     _worst: float = 0.0
     _allowed: float = 0.0
 
     def notes(self) -> list[str]:
-        rule = RULES[self.cpu.precision]
+        rule = RULES[self.precision]
         return [
             f"{self.name} is judged by its raw scores, which are {self._worst:.1%} from the CPU's "
             f"in f32 where {self._allowed:.1%} is allowed: {rule.always_allowed:.0%}, or "
@@ -72,7 +91,8 @@ class ReducedPrecisionMode(RunMode):
 
     def _passes(self, reference: PaddleReference, comparisons: Comparisons) -> bool:
         assert self.predictor
-        tensors, cpu = runner_of(self.predictor).tensors_for(reference.picture), self.cpu
+        tensors = runner_of(self.predictor).tensors_for(reference.picture)
+        cpu = self.cpu(reference.size)
         found = cpu.deviation(tensors)
         allowed = tolerance(cpu.precision, found, lambda: cpu.sensitivity(tensors))
         if not self.fails_on and (found >= self._worst or found > allowed):

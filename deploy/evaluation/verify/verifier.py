@@ -3,44 +3,42 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from operator import methodcaller
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from deploy.backend.devices import finding
 from deploy.backend.devices.precisions import advice
 from deploy.backend.graph.editing import is_quantised
 from deploy.backend.model_file import ModelFile
-from deploy.backend.runtime.reference import CpuReference, Plain, static_tensors
-from deploy.card import Card, Preprocess
-from deploy.converter import overrides
-from deploy.converter.configs import config_beside, read_config
+from deploy.backend.runtime.reference import CpuReference, Plain, plain_steps, static_tensors
+from deploy.card import Card, Size
+from deploy.converter.inputs import channels_first
 from deploy.converter.paddle.folder import locate, read_graph
 from deploy.demo import SCENE
-from deploy.errors import ConfigError, ModelError
+from deploy.errors import DeviceError, InputError, ModelError, TooLargeError
 from deploy.evaluation.verify import diagnosis
 from deploy.evaluation.verify.comparison import MARGIN, AgreementStats, Comparison, add_noisy_runs
+from deploy.evaluation.verify.config import FixedSizeCost, check_config
 from deploy.evaluation.verify.paddle_runner import Oracle
-from deploy.evaluation.verify.reference import PaddleReference
-from deploy.evaluation.verify.run_modes import INT8_RULE, ReducedPrecisionMode, RunMode
+from deploy.evaluation.verify.reference import Comparisons, PaddleReference
+from deploy.evaluation.verify.run_modes import INT8_RULE, ReducedPrecisionMode, RunMode, warm_up
+from deploy.evaluation.verify.samples import Sample, extra_count, samples_of
 from deploy.evaluation.verify.tasks import criteria_of
 from deploy.loading import exported, predictor_for
-from deploy.media.pictures.decoding import Pixels, decode
+from deploy.media.pictures.decoding import Pixels
 from deploy.media.sources import pictures_in
 from deploy.support.progress import progress
 from deploy.support.wording import counted
 from deploy.tasks.base.predictor import Predictor, runner_of
+
+_MOST_COMPILED_SIZES, _MOST_LISTED_SIZES = 3, 12
 
 
 @dataclass
 class Verification:
     passed: bool
     lines: list[str]  # to print; the last one is the conclusion
-
-
-class ConfigCheck(NamedTuple):
-    lines: list[str]
-    mismatch: str | None = None
 
 
 def verify(
@@ -58,18 +56,21 @@ def verify(
     if device or precision:
         for name in finding.names_in(device or "CPU"):
             verifier.add_device(name, precision)
-    for path in progress(pictures, len(pictures), "Verifying"):
-        verifier.add_picture(path, decode(path, bits=bits))
-    config = verifier.check_config()
-    lines = [*verifier.report(), *config.lines]
+    count = len(pictures) * (1 + extra_count(len(pictures), verifier.steps))
+    for sample in progress(samples_of(pictures, verifier.steps, bits), count, "Verifying"):
+        verifier.add(sample)
+    config, lines = verifier.config, verifier.report()
     if (failed := next((x for x in verifier.modes if x.fails_on), None)) and failed.fails_on:
-        place = verifier.diagnose(failed, decode(failed.fails_on, bits=bits))
+        place = verifier.diagnose(failed, failed.fails_on.pixels)
         conclusion = f"MISMATCH with Paddle, first on {failed.fails_on}. {place}"
         return Verification(False, [*lines, conclusion])
     if config.mismatch:
         return Verification(False, [*lines, config.mismatch])
     relation = "Near" if any(mode.stats.is_approximate for mode in verifier.modes) else "Same as"
-    conclusion = f"{relation} Paddle on {counted(len(pictures), 'picture')}."
+    where = ", at the file's own size" if config.open_steps else ""
+    if verifier.is_open:
+        where = f", at {counted(len(verifier.sizes), 'input size')}"
+    conclusion = f"{relation} Paddle on {counted(len(pictures), 'picture')}{where}."
     return Verification(True, [*lines, conclusion])
 
 
@@ -85,7 +86,8 @@ class _Verifier:
                 f"{model} and {against} are not the same model, or the model takes more than "
                 f"pictures: only one of them has the input '{unknown[0]}'."
             )
-        self._steps = self._card.preprocess or _plain_steps(self._file, self._card)
+        self.steps = self._card.preprocess or plain_steps(self._file)
+        self.is_open = self.steps.size is None
         task = self._card.task if self._card.readout else None
         criteria = criteria_of(task) if task else None
         self._reference_class = criteria.reference if criteria else PaddleReference
@@ -100,6 +102,20 @@ class _Verifier:
         if is_quantised(self._graph) and not self._file.is_ir:
             self.modes.append(self._int8_mode())
         self._paddle_stats, self._fallbacks, self._unsteady = AgreementStats(), Counter[str](), 0
+        self.sizes: dict[Size, None] = {}  # of the inputs so far, in order
+        self._refused: dict[Size, None] = {}  # by Paddle
+
+        declared = channels_first(self._program.inputs[self._card.pixels].shape)[2:]
+        self._declares_size = None not in declared
+        self.config = check_config(self._card, self._files.folder, self._declares_size)
+        self._cost = None
+        if steps := self.config.open_steps:
+            opened = self._card.model_copy(update={"preprocess": steps})
+            self._cost = FixedSizeCost(
+                steps,
+                lambda sample: self._reference(sample.pixels, self._oracle, opened),
+                None if self._card.cannot_predict else self.modes[1].predictor,
+            )
 
     def _file_mode(self, name: str, has_int8_kernels: bool) -> RunMode:
         plain = Plain(self._file, self._graph, self._watched, has_int8_kernels)
@@ -110,20 +126,35 @@ class _Verifier:
         return self._mode_of(name, predictor_for(self._file, "CPU", precision=precision))
 
     def _mode_of(self, name: str, predictor: Predictor[Any]) -> RunMode:
-        method = "compare_directly" if self.is_approximate else "compare_predictor"
-        run = methodcaller(method, predictor)
-        return RunMode(name, run, AgreementStats(self.is_approximate), predictor)
+        kind = self._reference_class
+        compare = kind.compare_directly if self.is_approximate else kind.compare_predictor
+        stats = AgreementStats(self.is_approximate)
+        return RunMode(name, lambda paddle: compare(paddle, predictor), stats, predictor)
 
     def add_device(self, device: str, precision: str | None) -> None:
         predictor = predictor_for(self._file, device, precision=precision)
-        name = f"{predictor.device} in {predictor.precision}"
-        if "f32" in predictor.precision:
-            self.modes.append(self._mode_of(name, predictor))
-            return
+        if "," in predictor.device:  # AUTO would give most sizes of an open file to the CPU
+            return self.add_device(predictor.device.split(",")[0], precision)
+        name, is_exact = (
+            f"{predictor.device} in {predictor.precision}",
+            "f32" in predictor.precision,
+        )
+        mode = self._mode_of(name, predictor) if is_exact else self._reduced_mode(name, predictor)
+        if self.is_open and not (is_exact and predictor.device == "CPU"):
+            mode.most_sizes = _MOST_COMPILED_SIZES
+        return self.modes.append(mode)
+
+    def _reduced_mode(self, name: str, predictor: Predictor[Any]) -> RunMode:
+        postprocessing = runner_of(predictor).postprocessing(self._card)
         kind = predictor.precision.split()[0]
-        cpu = CpuReference(self._file, runner_of(predictor).postprocessing(self._card), kind)
-        run = methodcaller("compare_directly", predictor)
-        self.modes.append(ReducedPrecisionMode(name, run, AgreementStats(True), predictor, cpu=cpu))
+        return ReducedPrecisionMode(
+            name,
+            lambda paddle: paddle.compare_directly(predictor),
+            AgreementStats(True),
+            predictor,
+            precision=kind,
+            cpu=cache(lambda size: CpuReference(self._file.at_size(size), postprocessing, kind)),
+        )
 
     def _int8_mode(self) -> RunMode:
         """In f32, a quantised ONNX file only rounds as INT8 would."""
@@ -135,9 +166,16 @@ class _Verifier:
         mode.is_judged = bool(self._card.cannot_predict)
         return mode
 
-    def add_picture(self, path: Path, picture: Pixels) -> None:
-        reference = self._reference(picture, self._oracle)
-        by_mode = [(mode, mode.run(reference)) for mode in self.modes]
+    def add(self, sample: Sample) -> None:
+        if self._cost:
+            self._cost.add(sample)
+        sample, reference = self._accepted_by_paddle(sample)
+        by_mode = []
+        for mode in (x for x in self.modes if x.takes(reference.size)):
+            if (own := self._run(mode, sample, reference)) is None:
+                break  # the later ones are made from the same graph
+            by_mode.append((mode, own))
+        self.sizes[reference.size] = None
         exact = (own for mode, own in by_mode if mode.is_judged and not mode.stats.is_approximate)
         judged = [each for comparisons in exact for each in comparisons.all]
         if not self.is_approximate:
@@ -149,10 +187,33 @@ class _Verifier:
             self._fallbacks.update({own.fallback for _, own in by_mode if own.fallback})
             self._unsteady += any(x.passed and not x.is_within_tolerance for x in judged)
         for mode, comparisons in by_mode:
-            mode.add(reference, comparisons, path)
+            mode.add(reference, comparisons, sample)
 
-    def check_config(self) -> ConfigCheck:
-        return _check_config(self._card, self._files.folder)
+    def _accepted_by_paddle(self, sample: Sample) -> tuple[Sample, PaddleReference]:
+        """A size that Paddle refuses has no right answer, so a rounder one takes its place."""
+        refusals = []
+        for each in sample.or_rounder() if self.is_open else [sample]:
+            reference = self._reference(each.pixels, self._oracle)
+            if not (refusal := reference.refusal()):
+                return each, reference
+            refusals.append(refusal)
+            self._refused[reference.size] = None
+        raise refusals[0]
+
+    def _run(self, mode: RunMode, sample: Sample, paddle: PaddleReference) -> Comparisons | None:
+        """None where it cannot run at a size that Paddle takes, which is a mismatch."""
+        try:
+            # So the first size checks a camera's static network, and the rest the open one.
+            if self.is_open and not self.sizes and mode.predictor and not mode.most_sizes:
+                warm_up(mode.predictor, sample.pixels)
+            return mode.run(paddle)
+        except (InputError, DeviceError) as error:
+            if isinstance(error, TooLargeError) or not self.is_open:
+                raise
+            if mode.is_judged and not mode.fails_on:
+                words = "Paddle takes an input of {}×{}, but".format(*paddle.size)
+                mode.fails_on, mode.cause = sample, f"{words} '{mode.name}' fails there: {error}"
+            return None
 
     def report(self) -> list[str]:
         rows = {mode.name: str(mode.stats) for mode in self.modes}
@@ -162,9 +223,12 @@ class _Verifier:
             rows["Paddle itself"] = (
                 f"{self._paddle_stats}, with input noise of {self._oracle.noise:.0e}"
             )
+        if self.is_open:
+            rows["Input sizes"] = f"{_listed(self.sizes)} (height × width)"
         notes = [note for mode in self.modes for note in mode.notes()]
         table = [f"{name + ':':14} {text}" for name, text in rows.items()]
-        return [*table, *self._caveats(), *notes]
+        cost = self._cost.lines(self._card, self._declares_size) if self._cost else []
+        return [*table, *self._caveats(), *notes, *self.config.lines, *cost]
 
     def _caveats(self) -> list[str]:
         lines = [INT8_RULE] if self.is_approximate else []
@@ -177,6 +241,16 @@ class _Verifier:
         lines += [
             f"On {counted(count, 'picture')}, {fallback}"
             for fallback, count in self._fallbacks.items()
+        ]
+        if self._refused:
+            lines.append(
+                f"Paddle cannot run this model at {_listed(self._refused)}, so rounder sizes "
+                "were used."
+            )
+        lines += [
+            f"{mode.name} compiles each size, so it ran only at {_listed(mode.sizes)}."
+            for mode in self.modes
+            if mode.most_sizes and len(mode.sizes) < len(self.sizes)
         ]
         if not all(mode.is_judged for mode in self.modes):
             lines.append(
@@ -193,11 +267,13 @@ class _Verifier:
             return "Only the INT8 kernels differ. Use --precision f32 for this model."
         if mode.predictor:
             reference = self._reference_watching(diagnosis.stage_tensors(self._card), picture)
-            place = diagnosis.locate_in_predictor(reference, mode.predictor, self._file)
+            file = self._file.at_size(reference.size)
+            place = diagnosis.locate_in_predictor(reference, mode.predictor, file)
             if (device := mode.predictor.device) == "CPU":
                 return place
             return f"{place} It does so on {device} alone. {advice(device, 'f32')}"
-        operators = static_tensors(self._graph)
+        size = self._reference(picture, self._oracle).size
+        operators = static_tensors(self._graph, size, self.steps)
         reference = self._reference_watching(operators, picture)
         plain = Plain(self._file, self._graph, reference.run, self._file.is_ir)
         return diagnosis.locate_in_file(reference, plain(reference.inputs), operators)
@@ -206,51 +282,15 @@ class _Verifier:
         oracle = Oracle(self._files, self._program, {*names, *self._watched})
         return self._reference(picture, oracle)
 
-    def _reference(self, picture: Pixels, oracle: Oracle) -> PaddleReference:
-        return self._reference_class(picture, self._card, self._steps, oracle, self._comparison)
+    def _reference(
+        self, picture: Pixels, oracle: Oracle, card: Card | None = None
+    ) -> PaddleReference:
+        card = card or self._card
+        steps = card.preprocess or self.steps
+        return self._reference_class(picture, card, steps, oracle, self._comparison)
 
 
-def _plain_steps(file: ModelFile, card: Card) -> Preprocess:
-    """Without a config, any sensible input serves for comparing the file."""
-    if "pixels" not in card.inputs.values():
-        raise ModelError("verify runs a model on pictures, and this model has no picture input")
-    _, first, height, last = file.read().input(card.pixels).shape
-    is_planar = first in (1, 3)
-    channels = first if is_planar else last
-    return Preprocess(
-        size=(height, last) if is_planar else (first, height),
-        layout="NCHW" if is_planar else "NHWC",
-        colour="RGB" if channels == 3 else "GREY",
-        mean=[127.5] * channels,
-        std=[127.5] * channels,
-    )
-
-
-def _check_config(card: Card, folder: Path) -> ConfigCheck:
-    """Paddle is given the file's pre-processing, so only the config can show a fault in that."""
-    path = config_beside(folder)
-    if path is None:
-        return _not_compared("the folder has no config")
-    try:
-        recipe = read_config(path)
-    except ConfigError as error:
-        return _not_compared(str(error))
-    if recipe.problems:
-        return _not_compared(f"{path.name} is not understood: {'; '.join(recipe.problems)}")
-    if card.preprocess is None:
-        return _not_compared("the file has none")
-
-    steps, results = overrides.in_pre_processing(card, recipe), overrides.in_results(card, recipe)
-    lines = [f"The file departs from {path.name} in:"] if steps or results else []
-    lines += [f"  {change}" for change in steps + results]
-    if not steps:
-        return ConfigCheck([*lines, f"The pre-processing is that of {path.name}."])
-    return ConfigCheck(
-        lines,
-        f"MISMATCH with {path}: the file has other pre-processing. Export the folder again "
-        "without --config, or correct that config if it is the one that is wrong.",
-    )
-
-
-def _not_compared(reason: str) -> ConfigCheck:
-    return ConfigCheck([f"The pre-processing was not checked: {reason.rstrip('.')}."])
+def _listed(sizes: Collection[Size]) -> str:
+    listed = ", ".join("{}×{}".format(*size) for size in list(sizes)[:_MOST_LISTED_SIZES])
+    more = len(sizes) - _MOST_LISTED_SIZES
+    return f"{listed} and {more} more" if more > 0 else listed

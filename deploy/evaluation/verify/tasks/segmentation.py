@@ -3,10 +3,12 @@
 import numpy as np
 
 from deploy.card.readouts import SegmentationReadout
-from deploy.evaluation.verify.comparison import Comparison
+from deploy.evaluation.verify.comparison import AgreementStats, Comparison, CountStatistic
 from deploy.evaluation.verify.reference import PaddleReference
 from deploy.evaluation.verify.tasks import Criteria
 from deploy.tasks.segmentation import Mask
+
+_CHANGED = CountStatistic("pixels differ", as_share=True)
 
 
 class MaskComparison(Comparison):
@@ -14,6 +16,9 @@ class MaskComparison(Comparison):
 
     def values(self, answer: Mask) -> np.ndarray:
         return answer.mask
+
+    def count_changes(self, stats: AgreementStats) -> None:
+        stats.add(_CHANGED, int((self.ours.mask != self.theirs.mask).sum()), self.theirs.mask.size)
 
 
 class MaskReference(PaddleReference):

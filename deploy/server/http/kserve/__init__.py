@@ -40,10 +40,7 @@ class _KServeRoutes:
     async def model(self, request: Request) -> dict[str, Any]:
         served = self._named(request)
         if self._outputs[0] != served.sha256:
-            self._outputs = (
-                served.sha256,
-                messages.outputs_of(await asyncio.to_thread(served.on_blank)),
-            )
+            self._outputs = served.sha256, await asyncio.to_thread(messages.outputs_of, served)
         return {
             "name": served.name,
             "versions": [_VERSION],

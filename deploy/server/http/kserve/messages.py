@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from deploy.card import first_problem
 from deploy.errors import InputError, TooLargeError
 from deploy.media.sources import Frame
-from deploy.server.model import BLANK_SIZE
+from deploy.server.model import Served
 from deploy.server.options import Options
 from deploy.tasks.base.result import Listed, Result
 
@@ -21,6 +21,7 @@ INPUT = {"name": "image", "datatype": "BYTES", "shape": [1]}
 _MOST_JSON_VALUES, _MOST_BINARY_VALUES = 2**22, 2**26
 _MOST_JSON_PARTS = 10_000  # of a request, each of which would become an object
 _LENGTH_BYTES = 4  # before each element of BYTES
+_LONG_PICTURE = 128, 1024  # under any rule, it gives another input than a usual one
 _Parameters = dict[str, bool | int | float | str]
 
 
@@ -82,13 +83,18 @@ def _picture(image: _Input, binary: memoryview) -> bytes:
         raise InputError("in JSON, the data of `image` is one picture in base64") from error
 
 
-def outputs_of(sample: Result) -> list[dict[str, Any]]:
-    """From the result for a blank picture. The sides that depend on the picture are −1."""
+def outputs_of(served: Served) -> list[dict[str, Any]]:
+    """From the results for two blank pictures. The sides that depend on the picture are −1."""
+    samples = served.on_blank(), served.on_blank(_LONG_PICTURE)
+    first, second = (
+        (x[:1] if isinstance(x, Listed) else x).arrays(_MOST_BINARY_VALUES) for x in samples
+    )
     described = []
-    for name, array in sample.arrays(_MOST_BINARY_VALUES).items():
-        assert array is not None
-        shape = [-1 if side in BLANK_SIZE else side for side in array.shape]
-        shape = [-1, *shape[1:]] if isinstance(sample, Listed) else shape
+    for name, array in first.items():
+        other = second[name]
+        assert array is not None and other is not None
+        shape = [a if a == b else -1 for a, b in zip(array.shape, other.shape, strict=True)]
+        shape = [-1, *shape[1:]] if isinstance(samples[0], Listed) else shape
         described.append({"name": name, "datatype": _datatype(array), "shape": shape})
     return described
 

@@ -30,6 +30,8 @@ _BOXES = CountStatistic("boxes matched", if_none=_NO_BOXES, excuse="tied at a li
 _NEAR_BOXES = CountStatistic(
     f"boxes matched (from a score of {_NEAR_SCORE}, at IoU {_NEAR_IOU})", if_none=_NO_BOXES
 )
+_LOST = CountStatistic("boxes lost", if_none="Paddle finds no box")
+_ADDED = CountStatistic("boxes new", if_none="the file finds no box")
 _CORNERS, _SCORES = SizeStatistic("corners moved", "{:.1f} px"), SizeStatistic("scores", "{:.3f}")
 
 _PIXELS = CountStatistic("the masks' pixels agree", as_share=True, if_none="no mask was compared")
@@ -61,12 +63,28 @@ class BoxComparison(Comparison):
         if not stats.is_approximate:
             pairing = self.pair(answer, self.theirs)
             return stats.add(_BOXES, pairing.paired, pairing.total, pairing.excused)
-        overlaps = [
-            best_likeness(a[a.confidence >= _NEAR_SCORE], b, heeds_scores=False)
+        overlaps = self._overlaps(answer, _NEAR_SCORE)
+        missed, total = max(int((x < _NEAR_IOU).sum()) for x in overlaps), max(map(len, overlaps))
+        self._count_moves(answer, _NEAR_SCORE, stats)
+        return stats.add(_NEAR_BOXES, total - missed, total)
+
+    def count_changes(self, stats: AgreementStats) -> None:
+        """Of the confident boxes, or else of the best that there are."""
+        least = min(_NEAR_SCORE, float(self.theirs.confidence.max(initial=0)) / 2) or _NEAR_SCORE
+        ours, theirs = self._overlaps(self.ours, least)
+        for statistic, overlaps in ((_LOST, theirs), (_ADDED, ours)):
+            stats.add(statistic, int((overlaps < _NEAR_IOU).sum()), len(overlaps))
+        self._count_moves(self.ours, least, stats)
+
+    def _overlaps(self, answer: Detections, least_score: float) -> list[np.ndarray]:
+        """Of its boxes with Paddle's, and of Paddle's with its."""
+        return [
+            best_likeness(a[a.confidence >= least_score], b, heeds_scores=False)
             for a, b in ((answer, self.theirs), (self.theirs, answer))
         ]
-        missed, total = max(int((x < _NEAR_IOU).sum()) for x in overlaps), max(map(len, overlaps))
-        theirs = self.theirs[self.theirs.confidence >= _NEAR_SCORE]
+
+    def _count_moves(self, answer: Detections, least_score: float, stats: AgreementStats) -> None:
+        theirs = self.theirs[self.theirs.confidence >= least_score]
         for box, score, class_id in zip(
             theirs.xyxy, theirs.confidence, theirs.class_id, strict=True
         ):
@@ -76,7 +94,6 @@ class BoxComparison(Comparison):
                 nearest = np.nanargmax(overlap)
                 stats.add_sizes(_CORNERS, [float(np.abs(rivals.xyxy[nearest] - box).max())])
                 stats.add_sizes(_SCORES, [float(abs(rivals.confidence[nearest] - score))])
-        return stats.add(_NEAR_BOXES, total - missed, total)
 
     def add_run(self, run: Tensors) -> None:
         self._runs.append(self._read(run))
