@@ -103,7 +103,7 @@ def blotches(height, width):
     return cv2.resize(coarse.astype(np.uint8), (int(width), int(height)))
 
 
-def open_model(folder, stride=1, task="segmentation", **config):
+def strided_segmenter(folder, stride=1):
     """It takes only sides that the stride divides. The strongest colour wins."""
     nodes = [
         node("Conv", ["x", "w"], ["fine"]),
@@ -115,4 +115,4 @@ def open_model(folder, stride=1, task="segmentation", **config):
         "w": np.eye(3, dtype="f").reshape(3, 3, 1, 1),
         "scales": np.array([1, 1, stride, stride], "f"),
     }
-    return tiny_model(folder, nodes, weights, None, task=task, **config)
+    return tiny_model(folder, nodes, weights, None, task="segmentation")

@@ -26,7 +26,7 @@ from deploy.quantization.quantize import quantize
 from tests.evaluation.test_verify_faults import plant, with_card_changed
 from tests.helpers import drop_checksum
 from tests.paddle_programs import Yolo, save_network, save_program
-from tests.tiny_models import flat, open_model
+from tests.tiny_models import flat, strided_segmenter
 
 pytestmark = pytest.mark.usefixtures("untuned")
 
@@ -177,7 +177,9 @@ def pictures(tmp_path):
 
 
 def test_int8_stays_open(pictures, tmp_path):
-    report = quantize(open_model(tmp_path / "model"), pictures, path := tmp_path / "int8.xml")
+    report = quantize(
+        strided_segmenter(tmp_path / "model"), pictures, path := tmp_path / "int8.xml"
+    )
     small = deploy.load(path, "CPU")
     assert report.accuracy == (1, 1) and small.precision.startswith("int8")
     for size in (7, 131), (64, 5):
@@ -186,7 +188,7 @@ def test_int8_stays_open(pictures, tmp_path):
 
 
 def test_int8_of_size_any_stays_open(pictures, tmp_path):
-    open_model(folder := tmp_path / "model")
+    strided_segmenter(folder := tmp_path / "model")
     (folder / "config.yml").write_text("{task: segmentation, size: [8, 8]}")
     path = deploy.export(folder / "in.onnx", folder / "a.onnx", "any", config=folder / "config.yml")
     Quantiser(ModelFile(path), sorted(pictures.iterdir())).write(tmp_path / "int8.xml", [])
@@ -196,7 +198,7 @@ def test_int8_of_size_any_stays_open(pictures, tmp_path):
 
 def test_calibration_takes_the_middle_of_a_large_picture(tmp_path):
     save(path := tmp_path / "wide.png", flat(1, 2, 3, (6, 4000)))
-    quantiser = Quantiser(ModelFile(open_model(tmp_path / "model", stride=2)), [path])
+    quantiser = Quantiser(ModelFile(strided_segmenter(tmp_path / "model", stride=2)), [path])
     assert quantiser.feed(path)[0].shape == (1, 3, 6, 1536)
     save(path, flat(1, 2, 3, (7, 9)))
     with pytest.raises(deploy.InputError, match=r"wide.png: .* cannot take an input of 7×9"):
@@ -209,7 +211,7 @@ def run(*arguments):
 
 
 def test_eval_scores_each_picture_at_its_size(pictures, tmp_path):
-    model, more = open_model(tmp_path / "model"), ["--report", tmp_path / "report"]
+    model, more = strided_segmenter(tmp_path / "model"), ["--report", tmp_path / "report"]
     figures = run("eval", model, "--images", pictures, "--annotations", tmp_path / "masks", *more)
     assert '"mIoU": 1.0' in json.dumps(figures) and (tmp_path / "report/index.html").exists()
 

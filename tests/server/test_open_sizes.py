@@ -13,12 +13,12 @@ from deploy.server.settings import ServerSettings
 from deploy.support import memory
 from tests.server.serving import service_of
 from tests.server.test_budget import ask, encoded
-from tests.tiny_models import open_model
+from tests.tiny_models import strided_segmenter
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return open_model(tmp_path_factory.mktemp("open"), stride=2)
+    return strided_segmenter(tmp_path_factory.mktemp("open"), stride=2)
 
 
 def client_of(predictor):
@@ -49,7 +49,7 @@ def test_kserve_tells_the_open_sides(kind, shape, model):
 
 
 def test_a_new_model_with_a_coarse_stride_passes_its_trial(tmp_path):
-    served = Served.of(deploy.load(open_model(tmp_path, stride=64), "CPU", tune=False))
+    served = Served.of(deploy.load(strided_segmenter(tmp_path, stride=64), "CPU", tune=False))
     assert served.on_blank().mask.shape == (512, 768)
 
 

@@ -5,11 +5,13 @@ from contextlib import ExitStack, closing
 import deploy
 from deploy.site.cameras import Camera, Cameras, Watcher
 from tests.media.cameras import HttpCamera, wait_until
-from tests.tiny_models import flat, open_model
+from tests.tiny_models import flat, strided_segmenter
 
 
 def test_a_camera_of_a_size_that_the_model_refuses_is_lost_alone(tmp_path, caplog):
-    watcher = Watcher(deploy.load(open_model(tmp_path, stride=16), "CPU", tune=False).predict)
+    watcher = Watcher(
+        deploy.load(strided_segmenter(tmp_path, stride=16), "CPU", tune=False).predict
+    )
     feeds = [HttpCamera(flat(200, 9, 9, size)) for size in ((64, 640), (96, 672))]
 
     def shows(camera, size):
