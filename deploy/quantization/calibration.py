@@ -10,7 +10,13 @@ from types import ModuleType
 
 import numpy as np
 
-from deploy.backend.graph.editing import extract, fold_constants, outputs_by_name, substitute
+from deploy.backend.graph.editing import (
+    extract,
+    fold_constants,
+    outputs_by_name,
+    readers,
+    substitute,
+)
 from deploy.backend.graph.restore import restore_operators
 from deploy.backend.model_file import CARD_PLACE, ModelFile, save_ir
 from deploy.backend.openvino_api import cause_of, ov
@@ -30,6 +36,18 @@ def import_nncf() -> ModuleType:
     # NNCF's own `set_log_level` would also change the handlers that others gave its logger.
     logging.getLogger("nncf").setLevel(logging.ERROR)
     return nncf
+
+
+def _round_shared_outputs(network: ov.Model) -> None:
+    """An output that later layers also read, such as an R-CNN's features, leaves as they get it.
+
+    With open shapes, OpenVINO's CPU plugin gives those layers zeros if it leaves unrounded.
+    """
+    for result in network.get_results():
+        others = readers(exact := result.input_value(0))
+        if rounding := next((x for x in others if x.get_type_name() == "FakeQuantize"), None):
+            result.input(0).replace_source_output(rounding.output(0))
+            exact.get_tensor().set_names(set())  # the whole graph gives them to the new output
 
 
 class Quantiser:
@@ -78,6 +96,8 @@ class Quantiser:
                     overflow_fix=nncf.OverflowFix.ENABLE
                 ),
             )
+        if self._file.is_open:
+            _round_shared_outputs(quantised)
         try:
             save_ir(self._in_whole_graph(quantised), path)
         except RuntimeError as error:

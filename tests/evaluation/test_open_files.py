@@ -20,6 +20,7 @@ from deploy.backend.openvino_api import core
 from deploy.cli.app import app
 from deploy.evaluation.benchmark import benchmark
 from deploy.evaluation.verify import verify
+from deploy.evaluation.verify.tasks import criteria_of
 from deploy.media.pictures.decoding import save
 from deploy.quantization.calibration import Quantiser
 from deploy.quantization.quantize import quantize
@@ -236,3 +237,22 @@ def test_inspect_tells_the_rule_and_writes_one_size(yolo, tmp_path):
         ]
         network = core().read_model(first)
         assert not network.is_dynamic() and list(network.input(0).shape)[1:3] == size
+
+
+def test_int8_layers_behind_an_output_get_their_input(pictures, tmp_path):
+    """As an R-CNN's features are both an output and what its proposals are made from."""
+    rng = np.random.default_rng(0)
+
+    def case(builder):
+        x = builder.input(0, shape=[-1, 3, -1, -1])
+        x = functional.conv2d(x, builder.weights(32, 3, 3, 3), padding=1)
+        yield (features := functional.conv2d(x, builder.weights(32, 32, 3, 3), padding=1))
+        yield functional.conv2d(features, builder.weights(32, 32, 3, 3), padding=1)
+
+    save_program(case, tmp_path, "json")
+    (config := tmp_path / "own.yml").write_text("task: network")
+    path = deploy.export(tmp_path, tmp_path / "a.onnx", config=config)
+    save(noise := pictures / "noise.png", rng.integers(0, 256, (20, 30, 3), np.uint8))
+    Quantiser(ModelFile(path), [noise]).write(small := tmp_path / "int8.xml", [])
+    ours, exact = (deploy.load(x, "CPU", tune=False).predict(noise) for x in (small, path))
+    assert criteria_of("network").mean_agreement([ours], [exact]) > 0.9

@@ -98,7 +98,7 @@ class FixedSizeCost:
             return
         self._refused.append(input_size(sample.size, self._steps))
 
-    def lines(self, card: Card, declares_size: bool) -> list[str]:
+    def lines(self, card: Card, declares_size: bool, is_int8: bool) -> list[str]:
         assert card.preprocess and card.preprocess.size
         fixed = "The file is fixed at {}×{}, but its toolkit sizes the input by each picture."
         lines = [fixed.format(*card.preprocess.size)]
@@ -109,6 +109,7 @@ class FixedSizeCost:
                 f"{counted(self._measured, 'picture')}: "
                 f"{'the outputs have other shapes' if has_other_shapes else self._stats}."
             )
+            lines += ["  That includes what INT8 changes."] * is_int8
         elif self._refused:
             words = "  Paddle cannot run this model at the toolkit's own input, such as {}×{}."
             return [*lines, words.format(*self._refused[0])]

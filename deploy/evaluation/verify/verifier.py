@@ -227,8 +227,10 @@ class _Verifier:
             rows["Input sizes"] = f"{_listed(self.sizes)} (height × width)"
         notes = [note for mode in self.modes for note in mode.notes()]
         table = [f"{name + ':':14} {text}" for name, text in rows.items()]
-        cost = self._cost.lines(self._card, self._declares_size) if self._cost else []
-        return [*table, *self._caveats(), *notes, *self.config.lines, *cost]
+        lines = [*table, *self._caveats(), *notes, *self.config.lines]
+        if self._cost:
+            lines += self._cost.lines(self._card, self._declares_size, self.is_approximate)
+        return lines
 
     def _caveats(self) -> list[str]:
         lines = [INT8_RULE] if self.is_approximate else []
