@@ -17,7 +17,7 @@ RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends g++ python3-pip
 ARG EXTRAS=site
 ARG PIP_INDEX_URL
-COPY pyproject.toml README.md LICENSE /src/
+COPY pyproject.toml hatch_build.py README.md LICENSE /src/
 COPY deploy /src/deploy
 # The environment gets no pip of its own. The secret is for networks with their own authority.
 RUN --mount=type=secret,id=certificates \
@@ -25,8 +25,8 @@ RUN --mount=type=secret,id=certificates \
     && python3 -m venv --without-pip /opt/deploy \
     && python3 -m pip --python /opt/deploy/bin/python install --no-cache-dir "/src[${EXTRAS}]" \
     && python3 -m pip --python /opt/deploy/bin/python uninstall -y openvino-telemetry
-# For both instruction sets, since the box is not known, and before OpenVINO's headers are trimmed.
-RUN [ "$(uname -m)" != x86_64 ] || /opt/deploy/bin/python -m deploy.backend.kernels /opt/deploy/kernels
+# pip built the kernels, but would have carried on without them.
+RUN [ "$(uname -m)" != x86_64 ] || ls /opt/deploy/lib/python3*/site-packages/deploy/backend/kernels/built
 COPY docker/trim.sh /src/
 RUN sh /src/trim.sh /opt/deploy
 
@@ -43,7 +43,6 @@ ENV PATH=/opt/deploy/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin
     HOME=/cache \
     LANG=C.UTF-8 \
     DEPLOY_CACHE=/cache \
-    DEPLOY_KERNELS=/opt/deploy/kernels \
     DEPLOY_HOST=0.0.0.0 \
     DEPLOY_PORT=8000
 WORKDIR /data

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import deploy
-from deploy.backend.kernels import build, library
+from deploy.backend.kernels import abi, build, library
 from deploy.backend.rewrites.native import Native
 from tests.helpers import run_python
 from tests.tiny_models import one_large_convolution
@@ -134,3 +134,28 @@ def test_the_key_follows_the_source_and_the_instructions(kernels, tmp_path, monk
     edited = library.identity()
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "avx")
     assert before != edited != library.identity() and not build.usable()
+
+
+@pytest.mark.parametrize(
+    ("header", "before", "after", "fits"),
+    [
+        ("node.hpp", "/// \\brief", "/// virtual", True),
+        ("node.hpp", "    virtual ~Node();", "    virtual ~Node();\n    void other();", True),
+        ("node.hpp", "    virtual ~Node();", "    virtual ~Node();\n    virtual void f();", False),
+        ("node.hpp", "    RTMap m_rt_info;", "    RTMap m_rt_info;\n    int m_more{0};", False),
+        ("node.hpp", " m_insert_mutex;", " m_insert_mutex;\n    virtual void last();", False),
+        ("node.hpp", " Node : public", " Node : public Other, public", False),
+        ("attribute_visitor.hpp", "const std::string& name", "std::string_view name", False),
+        ("interval.hpp", "value_type m_min_val", "int m_min_val", False),
+    ],
+)
+def test_a_wheels_operator_fits_only_the_same_layout(
+    header, before, after, fits, kernels, tmp_path
+):
+    shutil.copytree(build.openvino() / "include/openvino", tmp_path / "include/openvino")
+    path = tmp_path / "include/openvino/core" / header
+    assert before in path.read_text()
+    path.write_text(path.read_text().replace(before, after))
+    older, newer = abi.layout(build.openvino()), abi.layout(tmp_path)
+    assert abi.fits(older, newer) == fits
+    assert abi.fits(newer, older) == (fits or "last()" in after)

@@ -13,12 +13,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from deploy.backend.kernels import abi
 from deploy.support import cores
 from deploy.support.files import digest
 from deploy.support.memory import spare_bytes
 
 SOURCE = Path(__file__).with_name("source")
 _FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-fPIC", "-fvisibility=hidden")
+# OpenVINO's library has the release in its name. A wheel's operator looks beside itself for this.
+ANY_RELEASE = "libopenvino-any.so"
 _BYTES_PER_COMPILER = 450e6
 _MOST_SECONDS = 600
 
@@ -40,7 +43,7 @@ class Operator(NamedTuple):
     """The library through which OpenVINO calls the kernels."""
 
     name: str = "operator"
-    features: tuple[str, ...] = ()
+    old_strings: bool | None = None  # if given, it is not tied to the installed release
 
 
 OPERATOR = Operator()
@@ -71,12 +74,11 @@ class SourceError(BuildError):
 
 @cache
 def version(part: Part) -> str:
-    """The kernels fit any OpenVINO. The operator fits one release, in one of its builds."""
-    if part != OPERATOR:
-        return digest([*_sources(part), *sorted(SOURCE.glob("*.hpp"))], _FLAGS)
-    releases = [path.name for path in _openvino().parent.glob("openvino-*.dist-info")]
-    files = [*_sources(part), SOURCE / "interface.hpp"]
-    return digest(files, _FLAGS, [path.name for path in _libraries(part)], releases, _definitions())
+    """The kernels fit any OpenVINO. `OPERATOR` fits one release, in one of its builds."""
+    headers = SOURCE.glob("interface.hpp" if isinstance(part, Operator) else "*.hpp")
+    releases = openvino().parent.glob("openvino-*.dist-info")
+    ties = [path.name for path in (*libraries_of(part), *releases)] if part == OPERATOR else []
+    return digest([*_sources(part), *sorted(headers)], _flags(part), ties)
 
 
 def compiler() -> list[str]:
@@ -90,12 +92,11 @@ def compiler() -> list[str]:
 
 def build(part: Part, library: Path, more_flags: Sequence[str] = ()) -> None:
     """It leaves object files beside the library."""
-    if not (_libraries(part) and (headers := _openvino() / "include").is_dir()):
+    if not (libraries_of(part) and (headers := openvino() / "include").is_dir()):
         raise BuildError("this OpenVINO has no headers, as the one from pip has")
     if not (at_once := int(min(spare_bytes() / _BYTES_PER_COMPILER, cores.usable()))):
         raise MemoryError
-    own = _definitions() if part == OPERATOR else [f"-m{x}" for x in part.features]
-    command = [*compiler(), *_FLAGS, *own, *more_flags]
+    command = [*compiler(), *_flags(part), *more_flags]
 
     def compiled(source: Path) -> Path:
         made = library.with_name(f"{source.stem}.o")
@@ -106,28 +107,37 @@ def build(part: Part, library: Path, more_flags: Sequence[str] = ()) -> None:
     sources = sorted(_sources(part), key=lambda path: -path.stat().st_size)
     with ThreadPoolExecutor(at_once) as pool:
         objects = list(pool.map(compiled, sources))
-    _run([*command, "-shared", *objects, *_libraries(part), "-o", library])
+    libraries: list[str | Path] = [*libraries_of(part)]
+    if isinstance(part, Operator) and part != OPERATOR:
+        empty = library.with_name(ANY_RELEASE)
+        _run([*command, "-shared", f"-Wl,-soname,{ANY_RELEASE}", "-xc++", os.devnull, "-o", empty])
+        libraries = ["-Wl,--no-as-needed,-rpath,$ORIGIN", empty]
+    _run([*command, "-shared", *objects, *libraries, "-o", library])
 
 
-def _sources(part: Part) -> list[Path]:
-    return [x for x in sorted(SOURCE.glob("*.cpp")) if (x.stem == "operator") == (part == OPERATOR)]
-
-
-def _openvino() -> Path:
+def openvino() -> Path:
     if not ((spec := find_spec("openvino")) and spec.origin):
         raise BuildError("OpenVINO is not installed")
     return Path(spec.origin).parent
 
 
-def _libraries(part: Part) -> list[Path]:
+def _sources(part: Part) -> list[Path]:
+    if isinstance(part, Operator):
+        return [SOURCE / "operator.cpp", SOURCE / "old_systems.cpp"]
+    return [path for path in sorted(SOURCE.glob("*.cpp")) if path.stem != "operator"]
+
+
+def _flags(part: Part) -> list[str]:
+    if isinstance(part, InstructionSet):
+        return [*_FLAGS, *(f"-m{feature}" for feature in part.features)]
+    is_old = abi.has_old_strings(openvino()) if part == OPERATOR else part.old_strings
+    return [*_FLAGS, f"-D_GLIBCXX_USE_CXX11_ABI={int(not is_old)}"]
+
+
+def libraries_of(part: Part) -> list[Path]:
     """The kernels use only the threads that OpenVINO brings."""
-    return sorted(_openvino().glob(f"libs/lib{'openvino' if part == OPERATOR else 'tbb'}.so*"))
-
-
-def _definitions() -> list[str]:
-    """Some of OpenVINO's wheels use the old layout of std::string."""
-    texts = (path.read_text() for path in _openvino().glob("cmake/OpenVINOTargets.cmake"))
-    return [f"-D{x}" for text in texts for x in re.findall(r"_GLIBCXX_USE_CXX11_ABI=\d", text)[:1]]
+    name = "openvino" if isinstance(part, Operator) else "tbb"
+    return sorted(openvino().glob(f"libs/lib{name}.so*"))
 
 
 def _run(command: list[str | Path]) -> None:

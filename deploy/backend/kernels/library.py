@@ -1,4 +1,4 @@
-"""Find the kernels' library, or build it once, and load it into OpenVINO."""
+"""Find the kernels' libraries, or build them once, and load them into OpenVINO."""
 
 import ctypes
 import logging
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deploy.backend.cache import is_whole
-from deploy.backend.kernels import build
+from deploy.backend.kernels import build, bundle
 from deploy.backend.kernels.build import OPERATOR, BuildError, InstructionSet, Part, SourceError
 from deploy.backend.openvino_api import NodeFactory, Value, cause_of, core, ov
 from deploy.errors import DeployError
@@ -71,7 +71,8 @@ def load(wanted: InstructionSet | None = None) -> Library | str:
 def _load(wanted: InstructionSet, folder: Path) -> Library | str:
     try:
         if wanted not in _loaded:
-            _loaded[wanted] = Library.of(wanted, built(wanted, folder), built(OPERATOR, folder))
+            files = (bundle.find(part) or built(part, folder) for part in (wanted, OPERATOR))
+            _loaded[wanted] = Library.of(wanted, *files)
         return _loaded[wanted]
     except MemoryError:
         return "too little memory is free to build them"
@@ -92,7 +93,7 @@ def built(wanted: Part, folder: Path) -> Path:
         raise BuildError(f"{failure.read_text(errors='replace')} (delete {failure} to try again)")
     try:
         with atomic_write(path) as temporary:
-            log.warning("Building the CPU kernels, once.")
+            log.warning("Building the CPU kernels (%s), once.", wanted.name)
             build.build(wanted, temporary)
             checksum = digest([temporary])
     except SourceError as error:

@@ -1,14 +1,31 @@
 // The one OpenVINO operator, which stands for any kernel. Only this file depends on OpenVINO.
+// One build of it serves many releases, so it may use only the classes that abi.py watches.
 #include <array>
 #include <atomic>
 #include <openvino/core/extension.hpp>
 #include <openvino/core/op_extension.hpp>
 #include <openvino/op/op.hpp>
+#include <sstream>
+#include <stdexcept>
 
 #include "interface.hpp"
 
+// OpenVINO 2026.5 appended these virtual functions to a node. Earlier releases load without them.
+asm(".weak _ZN2ov4Node16on_output_accessEm, _ZNK2ov4Node21validate_output_indexEm");
+// Likewise from 2026.1. The headers bring in code for ov::Any, which the operator never runs.
+asm(".weak _ZN2ov3Any4Base9read_fromERKS1_");
+
+#if _GLIBCXX_RELEASE >= 9  // OpenVINO's headers use these, which an older libstdc++ lacks
+template std::basic_ostringstream<char>::basic_ostringstream();
+template std::basic_stringstream<char>::basic_stringstream();
+#endif
+
 namespace deploy {
 namespace {
+
+void require(bool holds, const char* why) {
+    if (!holds) throw std::runtime_error(why);
+}
 
 struct Offer {
     const DeployKernels* kernels;
@@ -27,22 +44,25 @@ struct Kernel {
         if (handle) library->close(handle);
     }
 
-    void check(const char* fault) const { OPENVINO_ASSERT(!fault, name, ": ", fault); }
+    void check(const char* fault) const {
+        if (fault) throw std::runtime_error(name + ": " + fault);
+    }
 
     // Weights that were packed for another width may have the right size, so a node names its own.
     void open() {
         for (const Offer* offer = offers; offer && !library; offer = offer->earlier) {
             if (instructions == offer->kernels->instructions) library = offer->kernels;
         }
-        OPENVINO_ASSERT(library, "no kernels are loaded for ", instructions);
+        if (!library) throw std::runtime_error("no kernels are loaded for " + instructions);
         check(library->open(name.c_str(), settings.c_str(), &handle));
     }
 };
 
 using Inputs = std::array<DeployTensor, kDeployMostInputs>;
 
-constexpr ov::element::Type_t kTypes[] = {ov::element::Type_t::dynamic, ov::element::Type_t::f32,
-                                          ov::element::Type_t::u8, ov::element::Type_t::i32};
+// By name, since their numbers may differ between releases.
+const ov::element::Type kTypes[] = {
+    {}, ov::element::Type("f32"), ov::element::Type("u8"), ov::element::Type("i32")};
 
 DeployTensor described(const ov::PartialShape& shape) {
     DeployTensor tensor{kDeployOther, shape.rank().is_static() ? int(shape.size()) : -1, {}, {}};
@@ -54,8 +74,8 @@ DeployTensor described(const ov::PartialShape& shape) {
 
 DeployTensor described(const ov::Tensor& given, const ov::PartialShape& expected) {
     const ov::PartialShape shape = given.get_shape();
-    OPENVINO_ASSERT(expected.compatible(shape) && given.is_continuous(),
-                    "a kernel was given another tensor than it takes");
+    require(expected.compatible(shape) && given.is_continuous(),
+            "a kernel was given another tensor than it takes");
     DeployTensor tensor = described(shape);
     for (DeployType type : {kDeployF32, kDeployU8, kDeployI32}) {
         if (given.get_element_type() == kTypes[type]) tensor.type = type;
@@ -92,8 +112,8 @@ class Operator : public ov::op::Op {
     }
 
     void validate_and_infer_types() override {
-        OPENVINO_ASSERT(kernel_, "it names no kernel");
-        OPENVINO_ASSERT(get_input_size() <= kDeployMostInputs, "it has a wrong number of inputs");
+        require(bool(kernel_), "it names no kernel");
+        require(get_input_size() <= kDeployMostInputs, "it has a wrong number of inputs");
         Inputs inputs;
         for (size_t i = 0; i < get_input_size(); ++i) {
             inputs[i] = described(get_input_partial_shape(i));
@@ -115,8 +135,9 @@ class Operator : public ov::op::Op {
     bool has_evaluate() const override { return true; }
 
     bool evaluate(ov::TensorVector& outputs, const ov::TensorVector& given) const override {
-        OPENVINO_ASSERT(kernel_ && given.size() == get_input_size() &&
-                        given.size() <= kDeployMostInputs && outputs.size() == 1);
+        require(kernel_ && given.size() == get_input_size() && given.size() <= kDeployMostInputs &&
+                    outputs.size() == 1,
+                "it has a wrong number of tensors");
         Inputs inputs;
         for (size_t i = 0; i < given.size(); ++i) {
             inputs[i] = described(given[i], get_input_partial_shape(i));
