@@ -49,7 +49,7 @@ def test_a_cpu_computes_in_f32_whatever_its_own_default(device, box, demo_onnx, 
 
     monkeypatch.setattr(Box, "compile_model", noted)
     detector = deploy.Detector(demo_onnx, device)
-    assert detector.precision == "f32" and "only for f32" not in detector.tuning
+    assert detector.precision == "f32" and "only on a CPU" not in detector.tuning
     assert set(asked) == {"f32"}
 
 

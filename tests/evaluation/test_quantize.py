@@ -3,6 +3,7 @@ import pytest
 
 import deploy
 from deploy.backend.graph.editing import model_of
+from deploy.backend.kernels import build
 from deploy.backend.model_file import ModelFile, save_ir
 from deploy.backend.openvino_api import ops
 from deploy.evaluation.verify.tasks import criteria_of
@@ -21,7 +22,7 @@ def test_int8_is_smaller_agrees_and_loads(
     assert sorted(x.name for x in path.parent.iterdir()) == ["small.bin", "small.xml"]
 
     small, original = deploy.Detector(path), deploy.Detector(demo_onnx)
-    assert small.precision.startswith("int8") and small.tuning == "only for f32 on a CPU"
+    assert small.precision.startswith("int8")
     assert small.labels == original.labels
     assert (
         criteria_of("detection").mean_agreement([small.predict(scene)], [original.predict(scene)])
@@ -29,6 +30,22 @@ def test_int8_is_smaller_agrees_and_loads(
     )
     with pytest.raises(deploy.ModelError, match="quantised already"):
         quantize(path, calibration_pictures, tmp_path / "again.xml")
+
+
+def test_int8_runs_on_the_kernels_as_accurately_as_in_openvino(
+    demo_int8, demo_onnx, calibration_pictures, kernels, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(build, "has_amx", lambda: False)
+    monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path))
+    tuned, plain = (deploy.load(demo_int8[0], "CPU", tune=x) for x in (True, False))
+    assert "one product" in tuned.tuning
+    pictures = sorted(calibration_pictures.iterdir())
+    expected = deploy.load(demo_onnx, "CPU").predict(pictures)
+    ours, theirs = (
+        criteria_of("detection").mean_agreement(x.predict(pictures), expected)
+        for x in (tuned, plain)
+    )
+    assert theirs - 0.01 < ours < 1  # so few boxes leave that much to chance
 
 
 def test_a_strict_limit_returns_layers_to_float(demo_onnx, calibration_pictures, tmp_path):

@@ -22,6 +22,7 @@ class Call(NamedTuple):
     inputs: list[np.ndarray]
     expected: np.ndarray  # channels first; for labels, the scores that they are chosen by
     tolerance: float
+    slack: np.ndarray | int  # more for each output, where an input may round either way
 
     def run(self, library):
         """On buffers of just their size, where a sanitizer sees any step outside."""
@@ -40,7 +41,7 @@ class Call(NamedTuple):
             found = np.take_along_axis(expected, found.astype(int), 1)
             expected = expected.max(1, keepdims=True)
         assert found.shape == expected.shape
-        error = abs(found - expected).max() / max(1, abs(expected).max())
+        error = (abs(found - expected) - self.slack).max() / max(1, abs(expected).max())
         assert error <= self.tolerance, f"{self.operator} {self.attributes} is {error} off"
 
 

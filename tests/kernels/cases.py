@@ -1,16 +1,19 @@
 """Seeded layers for each kernel, with their answers worked out plainly in float64."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import pytest
+from scipy.special import erf
 
 from deploy.backend.graph.editing import channels_first, channels_last, model_of
+from deploy.backend.graph.quantised import without_rounding
 from deploy.backend.kernels.library import kernel_of
 from deploy.backend.openvino_api import ops
 from deploy.backend.rewrites import resampling
-from deploy.backend.rewrites.native import Direct
+from deploy.backend.rewrites.integer_winograd import IntegerWinograd
+from deploy.backend.rewrites.native import Direct, Perceptron
 from deploy.backend.rewrites.native_winograd import TILES, NativeWinograd, Tiling
 from deploy.backend.rewrites.normalising import Normalising
 from deploy.backend.rewrites.resampling import FusedArgMax, Pooling, Resize
@@ -20,6 +23,22 @@ from deploy.card import Preprocess
 from tests.kernels.calls import Call, settings_of
 
 SLOPE = np.float32(0.123456789)
+LEVELS = 64  # in each unit of a quantised value
+ONE, HALF = np.float32(1), np.float32(0.5)
+
+
+def gelu(x):
+    return x * (1 + erf(x / 2**0.5)) / 2
+
+
+def _one_plus_erf(x):
+    return ops.add(ops.erf(ops.divide(x, np.float32(2**0.5))), ONE)
+
+
+def _affine(x):
+    return ops.add(ops.multiply(np.float32(-0.75), x), HALF)
+
+
 # Each as OpenVINO's nodes and in NumPy.
 ACTIVATIONS = [
     (lambda x: x, lambda x: x),
@@ -29,6 +48,14 @@ ACTIVATIONS = [
     (lambda x: ops.clamp(x, -1, np.inf), lambda x: np.maximum(x, -1)),
     (ops.hswish, lambda x: x * (x + 3).clip(0, 6) / 6),
     (lambda x: ops.multiply(x, ops.sigmoid(x)), lambda x: x / (1 + np.exp(-x))),
+    (lambda x: _affine(ops.relu(x)), lambda x: 0.5 - 0.75 * np.maximum(x, 0)),
+    (lambda x: _affine(ops.hswish(x)), lambda x: 0.5 - 0.75 * x * (x + 3).clip(0, 6) / 6),
+    (lambda x: ops.multiply(ops.multiply(x, _one_plus_erf(x)), HALF), gelu),
+]
+OTHER_GELUS = [
+    lambda x: ops.gelu(x, "erf"),
+    lambda x: ops.multiply(ops.multiply(HALF, x), _one_plus_erf(x)),
+    lambda x: ops.multiply(x, ops.multiply(_one_plus_erf(x), HALF)),
 ]
 # Every remainder by a vector, a panel and a chunk, at both widths, and a second panel and chunk.
 COUNTS = [*range(1, 82), 127, 128, 129, 150]
@@ -39,6 +66,7 @@ class Net:
 
     def __init__(self, rng, channels, height, width):
         self.rng, self.parameters, self.inputs = rng, [], []
+        self.is_quantised, self.slack = False, 0
         self.node, self.values = self._input([int(rng.integers(1, 4)), channels, height, width])
 
     def _input(self, shape):
@@ -56,14 +84,39 @@ class Net:
         shape = (filters, channels, *size) if filters else (channels, 1, 1, *size)
         weights = self.rng.normal(0, np.prod(shape[1:]) ** -0.5, shape).astype(np.float32)
         bias = self.rng.normal(size=(1, shape[0], 1, 1)).astype(np.float32)
+        given = weights
+        if self.is_quantised and filters:
+            given, weights = self._quantise(weights)
         convolution = ops.convolution if filters else ops.group_convolution
         geometry = (x.tolist() for x in (stride, before, after, dilation))
-        self.node = ops.add(convolution(self.node, weights, *geometry, padding), bias)
+        self.node = ops.add(convolution(self.node, given, *geometry, padding), bias)
 
         windows = self._windows(before, after, reach, stride)[..., :: dilation[0], :: dilation[1]]
         rule = "ncyxij,fcij->nfyx" if filters else "ncyxij,cabij->ncyx"
         self.values = np.einsum(rule, windows, weights, optimize=True) + bias
         return self._activate()
+
+    def quantised(self):
+        """Its dense layers from here on, as `deploy quantize` writes them."""
+        self.is_quantised, self.zero = True, int(self.rng.choice([0, 77, 128, 255]))
+        levels = np.round(self.inputs[0] * LEVELS) + self.rng.uniform(
+            -0.4, 0.4, self.inputs[0].shape
+        )
+        self.inputs[0][:] = levels / LEVELS
+        self.values = self.inputs[0].transpose(0, 3, 1, 2).astype(np.float64)
+        return self
+
+    def _quantise(self, weights):
+        limits = np.float32([-self.zero, 255 - self.zero] * 2) / np.float32(LEVELS)
+        self.node = ops.fake_quantize(self.node, *limits, 256)
+        scales = abs(weights).max((1, 2, 3), keepdims=True) / 64
+        whole = np.round(weights / scales).astype(np.int8)
+        # A value on the edge of two levels may go to either. Only a 1×1 layer meets such.
+        is_on_edge = abs(self.values * LEVELS % 1 - 0.5) < 1e-3
+        if is_on_edge.any():
+            self.slack = 2 * np.einsum("ncyx,fcij->nfyx", is_on_edge, abs(weights)) / LEVELS
+        self.values = np.round(self.values * LEVELS).clip(-self.zero, 255 - self.zero) / LEVELS
+        return ops.multiply(ops.convert(whole, np.float32), scales), whole * scales
 
     def pool(self, size, stride, is_max, counts_padding):
         before, after, padding = self._padding(size, stride, size - 1)
@@ -121,9 +174,10 @@ class Case:
         rewrite = self.rewrite(library)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(resampling, "before_kernels", lambda graph: graph.get_ordered_ops())
-            (match,) = rewrite.find(self.net.model())
-        last = getattr(self.net.node, "node", self.net.node)
-        assert last == match.end.get_node() or self.rewrite is Normalising
+            model = without_rounding(self.net.model())
+            (match,) = rewrite.find(model)
+        last = model.get_results()[0].input_value(0).get_node().input_value(0)
+        assert last == match.end or self.rewrite is Normalising
         node = rewrite.apply(match, self.variant, *match.inputs)
         while not kernel_of(node):
             node = node.input_value(0).get_node()
@@ -136,7 +190,9 @@ class Case:
         else:
             inputs = [x, *(w.get_node().data.copy() for w in node.input_values()[1:2]), *residual]
         tolerance = 1e-4 if self.rewrite is NativeWinograd else 1e-5
-        return Call(kernel_of(node), settings_of(node), inputs, self.net.values, tolerance)
+        return Call(
+            kernel_of(node), settings_of(node), inputs, self.net.values, tolerance, self.net.slack
+        )
 
     def run(self, library):
         return self.call(library).run(library)
@@ -168,8 +224,10 @@ def direct():
 
 
 def separable():
-    usual = [(size, stride, 1) for size, stride in product((3, 5), (1, 2))]
-    for seed, (window, expands) in enumerate(product([*usual, None], (True, False))):
+    usual = [(3, 1, 1), (3, 2, 1), (5, 1, 1), (5, 2, 1), ((3, 7), 1, 1), ((2, 9), 1, 1)]
+    for seed, (window, expands) in enumerate(
+        [*product([*usual[:4], None], (True, False)), *((x, False) for x in usual[4:])]
+    ):
         for rng, channels, filters, height, width in _sizes(seed):
             size, stride, dilation = window or rng.integers(1, [[8], [4], [4]], (3, 2))
             given = int(rng.choice(COUNTS)) if expands else channels
@@ -180,6 +238,32 @@ def separable():
             net = net.convolve(filters) if rng.random() < 0.75 else net
             band = int(rng.integers(net.values[0, 0].size + 9)) + 1
             yield Case(net.perhaps_add_residual(), Separable, band)
+
+
+def perceptron():
+    for seed in range(3):
+        for rng, channels, filters, *sides in _sizes(seed, least=16 if seed == 2 else 1):
+            net, wide = (
+                Net(rng, channels, *sides),
+                max(channels, filters) + int(rng.integers(1, 20)),
+            )
+            net = (net.quantised() if seed == 2 else net).convolve(wide).convolve(filters)
+            yield Case(net.perhaps_add_residual(), Perceptron, None)
+
+
+def integers():
+    for rng, channels, filters, *sides in chain(_sizes(0, least=16), _sizes(1, least=16)):
+        channels += -channels % 4 + 128 * (channels % 16 == 1)
+        net = Net(rng, channels, *sides).quantised()
+        net.convolve(filters, 3, 1, int(rng.choice([1, 1, 2])))
+        yield Case(net.perhaps_add_residual(), IntegerWinograd, int(rng.choice([1, 7, 64])))
+    for size, stride in [(1, 1), (3, 2)]:
+        for rng, channels, filters, *sides in _sizes([size, stride], least=16):
+            net = Net(rng, channels + -channels % (4 if size > 1 else 1), *sides).quantised()
+            yield Case(net.convolve(filters, size, stride).perhaps_add_residual(), Direct, None)
+    for rng, channels, filters, *sides in _sizes(2, least=16):
+        net = Net(rng, filters, *sides).quantised().convolve(channels).convolve(None, 3)
+        yield Case(net.convolve(filters).perhaps_add_residual(), Separable, 96)
 
 
 def pooling():
@@ -249,4 +333,14 @@ def normalising():
             yield Case(net, Normalising, None)
 
 
-KERNELS = [winograd, direct, separable, pooling, resizing, labels, normalising]
+KERNELS = [
+    winograd,
+    direct,
+    separable,
+    perceptron,
+    integers,
+    pooling,
+    resizing,
+    labels,
+    normalising,
+]

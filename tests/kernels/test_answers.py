@@ -8,8 +8,10 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from deploy.backend.graph.quantised import without_rounding
 from deploy.backend.kernels import build, library
-from deploy.backend.openvino_api import ops
+from deploy.backend.openvino_api import ops, ov
+from deploy.backend.rewrites.integer_winograd import IntegerWinograd
 from deploy.backend.rewrites.native import Direct
 from tests.helpers import run_python
 from tests.kernels import calls, cases
@@ -39,7 +41,9 @@ def test_every_remainder(kernel, each_width, calls_of):
     assert calls.check_all(calls_of(kernel, each_width), each_width) > 200
 
 
-@pytest.mark.parametrize("kernel", [cases.winograd, cases.direct, cases.separable])
+@pytest.mark.parametrize(
+    "kernel", [cases.winograd, cases.direct, cases.separable, cases.perceptron]
+)
 def test_nan_comes_through_every_activation(kernel, each_width):
     for case in islice(kernel(), 60):
         if min(case.net.inputs[0].shape[1:3]) > 3:  # or a window might read only padding
@@ -47,17 +51,41 @@ def test_nan_comes_through_every_activation(kernel, each_width):
             assert np.isnan(case.run(each_width)).any()
 
 
-def test_swish_is_exact_over_the_whole_range(each_width):
-    x = np.concatenate([np.linspace(-100, 100, 4001), [-1e30, 1e30]]).astype(np.float32)
+def activated(activation, x, library):
     net = cases.Net(np.random.default_rng(0), 1, 1, len(x))
     net.inputs[0][:] = x[:, None]
     same = ops.convolution(net.node, np.ones((1, 1, 1, 1), "f"), [1, 1], [0, 0], [0, 0], [1, 1])
-    net.node = ops.multiply(same, ops.sigmoid(same))
-    found = cases.Case(net, Direct, "direct").run(each_width)[0, 0, 0]
+    net.node = activation(same)
+    return cases.Case(net, Direct, "direct").run(library)[0, 0, 0]
+
+
+WHOLE_RANGE = np.concatenate([np.linspace(-100, 100, 4001), [-1e30, 1e30]]).astype(np.float32)
+
+
+def test_swish_is_exact_over_the_whole_range(each_width):
+    found = activated(lambda x: ops.multiply(x, ops.sigmoid(x)), x := WHOLE_RANGE, each_width)
     with np.errstate(over="ignore"):
         expected = x / (1 + np.exp(-x.astype(np.float64)))
     np.testing.assert_allclose(found[:-2], expected[:-2], 5e-7, 1e-8)
     assert abs(found[-2]) < 1e-4 and found[-1] == x[-1]
+
+
+@pytest.mark.parametrize("spelling", cases.OTHER_GELUS)
+def test_gelu_is_exact_over_the_whole_range(spelling, each_width):
+    found = activated(spelling, WHOLE_RANGE, each_width)
+    np.testing.assert_allclose(found, cases.gelu(WHOLE_RANGE.astype(np.float64)), 2e-7, 7e-7)
+
+
+def test_winograd_leaves_a_layer_whose_sums_could_overflow(kernels):
+    def matches(weight):
+        x = ops.parameter([1, 128, 8, 8], np.float32)
+        rounded = ops.fake_quantize(x, *np.float32([0, 1, 0, 1]), 256)
+        whole = ops.convert(np.full((16, 128, 3, 3), weight, np.int8), np.float32)
+        weights = ops.multiply(whole, np.ones((16, 1, 1, 1), "f"))
+        y = ops.convolution(rounded, weights, [1, 1], [1, 1], [1, 1], [1, 1])
+        return len(IntegerWinograd(kernels).find(without_rounding(ov.Model([y], [x]))))
+
+    assert (matches(37), matches(38)) == (1, 0)  # 255 × 42² × 128 × 38 is past 2³¹
 
 
 @pytest.mark.parametrize("wanted", build.PARTS, ids=lambda each: each.name)
@@ -84,6 +112,7 @@ def test_no_step_outside_a_buffer(each_width, calls_of, tmp_path):
     options = "detect_leaks=0:malloc_context_size=0"
     sanitizer = {"LD_PRELOAD": " ".join(paths), "ASAN_OPTIONS": options}
     sanitizer["TBB_ENABLE_SANITIZERS"] = "1"
+    sanitizer["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # so that the integers are also tested without VNNI
     files = [calls_of(kernel, each_width) for kernel in cases.KERNELS]
     operator = build_strictly(build.OPERATOR)
     assert_all_cases_pass(wanted, tmp_path / "checked.so", operator, files, **sanitizer)

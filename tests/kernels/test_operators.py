@@ -124,6 +124,10 @@ def test_what_stands_between_kernels_keeps_its_meaning(seed, kernels):
     def constant(*shape):
         return rng.normal(size=shape).astype("f")
 
+    def spread(y):
+        wide = ops.convolution_backprop_data(mix(y), constant(8, 8, 2, 4) / 3, [2, 4])
+        return ops.relu(ops.add(wide, constant(1, 8, 1, 1)))
+
     forms = [
         lambda a, b: ops.add(mix(a), mix(b)),
         lambda a, b: ops.add(mix(a), ops.reduce_max(b, [2, 3], True)),
@@ -131,6 +135,7 @@ def test_what_stands_between_kernels_keeps_its_meaning(seed, kernels):
         lambda a, b: ops.subtract(ops.reduce_mean(a, [1], True), ops.clamp(b, -1, 1)),
         lambda a, b: ops.maximum(a, constant(*[(), (1,), (8,), (8, 1, 1), (1, 8, 1, 1)][seed % 5])),
         lambda a, b: ops.concat([a, b], -3),
+        lambda a, b: ops.add(spread(ops.avg_pool(a, [2, 4], [0, 0], [0, 0], [2, 4], True)), mix(b)),
         lambda a, b: ops.concat(ops.variadic_split(mix(a), 1, [3, 5]).outputs()[::-1], 1),
         lambda a, b: ops.gather(ops.slice(a, [1], [99], [1], [1]), [7, 0, 1, 2, 3, 4, 5, 5], -1),
         lambda a, b: ops.reshape(
@@ -223,7 +228,7 @@ def test_tensors_of_other_shapes_and_types_are_refused(kernel, kernels):
     node = operator(x, *others)
     right = [np.zeros(list(node.shape), np.float32), *inputs]
     for place, tensor in enumerate(right):
-        for wrong in (np.append(tensor, tensor), tensor.astype(np.float16)):
+        for wrong in (np.append(tensor, tensor), np.zeros_like(tensor, np.float16)):
             output, *given = map(ov.Tensor, [*right[:place], wrong, *right[place + 1 :]])
             with pytest.raises(RuntimeError, match="another tensor"):
                 node.evaluate([output], given)
@@ -231,7 +236,7 @@ def test_tensors_of_other_shapes_and_types_are_refused(kernel, kernels):
 
 @pytest.mark.parametrize("kernel", cases.KERNELS)
 def test_one_compiled_operator_takes_its_size_when_it_runs(kernel, kernels):
-    for case in islice(kernel(), 0, None, 97):
+    for case in islice(kernel(), 5):
         call = case.call(kernels)
         shapes = [[x.shape[0], -1, -1, x.shape[3]] if x.ndim == 4 else [-1] for x in call.inputs]
         parameters = [ops.parameter(x, y.dtype) for x, y in zip(shapes, call.inputs, strict=True)]

@@ -148,10 +148,11 @@ class _Compilation:
             compiled = Compiled(self._stages, {}, self._device, "", size=self._file.size)
             graphs = graphs | {0: at_size(first, size)}
             tuned = None
-            if self.tunes and not is_quantised(first):
+            # Paddle's quantised models must round where Paddle does. Ours need only be accurate.
+            if self.tunes and (self._file.is_ir or not is_quantised(first)):
                 tuned = self._tune(compiled, first, usual)
             elif self._settings.tune:
-                compiled.tuning = "only for f32 on a CPU"
+                compiled.tuning = "only on a CPU, for f32 and for what `deploy quantize` makes"
             with _reporting(self._device):
                 for place in sorted(graphs.keys() - compiled.networks.keys()):
                     compiled.networks[place] = core().compile_model(

@@ -8,10 +8,14 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
+
 from deploy.backend import probe, rewrites
-from deploy.backend.graph.editing import fold_constants, substitute
+from deploy.backend.compile.checks import RULES, deviation
+from deploy.backend.graph.editing import fold_constants, is_quantised, substitute
+from deploy.backend.graph.quantised import without_rounding
 from deploy.backend.graph.sizes import at_size, reopened, small_size
-from deploy.backend.kernels import library
+from deploy.backend.kernels import build, library
 from deploy.backend.openvino_api import Config, cause_of, core, ov
 from deploy.backend.rewrites.base import Rewrite
 from deploy.backend.rewrites.blocks import layers_of
@@ -37,6 +41,8 @@ class Tuned(NamedTuple):
 
 def tune(graph: ov.Model, config: Config, usual_size: Size | None = None) -> Tuned:
     """A graph with an open size is tuned for its `usual_size`, and still follows any other."""
+    if is_quantised(graph):
+        return _tune_quantised(graph, config, usual_size)
     fold_constants(folded := graph.clone())  # while it is open, or that size would be built in
     layers, is_open = layers_of(at_size(folded, usual_size)), usual_size is not None
     work = sum(layer.convolution.multiplications for layer in layers)
@@ -60,8 +66,27 @@ def tune(graph: ov.Model, config: Config, usual_size: Size | None = None) -> Tun
     )
 
 
-def _with(in_order: list[Rewrite], plain: ov.Model, config: Config, usual: Size | None) -> Tuned:
-    graph = at_size(plain, usual).clone()
+def _tune_quantised(graph: ov.Model, config: Config, usual: Size | None) -> Tuned:
+    unrounded = without_rounding(graph)
+    if unrounded is None or build.has_amx():
+        return Tuned("OpenVINO's own INT8 suits it better")
+    if isinstance(kernels := library.load(), str):
+        return Tuned(f"no kernels: {kernels}", had_kernels=False)
+    try:
+        tuned = _with(rewrites.in_order(kernels), graph, config, usual, unrounded)
+    except RuntimeError as error:
+        tuned = Tuned(f"no kernels: they failed on it: {cause_of(error)}", lacked_memory=True)
+    return tuned._replace(had_kernels=True)
+
+
+def _with(
+    in_order: list[Rewrite],
+    plain: ov.Model,
+    config: Config,
+    usual: Size | None,
+    unrounded: ov.Model | None = None,
+) -> Tuned:
+    graph = at_size(unrounded or plain, usual).clone()
     applied, lacked_room = _rewrite(graph, in_order, is_open=bool(usual))
     if not applied:
         summary = "too little memory is free" if lacked_room else _NO_GAIN
@@ -72,14 +97,29 @@ def _with(in_order: list[Rewrite], plain: ov.Model, config: Config, usual: Size 
     memory.give_back()
     network = core().compile_model(at_size(graph, size), "CPU", config)
     found = probe.in_their_order(probe.answers(network), expected, probe.ranked_counts(sized))
-    if (error := probe.difference(found, expected)) <= _MOST_ERROR:
+    error = probe.difference(found, expected)
+    if (
+        _is_as_accurate(found, expected, at_size(unrounded, size), config)
+        if unrounded
+        else error <= _MOST_ERROR
+    ):
         done = (f"{n} {title.format(s='s' * (n > 1))}" for title, n in applied.items() if title)
         log.info("Tuned: %s.", summary := ", ".join(done))
         return Tuned(summary, graph, network, lacked_memory=lacked_room)
     del graph, network
-    if in_order != (exact := [x for x in in_order if x.is_exact]) and exact:
+    if in_order != (exact := [x for x in in_order if x.is_exact]) and exact and not unrounded:
         return _with(exact, plain, config, usual)
     return Tuned(f"dropped, since it moved the outputs by {error:.1e} of their range")
+
+
+def _is_as_accurate(
+    ours: list[np.ndarray], theirs: list[np.ndarray], unrounded: ov.Model, config: Config
+) -> bool:
+    """As OpenVINO's INT8. Each rounds in its own way, which some networks magnify."""
+    if deviation(ours, theirs, 0) <= RULES["int8"].always_allowed:
+        return True
+    exact = probe.answers(core().compile_model(unrounded, "CPU", config))
+    return deviation(ours, exact, 0) <= deviation(theirs, exact, 0)
 
 
 def _rewrite(graph: ov.Model, in_order: list[Rewrite], is_open: bool) -> tuple[Counter[str], bool]:
@@ -105,5 +145,5 @@ def _bytes_to_check(graph: ov.Model) -> int:
     """Both networks copy the weights, and one holds about three of its largest tensors."""
     layers = list(layers_of(graph))
     largest = max(4 * math.prod(layer.output.shape) for layer in layers)
-    weights = sum(layer.convolution.weights.nbytes for layer in layers)
+    weights = sum(layer.convolution.stored.nbytes for layer in layers)
     return 2 * weights + 3 * largest + _SLACK_BYTES

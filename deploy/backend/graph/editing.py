@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from deploy.backend.graph.quantised import integers_of
 from deploy.backend.openvino_api import Value, ops, ov, passes
 
 
@@ -99,7 +100,8 @@ class Convolution:
     """A convolution with constant weights, and its bias. Constants must be folded."""
 
     node: ov.Node
-    weights: NDArray[np.float32]
+    stored: np.ndarray  # its weights, or the bytes of quantised ones
+    scales: NDArray[np.float32] | None  # of those bytes
     bias: NDArray[np.float32]
     output: ov.Output  # after the bias
 
@@ -109,7 +111,8 @@ class Convolution:
         kind = "GroupConvolution" if is_depthwise else "Convolution"
         if node.get_type_name() != kind:
             return None
-        weights, output = constant_of(node.input_value(1)), node.output(0)
+        given, output = node.input_value(1), node.output(0)
+        weights, scales = integers_of(given) or (constant_of(given), None)
         if weights is None or output.partial_shape.rank != 4:
             return None
         if is_depthwise and weights.shape[1:3] != (1, 1):
@@ -118,14 +121,18 @@ class Convolution:
             (add,) = readers(output)
             shift = constant_of(add.input_value(1))
             if shift is not None and shift.shape == (1, len(weights), 1, 1):
-                return cls(node, weights, shift.ravel(), add.output(0))
-        return cls(node, weights, np.zeros(len(weights), np.float32), output)
+                return cls(node, weights, scales, shift.ravel(), add.output(0))
+        return cls(node, weights, scales, np.zeros(len(weights), np.float32), output)
 
     @classmethod
     def ending_in(cls, output: ov.Output) -> "Convolution | None":
         node = output.get_node()
         layer = cls.at(node.input_value(0).get_node() if node.get_type_name() == "Add" else node)
         return layer if layer and layer.output == output else None
+
+    @property
+    def weights(self) -> NDArray[np.float32]:
+        return self.stored if self.scales is None else self.stored * self.scales
 
     @property
     def input(self) -> ov.Output:
@@ -135,8 +142,8 @@ class Convolution:
     def is_pointwise(self) -> bool:
         attrs = self.node.get_attributes()
         is_plain = attrs["strides"] == [1, 1] and not any(attrs["pads_begin"] + attrs["pads_end"])
-        return is_plain and self.weights.shape[2:] == (1, 1)
+        return is_plain and self.stored.shape[2:] == (1, 1)
 
     @property
     def multiplications(self) -> int:
-        return math.prod(self.output.shape) * self.weights[0].size
+        return math.prod(self.output.shape) * self.stored[0].size

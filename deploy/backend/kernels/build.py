@@ -34,7 +34,7 @@ class InstructionSet(NamedTuple):
     panel: int
 
 
-AVX512 = InstructionSet("avx512", ("avx512f", "avx2", "fma"), lanes=16, panel=64)
+AVX512 = InstructionSet("avx512", ("avx512f", "avx512bw", "avx2", "fma"), lanes=16, panel=64)
 AVX2 = InstructionSet("avx2", ("avx2", "fma"), lanes=8, panel=16)
 INSTRUCTION_SETS = (AVX512, AVX2)
 
@@ -56,6 +56,12 @@ def usable() -> list[InstructionSet]:
     most = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
     allowed = [] if most in ("SSE41", "AVX") else [AVX2] if "AVX2" in most else INSTRUCTION_SETS
     return [each for each in allowed if _features().issuperset(each.features)]
+
+
+def has_amx() -> bool:
+    """OpenVINO then multiplies bytes several times as fast as the kernels can."""
+    most = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper()
+    return "amx_int8" in _features() and ("AMX" in most or most in ("ALL", "DEFAULT"))
 
 
 @cache

@@ -2,11 +2,13 @@
 
 from deploy.backend.kernels.library import Library
 from deploy.backend.rewrites.base import Rewrite
-from deploy.backend.rewrites.native import Direct
+from deploy.backend.rewrites.integer_winograd import IntegerWinograd
+from deploy.backend.rewrites.native import Direct, Perceptron
 from deploy.backend.rewrites.native_winograd import NativeWinograd
 from deploy.backend.rewrites.normalising import Normalising
 from deploy.backend.rewrites.resampling import FusedArgMax, Pooling, Resize
 from deploy.backend.rewrites.separable import Separable
+from deploy.backend.rewrites.transposed import Transposed
 from deploy.backend.rewrites.winograd import Winograd
 
 
@@ -14,5 +16,6 @@ def in_order(library: Library | None, is_open: bool = False) -> list[Rewrite]:
     """Each looks at the graph as those before it have left it."""
     if library is None:
         return [] if is_open else [Winograd()]  # whose tables fit one size
-    kinds = NativeWinograd, Separable, Direct, FusedArgMax, Resize, Pooling, Normalising
-    return [kind(library) for kind in kinds]
+    convolutions = IntegerWinograd, NativeWinograd, Perceptron, Separable, Direct
+    others = FusedArgMax, Resize, Pooling, Normalising
+    return [Transposed(), *(kind(library) for kind in (*convolutions, *others))]

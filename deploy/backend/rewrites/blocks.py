@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from deploy.backend.graph.editing import Convolution, readers
+from deploy.backend.graph.quantised import Levels, levels_of
 from deploy.backend.openvino_api import ov
 from deploy.backend.rewrites.activations import Activation, activation_after
 
 LARGEST_WINDOW = 15  # as in kernels/source/layers.hpp
+# With fewer, rounding the input or scaling the sums costs what the products save.
+_LEAST_CHANNELS, _LEAST_FILTERS = 16, 16
 
 
 class Slide(NamedTuple):
@@ -55,12 +58,23 @@ class Layer:
         convolution = Convolution.at(node, is_depthwise)
         if not convolution or convolution.output.partial_shape.is_dynamic:
             return None
-        window = Window.of(node, convolution.weights.shape[-2:])
+        window = Window.of(node, convolution.stored.shape[-2:])
         return window and cls(convolution, window, *activation_after(convolution.output))
 
     @property
     def channels(self) -> int:
         return int(self.convolution.input.shape[1])
+
+    @property
+    def levels(self) -> Levels | None:
+        """Of its input, if it is quantised and should be faster on integers."""
+        convolution = self.convolution
+        is_worth_it = self.channels >= _LEAST_CHANNELS and self.filters >= _LEAST_FILTERS
+        is_whole = convolution.is_pointwise or self.channels % 4 == 0
+        if convolution.scales is None or not (is_worth_it and is_whole):
+            return None
+        has_7_bits = -64 <= convolution.stored.min() <= convolution.stored.max() <= 64
+        return levels_of(convolution.node) if has_7_bits else None
 
     @property
     def filters(self) -> int:
@@ -115,4 +129,4 @@ class ConvolutionBlock:
 
     @property
     def weight_bytes(self) -> int:
-        return sum(layer.convolution.weights.nbytes for layer in self.layers)
+        return sum(4 * layer.convolution.stored.size for layer in self.layers)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deploy.backend.graph.editing import channels_first, channels_last
+from deploy.backend.graph.editing import channels_first, channels_last, readers
 from deploy.backend.kernels import packing
 from deploy.backend.kernels.library import Library, kernel_of
 from deploy.backend.openvino_api import Value, ov
@@ -28,10 +28,18 @@ class Native:
 
     def _panels(self, layer: Layer, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """`rows` is [depth, filters]. By default they go by window row, column, then channel."""
+        convolution, levels = layer.convolution, layer.levels if rows is None else None
+        panel, lanes = self.library.instructions.panel, self.library.instructions.lanes
         if rows is None:
-            rows = layer.convolution.weights.transpose(2, 3, 1, 0).reshape(-1, layer.filters)
-        instructions = self.library.instructions
-        return packing.panels(rows, layer.convolution.bias, instructions.panel, instructions.lanes)
+            weights = convolution.stored if levels else convolution.weights
+            rows = weights.transpose(2, 3, 1, 0).reshape(-1, layer.filters)
+        if levels and convolution.scales is not None:
+            # The bytes count from their zero, whose products the bias takes back.
+            zeros = rows.sum(0) * convolution.scales.ravel() * levels.zero / levels.scale
+            yield packing.byte_header(levels, convolution.bias - zeros, convolution.scales, lanes)
+            yield from packing.byte_panels(rows, panel, lanes)
+        else:
+            yield from packing.panels(rows, convolution.bias, panel, lanes)
 
     def _operator(
         self,
@@ -51,7 +59,7 @@ class Native:
             activation=match.layers[-1].activation,
             after_residual=match.residual.activation if match.residual else Activation(),
             **window._asdict(),
-            **own,
+            **{"of_bytes": bool(match.layers[-1].levels)} | own,
         )
 
     def _node(self, name: str, arguments: list[Value], **given: object) -> ov.Node:
@@ -63,7 +71,7 @@ def _attributes(given: dict[str, object]) -> dict[str, object]:
     for name, value in given.items():
         if isinstance(value, Activation):
             flat[name] = value.kind
-            flat |= {f"{name}_{x}": float(getattr(value, x)) for x in ("low", "high", "slope")}
+            flat |= {f"{name}_{x}": float(getattr(value, x)) for x in value._fields[1:]}
         elif isinstance(value, Slide):
             flat |= {f"{name}_{x}": number for x, number in value._asdict().items()}
         else:
@@ -84,6 +92,35 @@ class Direct(Native):
     def apply(self, match: ConvolutionBlock, variant: object, *inputs: Value) -> ov.Node:
         (layer,) = match.layers
         return self._operator("Direct", match, layer.window, inputs, self._panels(layer))
+
+
+class Perceptron(Native):
+    title = "pair{s} of 1×1 convolutions fused"
+
+    def find(self, graph: ov.Model) -> list[ConvolutionBlock]:
+        """Only where the tensor between them is the widest, and so worth keeping in the cache."""
+        pointwise = [layer for layer in layers_of(graph) if layer.convolution.is_pointwise]
+        by_input = {layer.convolution.input: layer for layer in pointwise}
+        return [
+            ConvolutionBlock.with_residual(first, second)
+            for first in pointwise
+            if (second := by_input.get(first.output))
+            and len(readers(first.output)) == 1
+            and first.filters > max(first.channels, second.filters)
+        ]
+
+    def apply(self, match: ConvolutionBlock, variant: object, *inputs: Value) -> ov.Node:
+        first, second = match.layers
+        return self._operator(
+            "Perceptron",
+            match,
+            first.window,
+            inputs,
+            [*self._panels(first), *self._panels(second)],
+            expanded=first.filters,
+            expands_bytes=bool(first.levels),
+            after_expanding=first.activation,
+        )
 
 
 def before_kernels(graph: ov.Model) -> list[ov.Node]:

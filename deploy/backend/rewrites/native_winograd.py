@@ -20,13 +20,13 @@ _POINTS = {
     7: (0, 0.5, -0.5, 1, -1, 2, -2),
 }
 _LEAST_CHANNELS = 8
-_MOST_COST = 1.0
-# Prepared weights are up to seven times as large, so large ones are transformed as they are used.
-_MOST_PREPARED_BYTES = 10e6
+_MOST_COST = 0.75  # of the direct product, which is nearer the processor's peak
+# Prepared weights are up to seven times as large, and gain only while they stay in the cache.
+_MOST_PREPARED_BYTES = 3e6
 # A block's tiles should stay in the cache, and yet share the reading or transforming of weights.
 _BLOCK_IF_PREPARED, _BLOCK_IF_NOT = 24, 64
-# The cost of each value.
-_TRANSFORMING_A_PIXEL, _TRANSFORMING_A_WEIGHT, _READING_A_WEIGHT = 8, 10, 3
+# The cost of each value, in multiplications, as measured on 32 shapes of layer.
+_TRANSFORMING_A_PIXEL, _TRANSFORMING_A_WEIGHT, _READING_A_WEIGHT = 8, 6, 3
 
 
 class Tiling(NamedTuple):
@@ -45,6 +45,7 @@ class NativeWinograd(Native):
             for layer in layers_of(graph)
             if (square := layer.window.square)
             and (square[:2] == (3, 1) or square == (3, 2, 1))
+            and not layer.levels
             and min(layer.channels, layer.filters) >= _LEAST_CHANNELS
         ]
 

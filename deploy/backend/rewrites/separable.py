@@ -49,13 +49,12 @@ class Separable(Native):
             band_pixels=variant,
             expanded=before.filters if before else 0,
             after_expanding=before.activation if before else Activation(),
+            expands_bytes=bool(before and before.levels),
             projects=after is not None,
             before_projecting=depthwise.activation,
         )
 
 
 def _parts(match: ConvolutionBlock) -> tuple[Layer | None, Layer, Layer | None]:
-    layers = dict(
-        enumerate(match.layers, 0 if match.layers[0].convolution.weights.ndim == 4 else 1)
-    )
+    layers = dict(enumerate(match.layers, 0 if match.layers[0].convolution.stored.ndim == 4 else 1))
     return layers.get(0), layers[1], layers.get(2)

@@ -61,9 +61,13 @@ struct OfFloats {
 
 // An input, packed weights and perhaps a residual.
 template <class Kernel>
-struct Convolving : Kernel, OfFloats {
+struct Convolving : Kernel {
+    using Output = float;
     static bool takes(size_t inputs) { return inputs == 2 || inputs == 3; }
     Index channels(Index) const { return this->out.channels; }
+    DeployType type_of(size_t input) const {
+        return input == 1 && (this->of_bytes || this->expands_bytes) ? kDeployI32 : kDeployF32;
+    }
 
     void fit(const Shapes& shapes) {
         const Shape in = picture_of(shapes[0]);
@@ -208,6 +212,8 @@ class Checked : public AnyKernel {
 const AnyKernel* named(std::string_view name, const Settings& settings) {
     if (name == "Direct") return new Checked<Convolving<Direct>>(settings);
     if (name == "Winograd") return new Checked<Convolving<Winograd>>(settings);
+    if (name == "IntegerWinograd") return new Checked<Convolving<IntegerWinograd>>(settings);
+    if (name == "Perceptron") return new Checked<Convolving<Perceptron>>(settings);
     if (name == "Separable") return new Checked<Convolving<Separable>>(settings);
     if (name == "Normalising") return new Checked<Normalised>(settings);
     if (name == "Pooling") return new Checked<Pooled>(settings);

@@ -30,11 +30,24 @@ constexpr Index padded(Index count) { return divide_up(count, kLanes) * kLanes; 
 // A row of biases, and then the panels.
 constexpr Index matrix_size(Index depth, Index filters) { return (1 + depth) * padded(filters); }
 
+// How an input is rounded to a byte: x * scale + zero, from 0 to 255.
+struct Levels {
+    float scale, zero;
+};
+
+// A matrix of 7-bit integers starts with its input's Levels, in a line of their own. Then come a
+// row of biases, a row of scales, and the panels, in which each filter's weights go by fours.
+constexpr Index matrix_size(Index depth, Index filters, bool of_bytes) {
+    return of_bytes ? kLineFloats + (2 + divide_up(depth, 4)) * padded(filters)
+                    : matrix_size(depth, filters);
+}
+
 struct Activation {
-    enum class Kind { none, relu, clamp, leaky, hard_swish, swish };
+    enum class Kind { none, relu, clamp, leaky, hard_swish, swish, gelu };
     Kind kind = Kind::none;
-    float low = 0, high = 0;  // of clamp
-    float slope = 0;          // of leaky, from 0 to 1
+    float low = 0, high = 0;     // of clamp
+    float slope = 0;             // of leaky, from 0 to 1
+    float scale = 1, shift = 0;  // after relu or hard_swish
 };
 
 struct Shape {
@@ -60,6 +73,8 @@ struct Layer {
     Shape in, out;
     Window window;
     Activation activation, after_residual;
+    // Whether its last matrix holds bytes, and the one before its last layers, if it has such.
+    bool of_bytes = false, expands_bytes = false;
 };
 
 struct Buffers {
@@ -87,6 +102,16 @@ struct Winograd : Layer {
     void run(const Buffers& buffers) const;
 };
 
+// The same at stride 1, exactly, on an input that is rounded to bytes and on 7-bit weights. Those
+// follow the Levels, the biases and the scales, as [panel][pair of channels][window][filter][2].
+struct IntegerWinograd : Layer {
+    Index block = 0;
+
+    bool is_supported() const;
+    Index weight_count() const;
+    void run(const Buffers& buffers) const;
+};
+
 // A depthwise convolution, with a 1×1 convolution before it, after it, or both.
 struct Separable : Layer {
     Index expanded = 0;  // filters of the one before, or 0 without it
@@ -96,6 +121,16 @@ struct Separable : Layer {
 
     Index depthwise_channels() const { return expanded ? expanded : in.channels; }
     Index band() const { return std::min(divide_up(band_pixels, out.width), out.height); }
+    bool is_supported() const;
+    Index weight_count() const;
+    void run(const Buffers& buffers) const;
+};
+
+// Two 1×1 convolutions, a few pixels at a time. Their matrices follow each other.
+struct Perceptron : Layer {
+    Index expanded = 0;  // filters of the first
+    Activation after_expanding;
+
     bool is_supported() const;
     Index weight_count() const;
     void run(const Buffers& buffers) const;

@@ -25,4 +25,21 @@ void multiply_panel(const Rows& rows, const float* panel, const float* biases, c
 // target = biases + rows · weights. `next_rows` are those that the caller will read next.
 void multiply(const Rows& rows, const float* matrix, const Target& target, Upcoming next_rows = {});
 
+// Rounds `count` values to bytes. It may write a vector past them.
+void quantise(const float* from, Index count, Levels levels, std::uint8_t* to);
+
+inline Levels levels_of(const float* matrix) { return {matrix[0], matrix[1]}; }
+
+// With a matrix of bytes. The rows hold bytes too, and count them by fours.
+void multiply_bytes(const Rows& rows, const float* matrix, const Target& target,
+                    Upcoming next_rows = {});
+
+// Rows of floats in one run each, with a matrix of either kind.
+void multiply(const Rows& rows, const float* matrix, bool of_bytes, const Target& target,
+              Upcoming next_rows = {});
+
+// target = its residual + rows · panel, where both hold 16-bit words and count them by twos. The
+// target's rows are whole vectors.
+void multiply_words(const Rows& rows, const float* panel, const Target& target, Upcoming& upcoming);
+
 }  // namespace deploy

@@ -47,7 +47,7 @@ INLINE inline void filter_group(const DepthwiseRow& row, Index x, Index count) {
             }
         }
         float* to = row.to + x * channels + channel;
-        with_any(row.activation, [&](auto activate) INLINE {
+        with_cheap(row.activation, [&](auto activate) INLINE {
             UNROLLED_FOR (int i = 0; i < kGroup; ++i) {
                 if (!IsAtEdge || i < count) store(to + i * channels, activate(sums[i]));
             }
@@ -84,7 +84,7 @@ void filter_any_row(const DepthwiseRow& row, Index outputs) {
                            load(weights + j * kLanes);
                 }
             }
-            with_any(row.activation, [&](auto activate) INLINE {
+            with_cheap(row.activation, [&](auto activate) INLINE {
                 store(row.to + x * row.channels + channel, activate(sum));
             });
         }
@@ -95,11 +95,13 @@ auto row_filter(const Slide& across) {
     if (across.dilation > 1 || across.stride > 2) return filter_any_row;
     if (across.size == 3) return across.stride == 1 ? filter_row<3, 1> : filter_row<3, 2>;
     if (across.size == 5) return across.stride == 1 ? filter_row<5, 1> : filter_row<5, 2>;
+    if (across.size == 7 && across.stride == 1) return filter_row<7, 1>;
+    if (across.size == 9 && across.stride == 1) return filter_row<9, 1>;
     return filter_any_row;
 }
 
 Index expanding_size(const Separable& layer) {
-    return layer.expanded ? matrix_size(layer.in.channels, layer.expanded) : 0;
+    return layer.expanded ? matrix_size(layer.in.channels, layer.expanded, layer.expands_bytes) : 0;
 }
 
 Index depthwise_size(const Separable& layer) {
@@ -152,7 +154,7 @@ class ExpandedRows {
         const float* from = in_input(row);
         float* to = in_ring(row);
         if (layer_.expanded) {
-            return multiply({from, given, pixels, given}, buffers_.weights,
+            return multiply({from, given, pixels, given}, buffers_.weights, layer_.expands_bytes,
                             {to, channels_, channels_, layer_.after_expanding});
         }
         for (Index channel = 0; channel < given; channel += kLanes) {
@@ -197,8 +199,10 @@ void run_band(const Separable& layer, const Buffers& buffers, ExpandedRows& expa
     }
     const Target target = Target::of(layer, buffers).from((picture * out.height + y) * out.width);
     if (!layer.projects) return target.finish(band, channels, count * out.width);
+    activate(activation, band, count * out.width * channels);
     multiply({band, channels, count * out.width, layer.depthwise_channels()},
-             depthwise + depthwise_size(layer), target, expanded.from(row_of(bottom)));
+             depthwise + depthwise_size(layer), layer.of_bytes, target,
+             expanded.from(row_of(bottom)));
 }
 
 }  // namespace
@@ -206,7 +210,8 @@ void run_band(const Separable& layer, const Buffers& buffers, ExpandedRows& expa
 bool Separable::is_supported() const { return projects || out.channels == depthwise_channels(); }
 
 Index Separable::weight_count() const {
-    const Index projecting = projects ? matrix_size(depthwise_channels(), out.channels) : 0;
+    const Index projecting =
+        projects ? matrix_size(depthwise_channels(), out.channels, of_bytes) : 0;
     return expanding_size(*this) + depthwise_size(*this) + projecting;
 }
 

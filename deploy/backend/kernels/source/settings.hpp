@@ -74,10 +74,13 @@ class Settings {
     void read(const std::string& name, bool& value) { read(name, value, {"False", "True"}); }
 
     void read(const std::string& name, Activation& activation) {
-        read(name, activation.kind, {"none", "relu", "clamp", "leaky", "hard_swish", "swish"});
+        read(name, activation.kind,
+             {"none", "relu", "clamp", "leaky", "hard_swish", "swish", "gelu"});
         read(name + "_low", activation.low);
         read(name + "_high", activation.high);
         read(name + "_slope", activation.slope);
+        read(name + "_scale", activation.scale);
+        read(name + "_shift", activation.shift);
         require(activation.slope >= 0 && activation.slope <= 1, name, " has a bad slope");
     }
 
@@ -114,6 +117,7 @@ class Settings {
         read(layer.window);
         read("activation", layer.activation);
         read("after_residual", layer.after_residual);
+        read("of_bytes", layer.of_bytes);
     }
 
     void read(Winograd& layer) {
@@ -123,10 +127,23 @@ class Settings {
         read("is_prepared", layer.is_prepared);
     }
 
+    void read(IntegerWinograd& layer) {
+        read(static_cast<Layer&>(layer));
+        read("block", layer.block, 1, 1024);
+    }
+
+    void read(Perceptron& layer) {
+        read(static_cast<Layer&>(layer));
+        read("expanded", layer.expanded);
+        read("expands_bytes", layer.expands_bytes);
+        read("after_expanding", layer.after_expanding);
+    }
+
     void read(Separable& layer) {
         read(static_cast<Layer&>(layer));
         read("expanded", layer.expanded, 0);
         read("band_pixels", layer.band_pixels);
+        read("expands_bytes", layer.expands_bytes);
         read("projects", layer.projects);
         read("after_expanding", layer.after_expanding);
         read("before_projecting", layer.before_projecting);

@@ -33,23 +33,29 @@ void Target::fetch(Index rows) const {
     }
 }
 
-void Target::finish(const float* sums, Index sums_stride, Index rows) const {
-    with_any(activation, [&](auto activate) {
-        if (!residual) {
-            return fill(*this, rows, [&](Index row, Index column, auto) {
-                return activate(load(sums + row * sums_stride + column));
+void Target::finish(float* sums, Index sums_stride, Index rows) const {
+    const auto sum = [&](Index row, Index column) { return sums + row * sums_stride + column; };
+    const auto activate_sums = [&](const Activation& costly) {
+        if (sums_stride == padded(columns)) return activate(costly, sums, rows * sums_stride);
+        for (Index row = 0; row < rows; ++row) activate(costly, sum(row, 0), padded(columns));
+    };
+    if (!is_cheap(activation)) activate_sums(activation);
+    const bool is_last = after_residual.kind == Activation::Kind::none;
+    const Target target = is_last ? *this : Target{sums, sums_stride, columns};
+    with_cheap(activation, [&](auto first) {
+        if (!residual)
+            return fill(target, rows, [&](Index row, Index column, auto) {
+                return first(load(sum(row, column)));
             });
-        }
-        fill(*this, rows, [&](Index row, Index column, auto read) {
-            return activate(load(sums + row * sums_stride + column)) +
-                   read(residual + row * stride + column);
+        fill(target, rows, [&](Index row, Index column, auto read) {
+            return first(load(sum(row, column))) + read(residual + row * stride + column);
         });
     });
-    if (after_residual.kind == Activation::Kind::none) return;
-    with_any(after_residual, [&](auto activate) {
-        fill(*this, rows, [&](Index row, Index column, auto read) {
-            return activate(read(values + row * stride + column));
-        });
+    if (is_last) return;
+    if (!is_cheap(after_residual)) activate_sums(after_residual);
+    with_cheap(after_residual, [&](auto second) {
+        fill(*this, rows,
+             [&](Index row, Index column, auto) { return second(load(sum(row, column))); });
     });
 }
 

@@ -37,7 +37,8 @@ struct Target {
     void fetch(Index rows) const;
 
     // Activates `rows` rows of sums, which are padded to whole vectors, and writes them here.
-    void finish(const float* sums, Index sums_stride, Index rows) const;
+    // It may overwrite the sums.
+    void finish(float* sums, Index sums_stride, Index rows) const;
 };
 
 }  // namespace deploy

@@ -23,7 +23,7 @@ void in_shares(Index count, Index step, const std::function<void(const Next&)>& 
 // The same, for work that keeps nothing from one stretch to the next.
 void in_stretches(Index count, Index step, const std::function<void(Stretch)>& work);
 
-enum class Scratch { input, shared_input, weights, sums, kinds };
+enum class Scratch { input, shared_input, weights, sums, bytes, kinds };
 
 // This thread's own, aligned, and valid until it asks for that kind again. Its content is stale.
 float* scratch(Scratch kind, Index count);

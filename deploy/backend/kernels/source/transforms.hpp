@@ -149,17 +149,18 @@ struct Scheme<Tile, 2> {
 };
 
 // One of those transforms along both axes. `read` and `write` take a row and a column.
-template <int From, int To, void (*transform)(const Vector*, Vector*), class Read, class Write>
+template <int From, int To, auto transform, class Read, class Write>
 INLINE inline void along_both_axes(Read read, Write write) {
-    Vector halfway[To][From];
+    using Value = decltype(read(0, 0));
+    Value halfway[To][From];
     for (int column = 0; column < From; ++column) {
-        Vector from[From], to[To];
+        Value from[From], to[To];
         UNROLLED_FOR (int row = 0; row < From; ++row) from[row] = read(row, column);
         transform(from, to);
         UNROLLED_FOR (int row = 0; row < To; ++row) halfway[row][column] = to[row];
     }
     for (int row = 0; row < To; ++row) {
-        Vector to[To];
+        Value to[To];
         transform(halfway[row], to);
         UNROLLED_FOR (int column = 0; column < To; ++column) write(row, column, to[column]);
     }

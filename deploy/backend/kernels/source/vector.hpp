@@ -1,4 +1,4 @@
-// One register of floats. This is the only file that names an instruction.
+// One register of floats. Only this file and integers.hpp name an instruction.
 #pragma once
 
 #include <immintrin.h>
@@ -21,6 +21,13 @@ typedef float Unaligned __attribute__((vector_size(4 * kLanes), aligned(4)));
 INLINE inline Vector splat(float value) { return value - Vector{}; }
 INLINE inline Vector load(const float* from) { return *reinterpret_cast<const Unaligned*>(from); }
 INLINE inline void store(float* to, Vector values) { *reinterpret_cast<Unaligned*>(to) = values; }
+
+// Any 32 bits in every lane. The integer form of this instruction would take an arithmetic port.
+INLINE inline Vector repeated(const float* from) {
+    Vector all;
+    asm("vbroadcastss %1, %0" : "=v"(all) : "m"(*from));
+    return all;
+}
 
 // Into the second-level cache. Any address will do: nothing is read from it.
 INLINE inline void prefetch(const float* at) { __builtin_prefetch(at, 0, 2); }
@@ -77,16 +84,29 @@ INLINE inline Vector at_least(Vector x, Vector low) { return _mm256_max_ps(low, 
 INLINE inline Vector at_most(Vector x, Vector high) { return _mm256_min_ps(high, x); }
 #endif
 
+// Calls `step` for each of several vectors. A long chain of operations keeps the processor busy
+// only if several go side by side.
+template <int Count, class Step>
+INLINE inline void side_by_side(Step step) {
+    UNROLLED_FOR (int i = 0; i < Count; ++i) step(i);
+}
+
 // 2^x to within 3e-7 of itself, for x from -115 to 115. Beyond them it stays as it is there.
-INLINE inline Vector power_of_two(Vector x) {
+template <int Count>
+INLINE inline void raise_two(Vector (&x)[Count]) {
     constexpr float rounder = 0x1.8p23f;  // adding it leaves the nearest integer in the lowest bits
-    x = at_most(at_least(x, splat(-115)), splat(115));
-    const Vector rounded = x + rounder, rest = x - (rounded - rounder);
-    Vector series = splat(0.00132647269f);  // minimax, from -0.5 to 0.5
+    Vector rounded[Count], series[Count];
+    side_by_side<Count>([&](int i)
+                            INLINE { x[i] = at_most(at_least(x[i], splat(-115)), splat(115)); });
+    side_by_side<Count>([&](int i) INLINE { rounded[i] = x[i] + rounder; });
+    side_by_side<Count>([&](int i) INLINE { x[i] -= rounded[i] - rounder; });
+    side_by_side<Count>(
+        [&](int i) INLINE { series[i] = splat(0.00132647269f); });  // minimax, from -0.5 to 0.5
     UNROLLED_FOR (float term : {0.00967151266f, 0.0555073374f, 0.240222421f, 0.693146978f, 1.0f}) {
-        series = series * rest + term;
+        side_by_side<Count>([&](int i) INLINE { series[i] = series[i] * x[i] + term; });
     }
-    return Vector(Integers(series) + (Integers(rounded) << 23));
+    side_by_side<Count>(
+        [&](int i) INLINE { x[i] = Vector(Integers(series[i]) + (Integers(rounded[i]) << 23)); });
 }
 
 template <class Body, int... I>

@@ -1,10 +1,4 @@
-// Minimal filtering on a block of tiles at a time: transform their inputs, multiply at each
-// position of the tile, and transform back, all within the caches.
-#include <algorithm>
-
-#include "product.hpp"
-#include "threads.hpp"
-#include "transforms.hpp"
+// Minimal filtering on floats.
 #include "winograd_weights.hpp"
 
 namespace deploy {
@@ -13,187 +7,61 @@ namespace {
 // Channels whose weights are transformed at a time.
 constexpr Index kChunk = 64;
 
-// Tiles along one axis. With dilation, neighbouring tiles interleave.
-struct Axis {
-    Index reach, phases, tiles;
-
-    Axis(Index outputs, Index tile, Index dilation)
-        : reach(tile * dilation),
-          phases(std::min(dilation, outputs)),
-          tiles(divide_up(outputs, reach) * phases) {}
-
-    Index first_output(Index i) const { return i % phases + i / phases * reach; }
-};
-
-// Transformed inputs, as [chunk of channels][position][tile][channel].
-struct Block {
-    Index first, tiles, chunk;
-    Index stride;  // between positions
-    float* values;
-
-    float* chunk_at(Index channel, Index positions) const {
-        return values + channel / chunk * positions * stride;
-    }
-};
-
-// A block's products with one panel, as [position][tile][filter].
-struct Sums {
-    Index filter, width;
-    Index stride;  // between positions
-    float* values;
-};
-
 template <class Scheme>
-class Filtering {
+struct OnFloats {
     static constexpr int span = Scheme::span, tile = Scheme::tile;
-    static constexpr int positions = span * span;
 
-   public:
-    Filtering(const Winograd& layer, const Buffers& buffers)
-        : layer_(layer),
-          buffers_(buffers),
-          down_(layer.out.height, tile, layer.window.down.dilation),
-          across_(layer.out.width, tile, layer.window.across.dilation) {}
+    const Winograd& layer;
+    const float* weights;
 
-    void run() const {
-        const Index tiles = layer_.out.batch * down_.tiles * across_.tiles;
-        const Index panels = divide_up(layer_.out.channels, kPanel), threads = thread_count();
-        Index blocks = divide_up(tiles, layer_.block);
-        if (blocks >= threads || panels < threads) {
-            blocks = std::min(divide_up(blocks, threads) * threads, tiles);
-            return in_stretches(blocks, 1, [&](Stretch one) {
-                const Block block = new_block(Scratch::input, tiles, blocks, one.first);
-                transform_inputs(block, {0, block.tiles});
-                for (Index panel = 0; panel < panels; ++panel) run_panel(block, panel * kPanel);
-            });
-        }
-        // Too few blocks to go round, so the threads share the filters of each.
-        for (Index i = 0; i < blocks; ++i) {
-            const Block block = new_block(Scratch::shared_input, tiles, blocks, i);
-            in_stretches(block.tiles, 4, [&](Stretch some) { transform_inputs(block, some); });
-            in_stretches(panels, 1, [&](Stretch one) { run_panel(block, one.first * kPanel); });
-        }
+    Index depth() const { return layer.in.channels; }
+    Index chunk() const { return layer.is_prepared ? padded(depth()) : kChunk; }
+
+    INLINE void transform_inputs(const float* const (&pixels)[span][span], Index channel, float* to,
+                                 Index stride) const {
+        const Lanes lanes(depth() - channel);
+        along_both_axes<span, span, Scheme::inputs>(
+            [&](int i, int j) { return lanes.load(pixels[i][j] + channel); },
+            [&](int i, int j, Vector x) { store(to + (i * span + j) * stride, x); });
     }
 
-   private:
-    struct Place {
-        Index picture, y, x;  // of a tile's first output
-    };
-
-    Place place_of(Index number) const {
-        const Index row = number / across_.tiles;
-        return {row / down_.tiles, down_.first_output(row % down_.tiles),
-                across_.first_output(number % across_.tiles)};
-    }
-
-    Block new_block(Scratch kind, Index tiles, Index blocks, Index i) const {
-        const Index first = tiles * i / blocks, count = tiles * (i + 1) / blocks - first;
-        const Index chunk = layer_.is_prepared ? padded(layer_.in.channels) : kChunk;
-        const Index stride = spread(count * chunk), chunks = divide_up(layer_.in.channels, chunk);
-        return {first, count, chunk, stride, scratch(kind, chunks * positions * stride)};
-    }
-
-    void transform_inputs(const Block& block, Stretch tiles) const {
-        const Shape& in = layer_.in;
-        const Slide &down = layer_.window.down, &across = layer_.window.across;
-        const float* outside = zeros(in.channels);
-        const Index stride = block.stride;
-        for (Index number = tiles.first; number < tiles.first + tiles.count; ++number) {
-            const Place place = place_of(block.first + number);
-            const float* pixels[span][span];
-            for (int i = 0; i < span; ++i) {
-                const Index y = place.y * down.stride - down.before + i * down.dilation;
-                for (int j = 0; j < span; ++j) {
-                    const Index x = place.x * across.stride - across.before + j * across.dilation;
-                    const Index pixel = (place.picture * in.height + y) * in.width + x;
-                    const bool is_inside = y >= 0 && y < in.height && x >= 0 && x < in.width;
-                    pixels[i][j] = is_inside ? buffers_.input + pixel * in.channels : outside;
-                }
-            }
-            for (Index channel = 0; channel < in.channels; channel += kLanes) {
-                const Lanes lanes(in.channels - channel);
-                float* to = block.chunk_at(channel, positions) + number * block.chunk +
-                            channel % block.chunk;
-                along_both_axes<span, span, Scheme::inputs>(
-                    [&](int i, int j) { return lanes.load(pixels[i][j] + channel); },
-                    [&](int i, int j, Vector x) { store(to + (i * span + j) * stride, x); });
-            }
-        }
-    }
-
-    void run_panel(const Block& block, Index filter) const {
-        const Index width = std::min(kPanel, padded(layer_.out.channels) - filter);
-        const Index stride = spread(block.tiles * width);
-        const Sums sums{filter, width, stride, scratch(Scratch::sums, positions * stride)};
-        for (Index channel = 0; channel < layer_.in.channels; channel += block.chunk) {
-            if (layer_.is_prepared) {
-                multiply_chunk<PreparedWeights<Scheme>>(block, channel, sums);
-            } else {
-                multiply_chunk<RawWeights<Scheme>>(block, channel, sums);
-            }
-        }
-        transform_outputs(block, sums);
+    void multiply_chunk(const Block& block, Index channel, const Sums& sums) const {
+        layer.is_prepared ? multiply_with<PreparedWeights<Scheme>>(block, channel, sums)
+                          : multiply_with<RawWeights<Scheme>>(block, channel, sums);
     }
 
     template <class Weights>
-    void multiply_chunk(const Block& block, Index channel, const Sums& sums) const {
-        const Index channels = layer_.in.channels, width = sums.width;
-        const Index depth = std::min(block.chunk, channels - channel);
-        const Index before = (sums.filter * channels + channel * width) * Weights::taps;
-        Weights weights({buffers_.weights + padded(layer_.out.channels) + before, depth, width});
+    void multiply_with(const Block& block, Index channel, const Sums& sums) const {
+        const Index width = sums.width, count = std::min(block.chunk, depth() - channel);
+        const Index before = (sums.filter * depth() + channel * width) * Weights::taps;
+        Weights panels({weights + padded(layer.out.channels) + before, count, width});
         const float* nothing = zeros(kPanel);
-        const float* inputs = block.chunk_at(channel, positions);
+        const float* inputs = block.chunk_at(channel, span * span);
         float* to = sums.values;
-        for (int i = 0; i < positions; ++i, inputs += block.stride, to += sums.stride) {
-            const float* panel = weights.at(i / span, i % span);
+        for (int i = 0; i < span * span; ++i, inputs += block.stride, to += sums.stride) {
+            const float* panel = panels.at(i / span, i % span);
             // Each chunk is summed apart and then added, which rounds less than one long sum.
             const Target target{to, width, width, {}, channel ? to : nullptr};
-            multiply_panel({inputs, block.chunk, block.tiles, depth}, panel, nothing, target,
-                           weights.upcoming);
+            multiply_panel({inputs, block.chunk, block.tiles, count}, panel, nothing, target,
+                           panels.upcoming);
         }
     }
 
-    void transform_outputs(const Block& block, const Sums sums) const {
-        const Target target = Target::of(layer_, buffers_).panel(sums.filter);
-        for (Index number = 0; number < block.tiles; ++number) {
-            if (number + 1 < block.tiles) {
-                for_rows_of(block.first + number + 1, target,
-                            [](int, const Target& row, Index count) { row.fetch(count); });
-            }
-            alignas(Vector) float outputs[tile][tile * kPanel];
-            for (Index lane = 0; lane < sums.width; lane += kLanes) {
-                const Vector bias = load(buffers_.weights + sums.filter + lane);
-                const float* from = sums.values + number * sums.width + lane;
-                along_both_axes<span, tile, Scheme::outputs>(
-                    [&](int i, int j) { return load(from + (i * span + j) * sums.stride); },
-                    [&](int i, int j, Vector x) {
-                        store(outputs[i] + j * kPanel + lane, x + bias);
-                    });
-            }
-            for_rows_of(block.first + number, target, [&](int i, const Target& row, Index count) {
-                row.finish(outputs[i], kPanel, count);
-            });
-        }
+    template <class Write>
+    INLINE void transform_outputs(const float* from, Index stride, Index filter,
+                                  Write write) const {
+        const Vector bias = load(weights + filter);
+        along_both_axes<span, tile, Scheme::outputs>(
+            [&](int i, int j) { return load(from + (i * span + j) * stride); },
+            [&](int i, int j, Vector x) { write(i, j, x + bias); });
     }
-
-    // Calls `visit(i, where, pixels)` for each row of a tile's outputs that lies in the picture.
-    template <class Visit>
-    void for_rows_of(Index number, const Target& target, Visit visit) const {
-        const Shape& out = layer_.out;
-        const Index step = layer_.window.down.dilation;
-        const auto [picture, top, x] = place_of(number);
-        const Index count = std::min<Index>(tile, divide_up(out.width - x, step));
-        for (int i = 0; i < tile && top + i * step < out.height && x < out.width; ++i) {
-            Target row = target.from((picture * out.height + top + i * step) * out.width + x);
-            row.stride *= step;
-            visit(i, row, count);
-        }
-    }
-
-    const Winograd& layer_;
-    const Buffers& buffers_;
-    const Axis down_, across_;
 };
+
+template <int Tile, int Stride>
+void filter(const Winograd& layer, const Buffers& buffers) {
+    Filtering(layer, layer.block, buffers, OnFloats<Scheme<Tile, Stride>>{layer, buffers.weights})
+        .run();
+}
 
 constexpr int kLeastTile = 4, kTileSizes = 3;
 
@@ -215,9 +83,8 @@ Index Winograd::weight_count() const {
 void Winograd::run(const Buffers& buffers) const {
     unrolled<kTileSizes>([&](auto i) {
         if (tile != kLeastTile + i) return;
-        if (window.down.stride == 1)
-            return Filtering<Scheme<kLeastTile + i, 1>>(*this, buffers).run();
-        Filtering<Scheme<kLeastTile + i, 2>>(*this, buffers).run();
+        (window.down.stride == 1 ? filter<kLeastTile + i, 1> : filter<kLeastTile + i, 2>)(*this,
+                                                                                          buffers);
     });
 }
 

@@ -4,14 +4,9 @@
 
 #include <algorithm>
 
-#include "product.hpp"
-#include "threads.hpp"
-#include "transforms.hpp"
+#include "filtering.hpp"
 
 namespace deploy {
-
-// An odd number of cache lines, so that a tile's positions do not compete for one set of them.
-constexpr Index spread(Index count) { return (divide_up(count, kLineFloats) | 1) * kLineFloats; }
 
 struct Stored {
     const float* values;
