@@ -112,11 +112,14 @@ class ModelFile:
             return at_size(graph, size, 1 if steps and steps.layout == "NHWC" else 2)
         except RuntimeError as error:
             assert size
-            raise InputError(
-                f"{self.path.name} cannot take an input of {size[0]}×{size[1]}, and nor could its "
-                "toolkit. Many networks need sides that are multiples of 16 or 32: pad or resize "
-                "the picture, or export the model with --size."
-            ) from error
+            raise self.refusal_of(size) from error
+
+    def refusal_of(self, size: cards.Size) -> InputError:
+        return InputError(
+            f"{self.path.name} cannot take an input of {size[0]}×{size[1]}, and nor could its "
+            "toolkit. Many networks need sides that are multiples of 16 or 32: pad or resize the "
+            "picture, or export the model with --size."
+        )
 
     def for_raw_outputs(self, task: str) -> "ModelFile":
         """The same file, with a card that reads its own outputs and nothing else."""

@@ -14,9 +14,10 @@ from deploy.backend.kernels.library import kernel_of
 from deploy.backend.openvino_api import ops, ov
 from deploy.backend.runtime.open_sizes import MOST_STATIC_NETWORKS
 from deploy.errors import InputError, TooLargeError
+from deploy.media.sources import frames
 from deploy.support import memory
 from deploy.tasks.base.predictor import runner_of
-from tests.tiny_models import blotches, node, open_model, open_segmenter
+from tests.tiny_models import blotches, node, open_model, open_segmenter, strided_segmenter
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +58,8 @@ def test_the_open_network_runs_on_the_kernels_from_the_cache_too(path, kernels):
 
 
 def test_cameras_get_static_networks_with_the_same_answers(path, compiled_sizes):
-    segmenter, frames = deploy.load(path, "CPU"), [blotches(61, 83), blotches(48, 64)]
-    masks = [segmenter.predict(frame).mask for frame in frames * 10]
+    segmenter, cameras = deploy.load(path, "CPU"), [blotches(61, 83), blotches(48, 64)]
+    masks = [segmenter.predict(frame).mask for frame in cameras * 10]
     assert sorted(compiled_sizes) == [(48, 64), (61, 83)]
     assert all(map(np.array_equal, masks, masks[:2] * 10))
 
@@ -110,6 +111,17 @@ def test_a_size_that_the_model_cannot_take_is_the_pictures_fault(halves_and_doub
         with pytest.raises(InputError, match=r"cannot take an input of 7×12.*--size"):
             network.predict(blotches(7, 12))
     np.testing.assert_array_equal(network.predict(blotches(8, 12)).tensors["y"], before)
+
+
+def test_a_bad_size_is_refused_whatever_ran_before_and_stops_no_folder(tmp_path):
+    path = strided_segmenter(tmp_path, 16)
+    runner = runner_of(segmenter := deploy.load(path, "CPU"))
+    path.unlink()
+    segmenter.predict([blotches(480, 640), blotches(64, 640)] * 4)
+    sizes = [(16, 32), (72, 640), (32, 16)]
+    first, second, third = (x for _, x in runner.on_frames(frames(blotches(*x) for x in sizes)))
+    assert [first.mask.shape, third.mask.shape] == sizes[::2]
+    assert isinstance(second, InputError) and "72×640" in str(second)
 
 
 def test_a_size_that_only_a_kernel_cannot_take_still_runs(halves_and_doubles):

@@ -125,3 +125,12 @@ def exact_if_inexact(
     if wants_exact or probe.difference(*map(probe.answers, (compiled, exact))) > _MOST_INT8_ERROR:
         return exact
     return None
+
+
+def agree(opened: ov.CompiledModel, static: ov.CompiledModel) -> bool:
+    """Whether an open INT8 network gives what the same network gives at one size."""
+    request = probe.primed(static, is_picture=True)
+    found = opened.create_infer_request().infer([x.data for x in request.input_tensors])
+    pairs = zip(static.outputs, found.values(), request.output_tensors, strict=True)
+    errors = (_error(a, b.data, True) for port, a, b in pairs if port.partial_shape.is_static)
+    return max(errors, default=0) <= RULES["int8"].always_allowed

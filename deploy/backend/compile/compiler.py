@@ -29,6 +29,7 @@ from deploy.support.files import digest
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 20
+_ROUNDING_AS_INT8 = "f32, rounding as int8"
 # OpenVINO's fused subgraphs remember a side that was once 1, and then give wrong attention. They
 # also round otherwise at a fixed size than at an open one.
 _WITHOUT_SNIPPETS = {"SNIPPETS_MODE": "DISABLE"}
@@ -162,7 +163,13 @@ class _Compilation:
             compiled.precision = "int8 and " * is_quantised(first) + own
             self._check(compiled, graphs)
             if size:
+                static = compiled.networks[0]
                 self._open(compiled, first := tuned or first)
+                if is_quantised(first) and not checks.agree(compiled.networks[0], static):
+                    # Its open INT8 gives zeros behind a tensor that is also an output.
+                    compiled.added_config = checks.WITHOUT_INT8_KERNELS
+                    compiled.precision = _ROUNDING_AS_INT8
+                    self._open(compiled, first)
             if size := usual or self._file.size:
                 compiled.memory_use = MemoryUse.of(first, size)
         return compiled
@@ -187,7 +194,7 @@ class _Compilation:
         if self._device == "CPU" and not self._file.is_ir and is_quantised(graphs[0]):
             config, wants_exact = self._targets[0][1], self._settings.precision == "f32"
             if exact := checks.exact_if_inexact(graphs[0], networks[0], config, wants_exact):
-                networks[0], compiled.precision = exact, "f32, rounding as int8"
+                networks[0], compiled.precision = exact, _ROUNDING_AS_INT8
                 compiled.added_config = checks.WITHOUT_INT8_KERNELS
                 return
         if not self._is_host:

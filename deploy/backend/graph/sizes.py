@@ -18,6 +18,15 @@ def at_size(graph: ov.Model, size: Size | None, first_axis: int = 1) -> ov.Model
     return copy
 
 
+def why_not_at(graph: ov.Model, size: Size) -> str:
+    """Empty if its shapes fit together at that size."""
+    try:
+        at_size(graph, size)
+    except RuntimeError as error:
+        return str(error)
+    return ""
+
+
 def reopened(sized: ov.Model, like: ov.Model) -> ov.Model:
     place = open_input(like)
     (copy := sized.clone()).reshape({place: like.input(place).partial_shape})
@@ -28,11 +37,7 @@ def small_size(graph: ov.Model, usual: Size) -> Size:
     """For a quick check of its answers."""
     _, *sides, _ = graph.input(open_input(graph)).partial_shape
     rows, columns = (n if x.is_static else 128 for n, x in zip(usual, sides, strict=True))
-    try:
-        at_size(graph, (rows, columns))
-    except RuntimeError:
-        return usual
-    return rows, columns
+    return usual if why_not_at(graph, (rows, columns)) else (rows, columns)
 
 
 def open_input(graph: ov.Model) -> int | None:

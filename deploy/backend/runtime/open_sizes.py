@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from deploy.backend.compile.compiler import Compiled, compile_for
 from deploy.backend.devices.settings import RuntimeSettings
-from deploy.backend.graph.sizes import MemoryUse
+from deploy.backend.graph.sizes import MemoryUse, why_not_at
 from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.engine import Engine, Session
 from deploy.backend.stages.graph import Postprocessing
@@ -28,6 +28,9 @@ T = TypeVar("T")
 
 MOST_STATIC_NETWORKS = 6
 _REPEATS = 3
+_MOST_REMEMBERED_SIZES = 4096
+# A sum of tensors that broadcast, as only a tiny picture makes them.
+_ONLY_A_KERNELS_FAULT = "its residual must be shaped"
 _MEMORY_MARGIN = 1.5  # OpenVINO does not pack an open network's tensors tightly
 
 
@@ -57,6 +60,7 @@ class OpenEngine:
         self._takes_any_size = compiled.open_graph is not None
         self._static: dict[Size, Engine] = {}  # the one used last comes last
         self._compiling = threading.Lock()
+        self._faults: dict[Size, str] = {}
         self._bytes_granted = 0.0
         self._has_warned = False
 
@@ -71,15 +75,27 @@ class OpenEngine:
         return keeps_coming and len(self._static) < MOST_STATIC_NETWORKS
 
     def run(self, work: Callable[[Session], T], size: Size, keeps_coming: bool) -> T:
+        fault = ""
         if size not in self._static:
             self._check_memory(size)
-        if engine := self._static_for(size, keeps_coming):
-            return engine.run(work, size)
-        try:
-            return self._first_engine.run(work, size)
-        except DeviceError:
-            # Either the model cannot take the size, which this tells, or only a kernel cannot.
-            return Engine(self._file.card, self._compiled_plainly(size)).run(work, size)
+            fault = self._fault_at(size) if self._takes_any_size else ""
+        if fault and _ONLY_A_KERNELS_FAULT not in fault:
+            raise self._file.refusal_of(size)
+        if not fault:
+            if engine := self._static_for(size, keeps_coming):
+                return engine.run(work, size)
+            with suppress(DeviceError):  # OpenVINO's own fused sums fail at such sizes too
+                return self._first_engine.run(work, size)
+        return Engine(self._file.card, self._compiled_plainly(size)).run(work, size)
+
+    def _fault_at(self, size: Size) -> str:
+        """An open network does not check its own shapes, and could write past a tensor's end."""
+        if (fault := self._faults.get(size)) is None:
+            assert self._first.open_graph
+            if len(self._faults) >= _MOST_REMEMBERED_SIZES:
+                self._faults.clear()
+            self._faults[size] = fault = why_not_at(self._first.open_graph, size)
+        return fault
 
     def _bytes_for(self, size: Size) -> float:
         one_run = MemoryUse(*self._first.memory_use).at(size) * _MEMORY_MARGIN
@@ -115,12 +131,9 @@ class OpenEngine:
         finally:
             self._compiling.release()
 
-    def _add(self, size: Size) -> Engine | None:
+    def _add(self, size: Size) -> Engine:
         if self._takes_any_size:
-            try:
-                compiled = self._first.at_size(size)
-            except RuntimeError:  # the open network tells why
-                return None
+            compiled = self._first.at_size(size)
         else:
             is_first = size == self._first.size
             compiled = self._first if is_first else self._compiled_plainly(size)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -125,13 +125,22 @@ class FrameBatches(Generic[R]):
     def _results(self, batch: list[_Waiting]) -> list[tuple[Frame, R | InputError]]:
         decoded = [(frame, self._decoded(picture)) for frame, picture in batch]
         good = [picture for _, picture in decoded if not isinstance(picture, InputError)]
-        results = iter(self.predict(good) if good else [])
+        results = iter(self._predicted(good) if good else [])
         return [
             (frame, picture)
             if isinstance(picture, InputError)
             else (replace(frame, picture=picture), next(results))
             for frame, picture in decoded
         ]
+
+    def _predicted(self, pictures: list[Decoded]) -> Sequence[R | InputError]:
+        """A size that the model cannot take is that picture's fault alone."""
+        try:
+            return self.predict(pictures)
+        except InputError as error:
+            if len(pictures) == 1:
+                return [error]
+        return [result for picture in pictures for result in self._predicted([picture])]
 
 
 def _bytes_of(batch: list[_Waiting]) -> int:

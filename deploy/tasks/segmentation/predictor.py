@@ -1,6 +1,5 @@
 """Semantic segmentation: from the network's tensors to a class for each pixel of a picture."""
 
-
 import cv2
 import numpy as np
 
