@@ -18,7 +18,8 @@ _OPERATORS = {
 
 
 def make(folder: Path) -> None:
-    for part in (*INSTRUCTION_SETS, *_OPERATORS.values()):
+    parts: list[Part] = [*INSTRUCTION_SETS, *_OPERATORS.values()]
+    for part in parts:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             build.build(part, library := Path(scratch, _name(part)), ["-s"])
             library.rename(folder / library.name)
