@@ -12,7 +12,7 @@ from deploy.backend import cache
 from deploy.backend.compile import checks, retries
 from deploy.backend.compile.networks import Networks
 from deploy.backend.devices import finding, forks, precisions
-from deploy.backend.devices.settings import RuntimeSettings
+from deploy.backend.devices.settings import FOR_OPEN_SIZES, RuntimeSettings
 from deploy.backend.graph.editing import is_quantised
 from deploy.backend.graph.sizes import MemoryUse, at_size, small_size
 from deploy.backend.kernels import library
@@ -30,9 +30,6 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 20
 _ROUNDING_AS_INT8 = "f32, rounding as int8"
-# OpenVINO's fused subgraphs remember a side that was once 1, and then give wrong attention. They
-# also round otherwise at a fixed size than at an open one.
-_WITHOUT_SNIPPETS = {"SNIPPETS_MODE": "DISABLE"}
 _STORED_FIELDS = (
     "precision", "tuning", "added_config", "had_kernels", "too_few_bytes", "deviation", "memory_use"
 )  # fmt: skip
@@ -186,7 +183,7 @@ class _Compilation:
 
     def _open(self, compiled: Compiled, graph: ov.Model) -> None:
         compiled.open_graph = graph
-        compiled.open_config = self._targets[0][1] | compiled.added_config | _WITHOUT_SNIPPETS
+        compiled.open_config = self._targets[0][1] | compiled.added_config | FOR_OPEN_SIZES
         compiled.networks[0] = core().compile_model(graph, "CPU", compiled.open_config)
 
     def _check(self, compiled: Compiled, graphs: dict[int, ov.Model]) -> None:

@@ -9,6 +9,9 @@ from deploy.backend.openvino_api import Config
 from deploy.errors import ConfigError
 
 F32: Config = {"INFERENCE_PRECISION_HINT": "f32"}
+# OpenVINO's fused subgraphs remember a side that was once 1, and then give wrong attention. They
+# also round otherwise at a fixed size than at an open one.
+FOR_OPEN_SIZES: Config = {"SNIPPETS_MODE": "DISABLE"}
 _PRECISIONS = {"fp32": "f32", "float32": "f32", "fp16": "f16", "float16": "f16"}
 
 

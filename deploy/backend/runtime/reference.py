@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from deploy.backend.compile.checks import deviation, with_rounded_weights
-from deploy.backend.devices.settings import F32
+from deploy.backend.devices.settings import F32, FOR_OPEN_SIZES
 from deploy.backend.graph.editing import fold_constants, model_of, outputs_by_name
 from deploy.backend.graph.sizes import at_size, open_input
 from deploy.backend.model_file import ModelFile
@@ -33,6 +33,7 @@ class Plain:
         whole = model_of([*ends, *(tensors[name] for name in inner)], model.get_parameters())
         self._graph = graph
         config = F32 | {"LP_TRANSFORMS_MODE": has_int8_kernels}
+        config |= {} if open_input(whole) is None else FOR_OPEN_SIZES
         try:
             self._compiled = core().compile_model(whole, "CPU", config)
         except RuntimeError as error:

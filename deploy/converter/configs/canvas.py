@@ -1,4 +1,4 @@
-"""A recipe as a card's pre-processing: sized by each picture, or brought onto one canvas."""
+"""A recipe as a card's pre-processing: sized by each picture, or fixed at one size."""
 
 from typing import Any, Literal
 

@@ -19,7 +19,8 @@ def sample(planes: Tensor, ys: Tensor, xs: Tensor, is_bilinear: bool = True) -> 
     line, plane = (x.cast("int32") for x in (width + 3, (height + 3) * (width + 3)))
 
     ys, xs = (
-        _clipped(at + 1, side.cast("float32") + 1) for at, side in ((ys, height), (xs, width))
+        compose.clipped(at + 1, side.cast("float32") + 1)
+        for at, side in ((ys, height), (xs, width))
     )
     top, left = g.Floor(ys), g.Floor(xs)
     part = g.positions(planes).cast("int32").unsqueeze(*range(1, ys.rank))
@@ -33,12 +34,6 @@ def sample(planes: Tensor, ys: Tensor, xs: Tensor, is_bilinear: bool = True) -> 
 
     upper, lower = along_row(corner), along_row(corner + line)
     return (upper + (lower - upper) * (ys - top)).move(0, 1)
-
-
-def _clipped(at: Tensor, last: Tensor) -> Tensor:
-    if last.value is None:
-        return at.graph.Min(at.graph.Relu(at), last)
-    return at.graph.Clip(at, min=0.0, max=float(last.value))
 
 
 @lowers("grid_sample")
@@ -98,4 +93,4 @@ def _in_cells(shares: Tensor, side: Tensor, padding: str, align_corners: bool) -
         at = g.Min(rest, period - rest) - margin
     # A box with no width gives NaN, which must not become an index.
     at = g.Where(at > -1, at, -1)
-    return at if padding == "zeros" else _clipped(at, side - 1)
+    return at if padding == "zeros" else compose.clipped(at, side - 1)
