@@ -130,8 +130,8 @@ def predictors(tmp_path_factory):
 
 def documented_members(predictor):
     section = MANUAL.read_text("utf-8").split("### Methods and attributes")[1].split("\n#")[0]
-    rows = re.findall(r"^\| (`.*?) \| (?:`(\w+)` only)?", section, re.MULTILINE)
-    cells = " ".join(cell for cell, only in rows if only in ("", predictor))
+    rows = re.findall(r"^\| (`.*?) \| (?:(`[\w` ]+`) only)?", section, re.MULTILINE)
+    cells = " ".join(cell for cell, only in rows if not only or f"`{predictor}`" in only)
     return set(re.findall(r"\w+", cells))
 
 

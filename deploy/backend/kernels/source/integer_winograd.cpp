@@ -51,7 +51,7 @@ struct OnWords {
     INLINE void transform_inputs(const float* const (&pixels)[span][span], Index pair, float* to,
                                  Index stride) const {
         const Index channel = 2 * pair, left = layer.in.channels - channel;
-        const auto [scale, zero] = levels_of(weights);
+        const float scale = levels_of(weights).scale, zero = levels_of(weights).zero;
         const Vector least = splat(-zero / scale), most = splat((255 - zero) / scale),
                      factor = splat(scale);
         // Adding this leaves the nearest integer in the lowest bits.

@@ -15,7 +15,7 @@ Stretch covered(const Slide& slide, Index output, Index length) {
 
 template <bool IsMax>
 void pool_row(const Pooling& layer, const float* picture, Index y, float* to) {
-    const auto [batch, height, width, channels] = layer.in;
+    const Index height = layer.in.height, width = layer.in.width, channels = layer.in.channels;
     const Slide &down = layer.window.down, &across = layer.window.across;
     const Stretch rows = covered(down, y, height);
     for (Index x = 0; x < layer.out.width; ++x, to += channels) {
