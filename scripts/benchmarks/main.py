@@ -1,6 +1,6 @@
 """Time this package against its peers, interleaved in one run.
 
-Each MODEL is a Paddle folder or the name of a reference model, and may end in @HEIGHTxWIDTH.
+Each MODEL is a Paddle folder, an ONNX file or the name of a reference model, and may end in @HEIGHTxWIDTH.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import overheads
 from chart import write_chart
 from inputs import camera_files
 from onnx import load as load_onnx, save as save_onnx, version_converter
-from peers import race
+from peers import race, race_streams
 from report import print_table
 from routes import ALWAYS_WIDEST, CORES, NEED_ONE_SIZE, ROUTES, Job
 
@@ -46,11 +46,13 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--precision", default="f32", help="or bf16")
     parser.add_argument("--int8", type=Path, help="a quantised copy of the one MODEL, to race too")
     parser.add_argument("--only", default="", help="the peers whose names match this pattern")
-    parser.add_argument("--runs", type=int, default=3, help="each with new processes and tuning")
+    parser.add_argument(
+        "--runs", type=int, default=3, help="each with new processes and a new cache"
+    )
     parser.add_argument("--files", action="store_true", help="also from large JPEGs and a clip")
     parser.add_argument("--sizes", action="store_true", help="a segmenter, on open sizes")
     parser.add_argument("--avx2", action="store_true", help="as on a CPU with nothing wider")
-    parser.add_argument("--stream", action="store_true", help="time the picture's folder instead")
+    parser.add_argument("--stream", type=int, metavar="N", help="time N of its folder, and a clip")
     parser.add_argument("--startup", action="store_true", help="time whole processes instead")
     parser.add_argument("--chart", type=Path, help="write the first three models as an SVG")
     return parser.parse_args()
@@ -59,12 +61,15 @@ def arguments() -> argparse.Namespace:
 def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
     name, _, size = model.partition("@")
     folder = Path(name)
-    if not folder.is_dir():
+    if not folder.exists():
         with tarfile.open(next(SHARED.glob(f"*models/{name}.tar.xz"), name)) as archive:
             archive.extractall(scratch, filter="data")
         folder = scratch / name
-    files = locate(folder)
-    config = None if any(folder.glob("*.y*ml")) else ROOT / "scripts/benchmarks/classifier.yml"
+    if folder.suffix == ".onnx":
+        graph, weights, config = folder, None, ROOT / "scripts/benchmarks/network.yml"
+    else:
+        graph, weights = (files := locate(folder)).graph, files.weights
+        config = None if any(folder.glob("*.y*ml")) else ROOT / "scripts/benchmarks/classifier.yml"
     fixed = parse_size(size or None)
     if asked.sizes:
         config, fixed = ROOT / "scripts/benchmarks/own_size.yml", decode(asked.picture).shape[:2]
@@ -74,17 +79,20 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
     onnx = export(scratch / "open.onnx") if asked.sizes else at_one_size
     card = json.loads(ModelFile(onnx).card.dump())
     _for_ncnn(network)
-    files_of_cameras = camera_files(asked.picture, scratch) if asked.files else {}
+    files_of_cameras = camera_files(asked.picture, scratch) if asked.files or asked.stream else {}
+    pictures = sorted(map(str, asked.picture.parent.glob("*.jpg")))
+    clips = [x for x in files_of_cameras.values() if x.endswith(".mp4")] * CORES
     return {
         "inputs": {"decoded picture": None} | files_of_cameras,
-        "folder": sorted(map(str, asked.picture.parent.glob("*.jpg"))) if asked.sizes else [],
+        "folder": pictures if asked.sizes else [],
+        "streams": {"a folder": pictures[: asked.stream], "a 1080p clip": clips} if asked.stream else {},
         "card": card,
         "truncates": any(stage.get("heads") for stage in card["stages"]),
         "precision": asked.precision,
         **{
             key: str(path)
             for key, path in {
-                "graph": files.graph, "weights": files.weights, "onnx": onnx, "int8": asked.int8,
+                "graph": graph, "weights": weights, "onnx": onnx, "int8": asked.int8,
                 "picture": asked.picture, "scratch": scratch, "network": network,
                 "fixed": at_one_size,
                 "peers_python": ROOT / ".venv-peers/bin/python",
@@ -105,6 +113,10 @@ def _for_ncnn(network: Path) -> None:
 def is_raced(route: str, asked: argparse.Namespace) -> bool:
     if "INT8" in route:
         return bool(asked.int8)
+    if "throughput" in route or ("untuned" in route and asked.stream):
+        return bool(asked.stream) == ("throughput" in route)
+    if route == "bare network" and asked.stream:
+        return False
     if "reduced" in route:
         return asked.files
     if route in NEED_ONE_SIZE and asked.sizes == (route != "deploy, fixed size"):
@@ -119,7 +131,7 @@ def compare(job: Job, names: list[str], runs: int) -> dict[str, float]:
     races = []
     for run in range(runs):
         os.environ["DEPLOY_CACHE"] = f"{job['scratch']}/cache-{run}"
-        races.append(race(job, names))
+        races.append((race_streams if job["streams"] else race)(job, names))
     medians = []
     for title in races[0]:
         print(f"  {title}")
@@ -135,6 +147,7 @@ def main() -> None:
     print(f"{full_name('CPU')}, {CORES} cores, {default} by default; OpenVINO {ov.get_version()}")
     if asked.avx2:
         os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+    os.environ.setdefault("DEPLOY_KERNELS", str(ROOT / "build/kernels"))
     names = [name for name in ROUTES if is_raced(name, asked)]
     results = {}
     for model in asked.models:
@@ -145,9 +158,7 @@ def main() -> None:
                 job = prepare(model, Path(scratch), asked)
             except (deploy.DeployError, OSError) as error:
                 sys.exit(str(error))
-            if asked.stream:
-                overheads.stream(job, asked.picture.parent)
-            elif asked.startup:
+            if asked.startup:
                 overheads.startup(job)
             else:
                 results[model] = compare(job, names, asked.runs)

@@ -1,18 +1,16 @@
-"""What surrounds the network: streaming a folder, starting a process, and exporting."""
+"""What surrounds the network: exporting, and starting a process."""
 
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from routes import Job, bare_graph
 
-import deploy
-from deploy.backend.openvino_api import core, ov
-from deploy.evaluation.benchmark import interleaved_seconds
+from deploy.backend.kernels import library
+from deploy.backend.openvino_api import ov
 
 MINIMAL_SCRIPT = """
 import sys, cv2, numpy, openvino
@@ -22,33 +20,6 @@ network = core.compile_model(sys.argv[2], "CPU")
 size = tuple(network.input().shape)[:1:-1]
 network(cv2.resize(cv2.imread(sys.argv[3]), size).transpose(2, 0, 1)[None].astype(numpy.float32))
 """
-
-
-def stream(job: Job, folder: Path) -> None:
-    """Pictures a second from a folder, against the bare network on all its streams."""
-    pictures = sorted(folder.glob("*.jpg"))
-    predictor = deploy.load(job["onnx"], "CPU", precision=job["precision"], hint="throughput")
-    config = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": predictor.precision}
-    queue = ov.AsyncInferQueue(core().compile_model(bare_graph(job["onnx"]), "CPU", config))
-    for request in queue:
-        request.input_tensors[0].data[:] = np.random.default_rng(0).random(
-            request.input_tensors[0].data.shape
-        )
-
-    def bare() -> None:
-        for _ in pictures:
-            queue.start_async()
-        queue.wait_all()
-
-    start = time.perf_counter()
-    predictor.predict(pictures[:8])
-    pictures = pictures[: max(8, int(16 / (time.perf_counter() - start)))]
-    ours, theirs = interleaved_seconds([lambda: list(predictor.stream(pictures)), bare], seconds=10)
-    count = len(pictures)
-    print(
-        f"  a folder streams at {count / ours:.1f}/s, "
-        f"the bare network at {count / theirs:.1f}/s: {theirs / ours:.0%}"
-    )
 
 
 def measured(command: list[Any], **variables: str) -> tuple[float, float]:
@@ -74,7 +45,7 @@ def startup(job: Job) -> None:
     size = "x".join(map(str, job["card"]["preprocess"]["size"]))
     predict = [*command, "predict", job["onnx"], job["picture"]]
     predict += ["--precision", job["precision"]] if job["precision"] else []
-    cache = {"DEPLOY_CACHE": str(scratch / "cold"), "DEPLOY_KERNELS": ""}
+    cache = {"DEPLOY_CACHE": str(scratch / "cold")}
     ov.save_model(bare_graph(job["onnx"]), scratch / "bare.xml", compress_to_fp16=False)
     minimal = [
         sys.executable,
@@ -85,11 +56,15 @@ def startup(job: Job) -> None:
         job["picture"],
     ]
 
+    library.load()  # as an installation has them built
     once = {
         "export": measured(
             [*command, "export", job["graph"], "-o", scratch / "again.onnx", "--size", size]
         ),
-        "first predict, with build": measured(predict, **cache),
+        "first predict": measured(predict, **cache),
+        "first predict, untuned": measured(
+            [*predict, "--no-tune"], DEPLOY_CACHE=f"{scratch}/other"
+        ),
     }
     warm = {
         "warm predict": predict,

@@ -1,17 +1,19 @@
 """Latency against the peers: every route takes turns in one run, and its answer is checked."""
 
 import json
+import os
 import random
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from routes import APART, NEED_ONE_SIZE, ROUTES, Job
+from routes import APART, NEED_ONE_SIZE, ROUTES, Job, is_peer
 
 from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits, pair
 from deploy.geometry.detector_outputs import Rows
@@ -21,6 +23,7 @@ from deploy.tasks.detection.result import Detections
 # Many short turns: a shared machine's speed drifts within seconds.
 LEAST_ROUNDS, LEAST_SECONDS = 12, 25
 SECONDS_A_TURN, FILES_A_TURN = 0.08, 8
+STREAM_ROUNDS = 4  # the first warms up
 PAUSE = 0.05  # lets the last route's threads stop spinning
 
 
@@ -32,13 +35,7 @@ class Entry(NamedTuple):
 
 def race(job: Job, names: list[str]) -> dict[str, dict[str, Entry]]:
     """For each of the job's inputs, by title, an entry for each route."""
-    job_file, log = Path(job["scratch"], "job.json"), Path(job["scratch"], "log")
-    job_file.write_text(json.dumps(job))
-
-    def start(name: str) -> Any:
-        python = job["peers_python"] if name in APART else sys.executable
-        return _start([python, Path(__file__).with_name("routes.py"), job_file, name], log)
-
+    log, start = Path(job["scratch"], "log"), partial(_start_route, job)
     with start("deploy") as first_load:  # so that its peak is that of every later start
         first_load.communicate()
     with ExitStack() as stack:
@@ -52,6 +49,50 @@ def race(job: Job, names: list[str]) -> dict[str, dict[str, Entry]]:
         entries = _folder_entries(workers, job["folder"]) if job["folder"] else {}
         entries |= {title: _entries(job, workers, x) for title, x in job["inputs"].items()}
         return {title: each | failures for title, each in entries.items()}
+
+
+def race_streams(job: Job, names: list[str]) -> dict[str, dict[str, Entry]]:
+    """The time for each file of a list. A peer gets a process on each core, and shares the list."""
+    cores, shuffle = sorted(os.sched_getaffinity(0)), random.Random(0)
+    with ExitStack() as stack:
+        teams = {}
+        for name in names:
+            teams[name] = []
+            for core in cores if is_peer(name) else [None]:
+                teams[name].append(worker := stack.enter_context(_start_route(job, name, core)))
+                if not worker.stdout.readline():
+                    del teams[name]
+                    break
+        entries: dict[str, dict[str, Entry]] = {}
+        for title, files in job["streams"].items():
+            times: dict[str, list[float]] = {name: [] for name in teams}
+            for _ in range(STREAM_ROUNDS):
+                for name in shuffle.sample(list(teams), len(teams)):
+                    time.sleep(PAUSE)
+                    times[name].append(_shared_seconds(teams[name], files) / len(files))
+            entries[title] = {x: Entry(float(np.median(times[x][1:])), 0, "") for x in teams}
+        return entries
+
+
+def _shared_seconds(team: list[Any], files: list[str]) -> float:
+    started = time.perf_counter()
+    for place, worker in enumerate(team):
+        print(json.dumps([files[place :: len(team)], 1]), file=worker.stdin, flush=True)
+    for worker in team:
+        worker.stdout.readline()
+    return time.perf_counter() - started
+
+
+def _start_route(job: Job, name: str, core: int | None = None) -> Any:
+    (job_file := Path(job["scratch"], "job.json")).write_text(json.dumps(job))
+    python = job["peers_python"] if name in APART else sys.executable
+    command = [python, Path(__file__).with_name("routes.py"), job_file, name]
+    if not Path(python).exists():
+        command = [sys.executable, "-c", "raise SystemExit('it is not installed')"]
+    pinning = [] if core is None else ["taskset", "--cpu-list", str(core)]
+    with Path(job["scratch"], "log").open("w") as errors:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+        return subprocess.Popen([*pinning, *command], text=True, **pipes)
 
 
 def _folder_entries(workers: dict[str, Any], files: list[str]) -> dict[str, dict[str, Entry]]:
@@ -102,15 +143,6 @@ def _take_turns(workers: dict[str, Any], file: str | None) -> dict[str, list[flo
     return times
 
 
-def _start(command: list[Any], log: Path) -> Any:
-    if not Path(command[0]).exists():
-        command = [sys.executable, "-c", "raise SystemExit('it is not installed')"]
-    with log.open("w") as errors:
-        return subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True
-        )
-
-
 def _ask(worker: Any, file: str | None, count: int) -> Any:
     print(json.dumps([file, count]), file=worker.stdin, flush=True)
     return json.loads(worker.stdout.readline())
@@ -119,6 +151,8 @@ def _ask(worker: Any, file: str | None, count: int) -> Any:
 def _compared(found: Any, expected: Any, limits: NmsLimits) -> str:
     if expected.size == 0:
         return f"{len(found)} boxes, and none expected"
+    if expected.ndim > 2:
+        return f"off by {abs(found - expected).max() / abs(expected).max():.0e} of the range"
     if expected.ndim == 1 or expected.dtype.kind != "f":
         return f"{np.mean(found == expected):.2%} agree"
     ours, theirs = _detections(expected), _detections(found.reshape(-1, 6))

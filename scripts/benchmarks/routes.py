@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -86,7 +87,7 @@ def with_numpy(job: Job, infer: Callable[[dict[str, Any]], Any]) -> Run:
             return cv2.resize(
                 labels.astype(np.uint8), (width, height), None, 0, 0, cv2.INTER_NEAREST
             )
-        return output if job["card"]["task"] == "detection" else np.argsort(-output[0])[:1]
+        return np.argsort(-output[0])[:1] if job["card"]["task"] == "classification" else output
 
     return run
 
@@ -110,6 +111,8 @@ def paddle_inference(job: Job) -> Run:
 
 
 def onnx_runtime(job: Job) -> Run:
+    if job["graph"].endswith(".onnx"):
+        return in_onnx_runtime(job, job["graph"])
     path = Path(job["scratch"], "paddle2onnx.onnx")
     convert = "import paddle2onnx, sys; paddle2onnx.export(*sys.argv[1:], opset_version=13)"
     subprocess.run(
@@ -186,19 +189,20 @@ def without_decoding(job: Job, infer: Callable[[Any], Any]) -> Run:
     return lambda picture: [run(picture), None][1]
 
 
-def ncnn_network(job: Job) -> Run:
+def ncnn_network(job: Job, name: str = "network.ncnn") -> Run:
     import ncnn
+    from ncnn_int8 import quantise
 
     folder = Path(job["network"]).parent
     if not (folder / "network.ncnn.bin").exists():
         converter = Path(ncnn.__file__).parents[1] / "pnnx/pnnx"
         subprocess.run([converter, job["network"], "fp16=0"], check=True, cwd=folder)
+    if not (folder / f"{name}.param").exists():
+        quantise(folder / "network.ncnn", folder / name)
     net = ncnn.Net()
     net.opt.num_threads = CORES
     net.opt.use_bf16_storage = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
-    if net.load_param(f"{folder}/network.ncnn.param") or net.load_model(
-        f"{folder}/network.ncnn.bin"
-    ):
+    if net.load_param(f"{folder}/{name}.param") or net.load_model(f"{folder}/{name}.bin"):
         raise SystemExit("ncnn lacks one of its layers")
 
     def infer(pixels: Any) -> Any:
@@ -262,6 +266,8 @@ ROUTES: dict[str, Callable[[Job], Run]] = {
     "deploy, reduced decode": lambda job: product(job, reduced_decode=True),
     "deploy, fixed size": lambda job: product(job, "fixed"),
     "deploy, INT8": lambda job: product(job, "int8"),
+    "deploy, INT8, untuned": lambda job: product(job, "int8", tune=False),
+    "deploy, throughput": lambda job: product(job, hint="throughput"),
     "bare network": bare_network,
     "reader, plain NumPy": lambda job: openvino_reader(job | {"plain_numpy": True}),
     "reader, best NumPy": openvino_reader,
@@ -270,20 +276,27 @@ ROUTES: dict[str, Callable[[Job], Run]] = {
     "our file, ONNX Runtime": lambda job: in_onnx_runtime(job, job["onnx"]),
     "Paddle Inference, oneDNN": paddle_inference,
     "ncnn": ncnn_network,
+    "ncnn, INT8": lambda job: ncnn_network(job, "int8"),
     "MNN": mnn_network,
 }
-APART = ("FastDeploy", "ncnn", "MNN")
+APART = ("FastDeploy", "ncnn", "ncnn, INT8", "MNN")
 # oneDNN's variable does not hold these to AVX2.
-ALWAYS_WIDEST = ("paddle2onnx, ONNX Runtime", "our file, ONNX Runtime", "ncnn", "MNN")
-NEED_ONE_SIZE = ("bare network", "deploy, fixed size", "ncnn", "MNN")
+ALWAYS_WIDEST = ("paddle2onnx, ONNX Runtime", "our file, ONNX Runtime", *APART[1:])
+NEED_ONE_SIZE = ("bare network", "deploy, fixed size", *APART[1:])
 
 
 def is_peer(route: str) -> bool:
     return not route.startswith(("deploy", "bare"))
 
 
-def from_file(run: Run, route: str, file: str) -> Any:
-    """As its user would write it. Of a clip, the last frame's result."""
+def from_file(run: Run, route: str, file: str | list[str]) -> Any:
+    """As its user would write it. Of a clip or a list, the last result."""
+    if isinstance(file, list):
+        is_streamed = route.startswith("deploy") and not file[0].endswith(".mp4")
+        results = (
+            run.__self__.stream(file) if is_streamed else (from_file(run, route, x) for x in file)
+        )
+        return deque(results, 1)[0]
     is_clip = file.endswith(".mp4")
     if route.startswith("deploy"):
         return [*run.__self__.stream(file)][-1] if is_clip else run(file)
@@ -296,6 +309,8 @@ def from_file(run: Run, route: str, file: str) -> Any:
 
 
 def as_array(result: Any) -> Any:
+    if hasattr(result, "tensors"):
+        return next(iter(result.tensors.values()))
     if hasattr(result, "label_ids"):
         return np.column_stack([result.label_ids, result.scores, result.boxes])
     if hasattr(result, "xyxy"):
