@@ -1,6 +1,7 @@
 """Time this package against its peers, interleaved in one run.
 
-Each MODEL is a Paddle folder, an ONNX file or the name of a reference model, and may end in @HEIGHTxWIDTH.
+Each MODEL is a Paddle folder, an ONNX file or the name of a reference model. It may end in
+@HEIGHTxWIDTH.
 """
 
 import argparse
