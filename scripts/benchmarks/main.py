@@ -86,7 +86,7 @@ def prepare(model: str, scratch: Path, asked: argparse.Namespace) -> Job:
     return {
         "inputs": {"decoded picture": None} | files_of_cameras,
         "folder": pictures if asked.sizes else [],
-        "streams": {"a folder": pictures[: asked.stream], "a 1080p clip": clips} if asked.stream else {},
+        "streams": asked.stream and {"a folder": pictures[: asked.stream], "a 1080p clip": clips},
         "card": card,
         "truncates": any(stage.get("heads") for stage in card["stages"]),
         "precision": asked.precision,
