@@ -114,8 +114,8 @@ def _for_ncnn(network: Path) -> None:
 def is_raced(route: str, asked: argparse.Namespace) -> bool:
     if "INT8" in route:
         return bool(asked.int8)
-    if "throughput" in route or ("untuned" in route and asked.stream):
-        return bool(asked.stream) == ("throughput" in route)
+    if "throughput" in route or ("untuned" in route and (asked.stream or asked.sizes)):
+        return bool(asked.stream) and "throughput" in route
     if route == "bare network" and asked.stream:
         return False
     if "reduced" in route:

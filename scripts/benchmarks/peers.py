@@ -21,7 +21,7 @@ from deploy.geometry.matching import best_likeness
 from deploy.tasks.detection.result import Detections
 
 # Many short turns: a shared machine's speed drifts within seconds.
-LEAST_ROUNDS, LEAST_SECONDS = 12, 25
+LEAST_ROUNDS, LEAST_SECONDS = 12, 12
 SECONDS_A_TURN, FILES_A_TURN = 0.08, 8
 STREAM_ROUNDS = 4  # the first warms up
 PAUSE = 0.05  # lets the last route's threads stop spinning
@@ -96,20 +96,18 @@ def _start_route(job: Job, name: str, core: int | None = None) -> Any:
 
 
 def _folder_entries(workers: dict[str, Any], files: list[str]) -> dict[str, dict[str, Entry]]:
-    """The mean time for a file, in a first pass that meets each size anew, and in two more."""
+    """The mean time for a file, in a first pass that meets each size anew, and in a second."""
     names, shuffle = [name for name in workers if name not in NEED_ONE_SIZE], random.Random(0)
-    seconds = {name: [0.0] * 3 for name in names}
-    for number, first in product(range(3), range(0, len(files), FILES_A_TURN)):
+    seconds = {name: [0.0] * 2 for name in names}
+    for number, first in product(range(2), range(0, len(files), FILES_A_TURN)):
         for name in shuffle.sample(names, len(names)):
             time.sleep(PAUSE)
             for file in files[first : first + FILES_A_TURN]:
                 seconds[name][number] += _ask(workers[name], file, 1)[0] / len(files)
     peaks = {name: _ask(workers[name], files[0], 0)["peak"] for name in names}
     return {
-        title: {
-            name: Entry(float(np.mean(seconds[name][passes])), peaks[name], "") for name in names
-        }
-        for title, passes in {"a folder, cold": slice(1), "a folder, warm": slice(1, 3)}.items()
+        title: {name: Entry(seconds[name][number], peaks[name], "") for name in names}
+        for number, title in enumerate(["a folder, cold", "a folder, warm"])
     }
 
 
