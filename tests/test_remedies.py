@@ -76,8 +76,8 @@ COMMANDS = {
         "export raw.onnx -o bare.onnx", f"export bare.onnx -o out.onnx --config imagenet{RUN}"),
     "Export it to ONNX first": ("predict model.pt flat/a.png", f"{EXPORT} own.yml{RUN}"),
     "such as --size 512x512": (
-        "export open.onnx -o out.onnx --config own.yml",
-        f"export open.onnx -o out.onnx --config own.yml --size 512x512{RUN}"),
+        "export open.onnx -o out.onnx --config own.yml --network-only",
+        f"export open.onnx -o out.onnx --config own.yml --network-only --size 512x512{RUN}"),
     "--size takes HEIGHTxWIDTH, such as 416x640": (
         "export open.onnx -o out.onnx --size big",
         "export open.onnx -o out.onnx --config own.yml --size 416x640"),

@@ -10,6 +10,7 @@ from deploy.converter.configs.canvas import default_size
 from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.graph.shapes import Shape
 from deploy.converter.inputs import Inputs, Sides
+from deploy.converter.readouts import reader_of
 from deploy.errors import ModelError, UnsupportedError
 
 log = logging.getLogger(__name__)
@@ -154,7 +155,7 @@ class Sizing:
         """Boxes, joints and vectors are as many at any size, and a mask is not."""
         task = self.inputs.recipe.task if self.inputs.recipe else None
         long_sides = sum(side != 1 for side in output.shape[1:])
-        is_likely = task == "segmentation" or (task is None and output.rank == 4)
+        is_likely = reader_of(task).gives_a_map if task else output.rank == 4
         return is_likely and output.is_static and long_sides >= 2
 
     def _culprit(self, declared: Graph, larger: Graph, fits: Callable[[Shape, Shape], bool]) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from routes import APART, NEED_ONE_SIZE, ROUTES, Job, is_peer
+from routes import APART, NEED_ONE_SIZE, Job, is_peer
 
 from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits, pair
 from deploy.geometry.detector_outputs import Rows
@@ -114,7 +114,7 @@ def _folder_entries(workers: dict[str, Any], files: list[str]) -> dict[str, dict
 def _entries(job: Job, workers: dict[str, Any], file: str | None) -> dict[str, Entry]:
     times = _take_turns(workers, file)
     replies = {name: _ask(worker, file, 0) for name, worker in workers.items()}
-    expected = np.array(replies[next(iter(ROUTES))]["answer"])
+    expected = np.array(next(iter(replies.values()))["answer"])
     limits = NmsLimits.of(s["suppression"] for s in job["card"]["stages"] if s["kind"] == "nms")
     return {
         name: Entry(

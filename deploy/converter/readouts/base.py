@@ -50,6 +50,7 @@ class ReadoutFinder:
     align_labels: Callable[[list[str], Any], list[str]] = lambda labels, readout: labels
     # Export takes the task's operators apart, so a file keeps its stages and its readout.
     is_built_in: bool = False
+    gives_a_map: bool = False  # whose size must follow the picture's
     takes_any_graph: bool = False  # even one that another task recognises
     # Edits a finished file for --single-input.
     make_single: Callable[[onnx.ModelProto, Card], None] = lambda model, card: None

@@ -111,5 +111,9 @@ def _for_model_api(model: onnx.ModelProto, card: Card) -> dict[str, object] | No
 
 
 READER = ReadoutFinder(
-    _read, align_labels=_with_background, make_single=_make_single, for_model_api=_for_model_api
+    _read,
+    gives_a_map=True,
+    align_labels=_with_background,
+    make_single=_make_single,
+    for_model_api=_for_model_api,
 )
