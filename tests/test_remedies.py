@@ -98,7 +98,7 @@ COMMANDS = {
         "export folder -o out.onnx --config imagenet",
         "export folder -o out.onnx --config folder/infer_cfg.yml"),
     "Run `deploy export` on it first": (
-        "predict bare flat/a.png", f"export bare -o out.onnx --config own_size.yml{RUN}"),
+        "predict torn flat/a.png", f"export torn -o out.onnx --config own_size.yml{RUN}"),
     "Name one of them": ("inspect both", "inspect both/a/model.json"),
     "name them with --labels": (f"{EXPORT} short.yml", f"{EXPORT} short.yml --labels three.txt"),
     "give others with --labels": (f"{EXPORT} long.yml", f"{EXPORT} long.yml --labels three.txt"),
@@ -228,9 +228,9 @@ def files(tmp_path_factory, blocks_onnx, demo_folder):
     for side in model.graph.input[0].type.tensor_type.shape.dim[2:]:
         side.dim_param = "side"
     onnx.save(model, folder / "open.onnx")
-    for name in ("folder", "bare", "both/a", "both/b"):
+    for name in ("folder", "torn", "both/a", "both/b"):
         shutil.copytree(demo_folder, folder / name)
-    (folder / "bare/infer_cfg.yml").unlink()
+    (folder / "torn/infer_cfg.yml").write_text("Preprocess: [")
 
     save(folder / "shop/a.png", picture({RED: (50, 100), BLUE: (250, 100)}))
     for name in ("flat", "coloured", "sorted/red"):

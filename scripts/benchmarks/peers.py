@@ -21,7 +21,7 @@ from deploy.geometry.matching import best_likeness
 from deploy.tasks.detection.result import Detections
 
 # Many short turns: a shared machine's speed drifts within seconds.
-LEAST_ROUNDS, LEAST_SECONDS = 12, 12
+LEAST_ROUNDS, LEAST_SECONDS = 8, 10
 SECONDS_A_TURN, FILES_A_TURN = 0.08, 8
 STREAM_ROUNDS = 4  # the first warms up
 PAUSE = 0.05  # lets the last route's threads stop spinning

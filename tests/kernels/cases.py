@@ -159,6 +159,14 @@ class Net:
             self._activate()
         return self
 
+    def perhaps_concatenate(self):
+        if order := int(self.rng.integers(-1, 2)):
+            batch, _, *sides = self.values.shape
+            node, values = self._input([batch, int(self.rng.choice(COUNTS)), *sides])
+            self.node = ops.concat([self.node, node][::order], 1)
+            self.values = np.concatenate([self.values, values][::order], 1)
+        return self
+
     def model(self):
         return model_of([channels_last(self.node)], self.parameters)
 
@@ -186,7 +194,11 @@ class Case:
     def call(self, library):
         node, (x, *residual) = self.operator(library), self.net.inputs
         if issubclass(self.rewrite, Resize):
-            inputs = [x, *(np.zeros(side, np.float32) for side in self.net.values.shape[2:])]
+            inputs = [
+                x,
+                *(np.zeros(side, np.float32) for side in self.net.values.shape[2:]),
+                *residual,
+            ]
         else:
             inputs = [x, *(w.get_node().data.copy() for w in node.input_values()[1:2]), *residual]
         tolerance = 1e-4 if self.rewrite is NativeWinograd else 1e-5
@@ -297,7 +309,7 @@ def resizing():
     for seed, convention in enumerate(PLACES):
         for rng, channels, _, *sides in _sizes(seed):
             net = _resized(Net(rng, channels, *sides), *rng.integers(1, 20, 2), convention)
-            yield Case(net, Resize, None)
+            yield Case(net.perhaps_concatenate(), Resize, None)
     for rng, channels, _, *sides in _sizes(9):
         net, factors = Net(rng, channels, *sides), rng.integers(1, 4, 2)
         rules = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}

@@ -211,11 +211,11 @@ def test_tensors_of_other_shapes_and_types_are_refused(kernel, kernels):
     name, attributes, inputs, *_ = next(kernel()).call(kernels)
 
     def operator(*shapes):
-        parameters = [ops.parameter(x, y.dtype) for x, y in zip(shapes, inputs * 4, strict=False)]
+        parameters = [ops.parameter(x, y.dtype) for x, y in zip(shapes, inputs * 5, strict=False)]
         return kernels.node(name, parameters, attributes)
 
     x, *others = (list(each.shape) for each in inputs)
-    refusals = {"wrong number of inputs": [x] * 4, "four axes": [x[1:], *others]}
+    refusals = {"wrong number of inputs": [x] * 5, "four axes": [x[1:], *others]}
     if "filters" in attributes:
         refusals |= {
             r"takes \d+ weights": [x, [others[0][0] - 1], *others[1:]],

@@ -18,10 +18,28 @@ class Resampling:
 
     node: ov.Node
     end: ov.Output
+    joined: ov.Input | None = None  # the other operand of a concatenation that follows
+
+    @classmethod
+    def with_concatenation(cls, resize: ov.Node) -> "Resampling":
+        match readers(resize.output(0)):
+            case [join] if join.get_type_name() == "Concat" and len(join.inputs()) == 2:
+                other = join.input(int(join.input_value(0) == resize.output(0)))
+                is_resized_too = (
+                    other.get_source_output().get_node().get_type_name() == "Interpolate"
+                )
+                if (
+                    join.get_attributes()["axis"] in (1, -3)
+                    and _is_picture(join.output(0))
+                    and not is_resized_too
+                ):
+                    return cls(resize, join.output(0), other)
+        return cls(resize, resize.output(0))
 
     @property
     def inputs(self) -> list[ov.Output]:
-        return [self.node.input_value(0)]
+        others = [self.joined.get_source_output()] if self.joined else []
+        return [self.node.input_value(0), *others]
 
 
 class Resize(Native):
@@ -29,13 +47,21 @@ class Resize(Native):
     _operator_name = "Resize"
 
     def find(self, graph: ov.Model) -> list[Resampling]:
-        return [Resampling(x, x.output(0)) for x in before_kernels(graph) if _is_plain_resize(x)]
+        return [
+            *map(Resampling.with_concatenation, filter(_is_plain_resize, before_kernels(graph)))
+        ]
 
     def apply(self, match: Resampling, variant: object, *inputs: Value) -> ov.Node:
-        x, attrs = channels_last(*inputs), match.node.get_attributes()
+        (x, *joined), attrs = map(channels_last, inputs), match.node.get_attributes()
         is_nearest = attrs["mode"] == "nearest"
         sampling = "repeating" if is_nearest else attrs["coordinate_transformation_mode"]
-        return self._node(self._operator_name, [x, *_sides(match.node, x)], sampling=sampling)
+        return self._node(
+            self._operator_name,
+            [x, *_sides(match.node, x), *joined],
+            sampling=sampling,
+            joined_channels=joined[0].shape[3] if joined else 0,
+            comes_last=bool(match.joined and match.joined.get_index() == 0),
+        )
 
 
 class FusedArgMax(Resize):

@@ -88,10 +88,10 @@ struct Convolving : Kernel {
 };
 
 // An input, and two vectors as long as the output's height and width. Their values are not read:
-// this way OpenVINO knows the output's shape from shapes alone.
+// this way OpenVINO knows the output's shape from shapes alone. A fourth is joined to the result.
 template <class Kernel>
 struct Resizing : Kernel, OfFloats {
-    static bool takes(size_t inputs) { return inputs == 3; }
+    bool takes(size_t inputs) const { return inputs == (this->joined_channels ? 4 : 3); }
 
     Index channels(Index given) const { return given < 0 ? given : Kernel::channels_from(given); }
 
@@ -99,9 +99,14 @@ struct Resizing : Kernel, OfFloats {
         require(shapes[1].size() == 1 && shapes[2].size() == 1, "its sides must be vectors");
         const Shape in = this->in = picture_of(shapes[0]);
         this->out = {in.batch, shapes[1][0], shapes[2][0], Kernel::channels_from(in.channels)};
+        const Sides joined{in.batch, this->out.height, this->out.width, this->joined_channels};
+        require(shapes.size() == 3 || shapes[3] == joined,
+                "its residual must be shaped as its output");
     }
 
-    void run(const Inputs& inputs, float* output) const { Kernel::run(floats(inputs[0]), output); }
+    void run(const Inputs& inputs, float* output) const {
+        Kernel::run(floats(inputs[0]), floats(inputs[3]), output);
+    }
 };
 
 struct Pooled : Pooling, OfFloats {

@@ -160,14 +160,19 @@ struct Resize {
     Shape in, out;
     Sampling sampling = Sampling::half_pixel;
 
-    static Index channels_from(Index channels) { return channels; }
-    void run(const float* input, float* output) const;
+    // Another tensor of the output's size may be concatenated with it, before its channels or
+    // after.
+    Index joined_channels = 0;
+    bool comes_last = false;
+
+    Index channels_from(Index channels) const { return channels + joined_channels; }
+    void run(const float* input, const float* joined, float* output) const;
 };
 
 // The class with the best score once the scores are resized; of equal ones, the first.
 struct Labels : Resize {
-    static Index channels_from(Index) { return 1; }
-    void run(const float* input, float* output) const;
+    Index channels_from(Index) const { return 1; }
+    void run(const float* input, const float* joined, float* output) const;
 };
 
 }  // namespace deploy

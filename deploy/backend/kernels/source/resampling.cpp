@@ -65,18 +65,23 @@ void resample(const Resize& layer, Index length, Widen widen, Blend blend) {
     });
 }
 
-void mix(const float* from, const float* towards, float share, Index count, float* to) {
-    if (share == 0) return void(std::copy_n(from, count, to));  // an infinity stays one
+INLINE inline void mix(const float* from, const float* towards, float share, Index count,
+                       float* to) {
+    const auto between = [&](Index i, auto read) INLINE {
+        const Vector first = read(from + i);
+        return share == 0 ? first
+                          : first + share * (read(towards + i) - first);  // an infinity stays one
+    };
     Index i = 0;
-    for (; i + kLanes <= count; i += kLanes) {
-        store(to + i, load(from + i) + share * (load(towards + i) - load(from + i)));
-    }
-    for (; i < count; ++i) to[i] = from[i] + share * (towards[i] - from[i]);
+    for (; i + kLanes <= count; i += kLanes)
+        store(to + i, between(i, [](const float* at) { return load(at); }));
+    if (const Lanes rest(count - i); i < count)
+        rest.store(to + i, between(i, [&](const float* at) { return rest.load(at); }));
 }
 
 }  // namespace
 
-void Resize::run(const float* input, float* output) const {
+void Resize::run(const float* input, const float* joined, float* output) const {
     const Ruler across(sampling, in.width, out.width);
     const Index channels = in.channels, length = out.width * channels;
     const auto widen = [&](Index row, float* to) {
@@ -88,13 +93,20 @@ void Resize::run(const float* input, float* output) const {
         }
     };
     const auto blend = [&](const float* above, const float* below, float share, Index row) {
-        mix(above, below, share, length, output + row * length);
+        if (!joined_channels) return mix(above, below, share, length, output + row * length);
+        float* to = output + row * out.width * out.channels;
+        const float* other = joined + row * out.width * joined_channels;
+        for (Index x = 0; x < out.width; ++x, to += out.channels, other += joined_channels) {
+            mix(above + x * channels, below + x * channels, share, channels,
+                to + comes_last * joined_channels);
+            mix(other, other, 0, joined_channels, to + !comes_last * channels);
+        }
     };
     resample(*this, length, widen, blend);
 }
 
 // The enlarged scores are never stored. A widened row lies as [vector of columns][class][column].
-void Labels::run(const float* input, float* output) const {
+void Labels::run(const float* input, const float*, float* output) const {
     const Ruler across(sampling, in.width, out.width);
     const Index classes = in.channels, width = padded(out.width);
     const auto widen = [&](Index row, float* to) {

@@ -157,11 +157,11 @@ class ExpandedRows {
             return multiply({from, given, pixels, given}, buffers_.weights, layer_.expands_bytes,
                             {to, channels_, channels_, layer_.after_expanding});
         }
-        for (Index channel = 0; channel < given; channel += kLanes) {
-            const Lanes lanes(given - channel);
-            for (Index i = 0; i < pixels; ++i) {
-                store(to + i * channels_ + channel, lanes.load(from + i * given + channel));
-            }
+        const Index whole = given / kLanes * kLanes;
+        const Lanes rest(given - whole);
+        for (Index i = 0; i < pixels; ++i, from += given, to += channels_) {
+            for (Index at = 0; at < whole; at += kLanes) store(to + at, load(from + at));
+            store(to + whole, rest.load(from + whole));
         }
     }
 

@@ -109,6 +109,8 @@ class Settings {
     void read(Resize& layer) {
         read("sampling", layer.sampling,
              {"half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners", "repeating"});
+        read("joined_channels", layer.joined_channels, 0);
+        read("comes_last", layer.comes_last);
     }
 
     void read(Layer& layer) {
