@@ -4,6 +4,11 @@ import numpy as np
 import pytest
 
 import deploy
+from deploy.backend.compile.networks import Networks
+from deploy.backend.compile.tuner import tune
+from deploy.backend.devices.settings import F32
+from deploy.backend.graph.editing import fold_constants
+from deploy.backend.model_file import ModelFile
 from deploy.tasks.base.predictor import runner_of
 from tests.helpers import assert_same_rows, rows_of
 
@@ -33,3 +38,11 @@ def test_tuned_and_untuned_agree(name, rewrite, exported, shared, kernels):
         assert (found.mask == expected.mask).mean() > 0.999
     else:
         np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-5)
+
+
+def test_branches_with_their_own_normalising_stay_channels_last(exported, kernels):
+    """A Transpose between each two layers would make this recogniser slower than untuned."""
+    (graph,) = Networks(ModelFile(exported("v3_ppocrv5_rec")), "CPU", True, None).graphs().values()
+    fold_constants(tuned := tune(graph, F32).graph)
+    kinds = [node.get_type_name() for node in tuned.get_ops()]
+    assert kinds.count("Transpose") < 15

@@ -135,6 +135,11 @@ def test_what_stands_between_kernels_keeps_its_meaning(seed, kernels):
         lambda a, b: ops.subtract(ops.reduce_mean(a, [1], True), ops.clamp(b, -1, 1)),
         lambda a, b: ops.maximum(a, constant(*[(), (1,), (8,), (8, 1, 1), (1, 8, 1, 1)][seed % 5])),
         lambda a, b: ops.concat([a, b], -3),
+        lambda a, b: ops.prelu(
+            ops.elu(a, 0.5), constant(*[(8,), (8, 1, 1), (1,), (8, 8)][seed % 4])
+        ),
+        lambda a, b: ops.add(ops.pad(a, [0, 0, -1, 2], [0, 0, 1, -2], "constant"), b),
+        lambda a, b: ops.subtract(a, ops.divide(ops.reduce_sum(b, [2], True), np.float32(8))),
         lambda a, b: ops.add(spread(ops.avg_pool(a, [2, 4], [0, 0], [0, 0], [2, 4], True)), mix(b)),
         lambda a, b: ops.concat(ops.variadic_split(mix(a), 1, [3, 5]).outputs()[::-1], 1),
         lambda a, b: ops.gather(ops.slice(a, [1], [99], [1], [1]), [7, 0, 1, 2, 3, 4, 5, 5], -1),

@@ -9,6 +9,8 @@ import numpy as np
 from deploy.backend.graph.editing import (
     channels_first,
     channels_last,
+    channels_of,
+    constant_of,
     held_channels_last,
     readers,
     substitute,
@@ -17,11 +19,15 @@ from deploy.backend.openvino_api import NodeFactory, Value, ops, ov
 
 _TO_LAST, _TO_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 _ELEMENTWISE = {
-    "Abs", "Add", "Clamp", "Divide", "Erf", "Exp", "Gelu", "HSigmoid", "HSwish", "HardSigmoid",
-    "Maximum", "Minimum", "Mish", "Multiply", "Power", "Relu", "Sigmoid", "SoftPlus", "Sqrt",
-    "Subtract", "Swish", "Tanh",
+    "Abs", "Add", "Clamp", "Divide", "Elu", "Erf", "Exp", "Gelu", "HSigmoid", "HSwish",
+    "HardSigmoid", "Log", "Maximum", "Minimum", "Mish", "Multiply", "Negative", "Power", "Relu",
+    "Sigmoid", "SoftPlus", "Sqrt", "Subtract", "Swish", "Tanh",
 }  # fmt: skip
-_REDUCTIONS = {"ReduceMean": ops.reduce_mean, "ReduceMax": ops.reduce_max}
+_REDUCTIONS = {
+    "ReduceMean": ops.reduce_mean,
+    "ReduceMax": ops.reduce_max,
+    "ReduceSum": ops.reduce_sum,
+}
 # These take on the layout of what they read.
 _FOLLOWING = {"AvgPool", "Concat", "Interpolate", "MaxPool"}
 
@@ -58,6 +64,20 @@ def _channels_last_form(node: ov.Node) -> ov.Node | None:
         return _like(node, _turned_back(x), ops.constant(axes[0]), *others[1:])
     if kind == "Slice" and len(others) == 4 and (axes := _axes(others[3])):
         return _like(node, _turned_back(x), *others[:3], ops.constant(np.array(axes)))
+    if kind == "Pad" and all(each.partial_shape.is_static for each in others):
+        counts = (ops.gather(each, _TO_LAST, 0) for each in others[:2])
+        return _like(node, _turned_back(x), *counts, *others[2:])
+    if (
+        kind == "PRelu"
+        and x.partial_shape.is_static
+        and (slopes := constant_of(others[0])) is not None
+    ):
+        is_by_channel = slopes.shape in [(n := channels_of(x),), (n, 1, 1), (1, n, 1, 1), (1,)]
+        return (
+            ops.prelu(_turned_back(x), slopes.reshape(1, 1, 1, -1).copy())
+            if is_by_channel
+            else None
+        )
     is_lookup = kind == "Gather" and _is_turned(x) and others[0].partial_shape.rank == 1
     if is_lookup and (axes := _axes(others[1])):
         return ops.gather(_turned_back(x), others[0], axes[0])
@@ -109,7 +129,7 @@ def _is_turned(x: ov.Output) -> bool:
 def _turns_for_free(x: ov.Output) -> bool:
     """A number, one channel or one pixel lies the same either way."""
     match list(x.shape) if x.partial_shape.is_static else None:
-        case [] | [1] | [_, 1, _, _] | [_, _, 1, 1]:
+        case [] | [1] | [_, 1, _, _] | [_, _, 1, 1] | [_, 1, 1]:
             return True
     return _is_turned(x)
 
@@ -117,7 +137,9 @@ def _turns_for_free(x: ov.Output) -> bool:
 def _turned_back(x: ov.Output) -> ov.Output:
     if _is_turned(x):
         return x.get_node().input_value(0)
-    return channels_last(x).output(0) if len(x.shape) == 4 else x
+    if x.partial_shape.rank == 3:
+        x = ops.unsqueeze(x, 0).output(0)
+    return channels_last(x).output(0) if x.partial_shape.rank == 4 else x
 
 
 def _order(node: ov.Node) -> list[int] | None:
