@@ -36,8 +36,9 @@ class Entry(NamedTuple):
 def race(job: Job, names: list[str]) -> dict[str, dict[str, Entry]]:
     """For each of the job's inputs, by title, an entry for each route."""
     log, start = Path(job["scratch"], "log"), partial(_start_route, job)
-    with start("deploy") as first_load:  # so that its peak is that of every later start
-        first_load.communicate()
+    for name in {"deploy", "deploy, INT8"}.intersection(names):
+        with start(name) as first_load:  # so that its peak is that of every later start
+            first_load.communicate()
     with ExitStack() as stack:
         workers, failures = {}, {}
         for name in names:
