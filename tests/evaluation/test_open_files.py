@@ -26,6 +26,7 @@ from deploy.quantization.calibration import Quantiser
 from deploy.quantization.quantize import quantize
 from tests.evaluation.test_verify_faults import plant, with_card_changed
 from tests.helpers import drop_checksum
+from tests.devices.fake_box import INTEL, Box
 from tests.paddle_programs import Yolo, save_network, save_program
 from tests.tiny_models import flat, strided_segmenter
 
@@ -140,10 +141,9 @@ def test_a_wrong_stride_is_found(yolo, seg, tmp_path):
         assert not result.passed and "other pre-processing" in result.lines[-1], result.lines
 
 
-def test_a_reduced_precision_gets_few_sizes(seg):
-    result = verify(*seg, precision="bf16")
-    if not any(line.startswith("CPU in bf16") for line in result.lines):
-        pytest.skip("needs a CPU with bf16")
+def test_an_accelerator_gets_few_sizes(seg, monkeypatch):
+    Box({"GPU": INTEL["GPU"]}, {}).install(monkeypatch)
+    result = verify(*seg, device="GPU")
     assert any("compiles each size, so it ran only at 360×480" in x for x in result.lines)
 
 

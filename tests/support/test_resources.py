@@ -1,6 +1,5 @@
 """What is left of memory and cores under both versions of cgroups."""
 
-
 import pytest
 
 from deploy.support import cgroups, cores, memory
