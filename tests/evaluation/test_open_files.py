@@ -24,9 +24,9 @@ from deploy.evaluation.verify.tasks import criteria_of
 from deploy.media.pictures.decoding import save
 from deploy.quantization.calibration import Quantiser
 from deploy.quantization.quantize import quantize
+from tests.devices.fake_box import INTEL, Box
 from tests.evaluation.test_verify_faults import plant, with_card_changed
 from tests.helpers import drop_checksum
-from tests.devices.fake_box import INTEL, Box
 from tests.paddle_programs import Yolo, save_network, save_program
 from tests.tiny_models import flat, strided_segmenter
 
