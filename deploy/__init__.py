@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     )
     from deploy.loading import load as load
     from deploy.pipelines.chain import Chain as Chain
-    from deploy.pipelines.tracking.motion import Motion as Motion
+    from deploy.pipelines.tracking.motion_detection import Motion as Motion
     from deploy.pipelines.tracking.places import Line as Line, Zone as Zone
     from deploy.pipelines.tracking.scene import Scene as Scene
     from deploy.pipelines.tracking.tracker import Tracker as Tracker
@@ -35,7 +35,7 @@ _HOMES = {
     "export": "converter.export",
     "load": "loading",
     "Chain": "pipelines.chain",
-    "Motion": "pipelines.tracking.motion",
+    "Motion": "pipelines.tracking.motion_detection",
     "Tracker": "pipelines.tracking.tracker",
     "Scene": "pipelines.tracking.scene",
     **dict.fromkeys(("Line", "Zone"), "pipelines.tracking.places"),

@@ -72,10 +72,27 @@ def programs_get_the_usual_allocator():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache():
+    """Of this run. The workers share it, so that each network is compiled once."""
+    os.environ["DEPLOY_CACHE"] = f"{os.environ['DEPLOY_TEST_RUN']}/cache"
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["DEPLOY_CACHE"] = folder
-        os.environ["XDG_STATE_HOME"] = f"{folder}/state"
-        yield Path(folder)
+        os.environ["XDG_STATE_HOME"] = folder
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def memory_is_kept():
+    """Collecting what earlier files imported, and faulting freed pages in again, cost a minute."""
+    gc.collect()
+    gc.freeze()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("deploy.support.memory.give_back", lambda: None)
+        yield
+
+
+@pytest.fixture
+def uncached(monkeypatch):
+    """For large networks that no other test loads in that form."""
+    monkeypatch.setattr("deploy.backend.compile.compiler._Compilation.store", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

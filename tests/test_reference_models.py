@@ -1,5 +1,7 @@
 """Every reference model, against the outputs that Paddle recorded for it."""
 
+from functools import lru_cache
+
 import numpy as np
 import onnx
 import pytest
@@ -15,7 +17,7 @@ from deploy.geometry.detector_outputs import Rows
 from deploy.media.pictures.decoding import decode
 from deploy.tasks.detection.predictor import detections_from
 from tests.helpers import assert_same_rows, keep_host_apart, recorded
-from tests.paddle_programs import compile_openvino, run_onnxruntime
+from tests.paddle_programs import compile_openvino, onnxruntime_session
 
 DETECTORS = [
     "trained_yolov3_coco", "trained_yolov3_coco_json", "v1_yolov3_mobilenet", "v2_yolov3_mobilenet",
@@ -30,6 +32,9 @@ OTHERS = [
     "v2_embedding", "v3_embedding",
 ]  # fmt: skip
 
+# The two tests of a detector follow each other, and share this.
+session_of = lru_cache(1)(onnxruntime_session)
+
 
 @pytest.fixture
 def photo(shared):
@@ -42,7 +47,7 @@ def test_no_reference_model_is_left_out(shared):
     assert archives == {*DETECTORS, *OTHERS}
 
 
-@pytest.mark.parametrize("name", DETECTORS + OTHERS)
+@pytest.mark.parametrize("name", DETECTORS + OTHERS, scope="module")
 def test_file_matches_paddle_in_both_runtimes(name, shared_model, exported):
     path, (inputs, expected) = exported(name), recorded(shared_model(name))
     model = onnx.load(path)
@@ -53,7 +58,7 @@ def test_file_matches_paddle_in_both_runtimes(name, shared_model, exported):
         assert all(side.dim_value > 0 for x in shapes for side in x.type.tensor_type.shape.dim)
 
     for outputs in (
-        run_onnxruntime(path, inputs),
+        session_of(path).run(None, inputs),
         list(compile_openvino(path)(inputs).values()),
     ):
         for place, (ours, theirs) in enumerate(zip(outputs, expected, strict=True)):
@@ -66,8 +71,8 @@ def test_file_matches_paddle_in_both_runtimes(name, shared_model, exported):
                 assert np.abs(ours - theirs).max() <= 0.001 * np.abs(theirs).max()
 
 
-@pytest.mark.parametrize("name", DETECTORS)
-def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, monkeypatch):
+@pytest.mark.parametrize("name", DETECTORS, scope="module")
+def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, monkeypatch, uncached):
     file = ModelFile(exported(name))
     card = file.card
     stages = plan_stages(card, device_is_host=False)
@@ -84,7 +89,7 @@ def test_fast_path_matches_the_file_and_tolerates_f16(name, exported, photo, mon
     detector = deploy.Detector(file, "CPU", 0, "f32", tune=False)
     found = detector.predict(photo)
     inputs, placement = graph_inputs(photo, card)
-    rows = run_onnxruntime(file.path, inputs)[0]
+    rows = session_of(file.path).run(None, inputs)[0]
     assert len(found) > 20
     expected = detections_from(Rows.unpack(rows), card, placement, 0)
     # Where a full list ends among scores of 1, the last bit of a runtime's sigmoid picks the boxes.

@@ -12,6 +12,7 @@ from deploy.backend.graph.sizes import at_size
 from deploy.backend.openvino_api import cause_of, core, ov
 from deploy.card import checksum
 from deploy.errors import EXPORT_AGAIN, InputError, ModelError
+from deploy.geometry.scaling import at_or_above, usual_size
 from deploy.support.files import (
     PathLike,
     check_model_file,
@@ -51,6 +52,7 @@ class ModelFile:
         for part in self.parts:
             check_model_file(part)
         self.key = digest(self.parts, cache.code_version())
+        self.bytes = sum(part.stat().st_size for part in self.parts)
         self.size: cards.Size | None = None  # to which `at_size` has fixed an open one
         self._unused_graph: ov.Model | None = None
         self._held_graph: ov.Model | None = None
@@ -102,14 +104,20 @@ class ModelFile:
         """Keep the graph, for a size that comes after the file was replaced or deleted."""
         self._held_graph, self._unused_graph = self._unused_graph or self.read(), None
 
-    def check_size(self, size: cards.Size) -> None:
+    def checked_size(self, size: cards.Size) -> cards.Size:
         self._unused_graph = graph = self._unused_graph or self.read()
         self._fixed(graph, size)
+        return size
+
+    @property
+    def usual_size(self) -> cards.Size:
+        """Its input's, for whatever needs one before any picture has come."""
+        usual = usual_size(self.card.preprocess or cards.Preprocess())
+        return at_or_above(usual, self.checked_size) if self.is_open else self.size or usual
 
     def _fixed(self, graph: ov.Model, size: cards.Size | None) -> ov.Model:
-        steps = self.card.preprocess
         try:
-            return at_size(graph, size, 1 if steps and steps.layout == "NHWC" else 2)
+            return at_size(graph, size, (self.card.preprocess or cards.Preprocess()).height_axis)
         except RuntimeError as error:
             assert size
             raise self.refusal_of(size) from error

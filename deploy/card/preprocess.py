@@ -62,3 +62,7 @@ class Preprocess(Fitting):
     # In grey levels, in the network's channel order.
     mean: list[float] = [0.0, 0.0, 0.0]
     std: list[float] = [1.0, 1.0, 1.0]
+
+    @property
+    def height_axis(self) -> int:
+        return 1 if self.layout == "NHWC" else 2

@@ -13,11 +13,11 @@ from deploy.backend.devices.finding import full_name, present_devices
 from deploy.backend.devices.precisions import offered_by
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
+from deploy.card import Size
 from deploy.demo import SCENE
-from deploy.errors import DeviceError, InputError
-from deploy.evaluation.verify.run_modes import warm_up
+from deploy.errors import DeviceError
 from deploy.evaluation.verify.tasks import criteria_of
-from deploy.geometry.scaling import USUAL_PICTURE, rounded_up
+from deploy.geometry.scaling import USUAL_PICTURE, at_or_above
 from deploy.loading import exported, load
 from deploy.media.canvas import canvas_size
 from deploy.media.pictures.decoding import Pixels, decode
@@ -53,7 +53,7 @@ def benchmark(
     leave_cores_to(predictor.device)
 
     pixels = pixels if picture else _at_usual_size(pixels, predictor)
-    warm_up(predictor, pixels)
+    runner_of(predictor).warm_up(pixels)
     assert predictor.card.preprocess
     runs: list[list[float]] = []
     deadline = time.monotonic() + seconds
@@ -79,7 +79,7 @@ def benchmark(
     if hint is None:
         del predictor
         predictor = load(path, hint="throughput", **options)
-        warm_up(predictor, pixels)
+        runner_of(predictor).warm_up(pixels)
     predictor.predict([pixels] * predictor.in_flight)
     count = max(len(runs), 3 * predictor.in_flight)
     start = time.perf_counter()
@@ -132,12 +132,12 @@ def _at_usual_size(pixels: Pixels, predictor: Predictor[Any]) -> Pixels:
     """The bundled picture, for a model whose time depends on the picture's size."""
     if predictor.card.preprocess and predictor.card.preprocess.size:
         return pixels
-    usual = decode(cv2.resize(pixels, USUAL_PICTURE[::-1]))
-    try:
-        predictor.predict(usual)
-    except InputError:  # its stride is coarser
-        return decode(cv2.resize(pixels, rounded_up(USUAL_PICTURE, 256)[::-1]))
-    return usual
+
+    def tried(size: Size) -> Pixels:
+        predictor.predict(resized := decode(cv2.resize(pixels, size[::-1])))
+        return resized
+
+    return at_or_above(USUAL_PICTURE, tried)
 
 
 def _peak_megabytes() -> int | None:

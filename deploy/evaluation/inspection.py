@@ -19,7 +19,7 @@ from deploy.converter.graph.shapes import describe, shape_of
 from deploy.converter.onnx import reader as onnx_reader
 from deploy.converter.paddle import folder
 from deploy.errors import ConfigError, InputError, ModelError
-from deploy.geometry.scaling import USUAL_PICTURE, rounded_up, usual_size
+from deploy.geometry.scaling import USUAL_PICTURE, at_or_above, usual_size
 from deploy.loading import exported
 from deploy.tasks import runner_class
 
@@ -185,14 +185,12 @@ def _size_of_graphs(file: ModelFile, asked: Size | None) -> Size | None:
             "a device gets this model only at {}×{}. Leave out --size, or export the model "
             "with that --size.".format(*steps.size)
         )
-    size = steps.size or asked or usual_size(steps)
+    if not asked:
+        return at_or_above(usual_size(steps), file.checked_size)
     try:
-        file.check_size(size)
+        return file.checked_size(asked)
     except InputError as error:
-        if not asked:
-            return rounded_up(size, 256)
         raise ConfigError(
             "the model cannot take an input of {}×{}. Many networks need sides that are "
-            "multiples of 16 or 32: give another --size.".format(*size)
+            "multiples of 16 or 32: give another --size.".format(*asked)
         ) from error
-    return size

@@ -61,16 +61,21 @@ def partners(ours: Boxes, theirs: Boxes, pixels: float, score: float) -> np.ndar
     boxes, outlines = ours.outline, theirs.outline
     # Far outside the picture, float32 itself is coarser than the tolerance.
     reach = np.maximum(pixels, 1e-4 * np.abs(boxes).max(-1))
+    # In the order of their first coordinate, those within reach of a box are a run.
+    by_x = np.argsort(outlines[:, 0], kind="stable")
+    firsts = np.searchsorted(outlines[by_x, 0], boxes[:, 0] - reach, "left")
+    counts = np.searchsorted(outlines[by_x, 0], boxes[:, 0] + reach, "right") - firsts
     for start in range(0, len(boxes), 256):  # all at once could take gigabytes
-        some = slice(start, start + 256)
-        is_close = np.abs(outlines[:, 0] - boxes[some, :1]) <= reach[some, None]
-        rows, near = np.nonzero(is_close & (theirs.class_id == ours.class_id[some, None]))
-        rows += start
+        some = counts[start : start + 256]
+        rows = np.repeat(np.arange(start, start + len(some)), some)
+        near = by_x[firsts[rows] + np.arange(len(rows)) - np.repeat(some.cumsum() - some, some)]
+        is_same_class = theirs.class_id[near] == ours.class_id[rows]
+        rows, near = rows[is_same_class], near[is_same_class]
         gaps = np.maximum(
             np.abs(outlines[near] - boxes[rows]).max(-1) / reach[rows],
             np.abs(theirs.confidence[near] - ours.confidence[rows]) / score,
         )
-        order = np.lexsort((gaps, rows))
+        order = np.lexsort((near, gaps, rows))
         order = order[gaps[order] <= 1]
         for row, other in zip(rows[order].tolist(), near[order].tolist(), strict=True):
             if partner[row] < 0 and is_free[other]:

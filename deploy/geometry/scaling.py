@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeVar
 
 from deploy.card import Fitting, Preprocess, Size
+from deploy.errors import InputError
+
+T = TypeVar("T")
 
 USUAL_PICTURE = 480, 640
+_COARSEST_STRIDE = 256
 
 _TO_MULTIPLE: dict[str, Callable[[float], int]] = {
     "up": math.ceil,
@@ -27,6 +32,14 @@ def input_size(picture: Size, steps: Preprocess) -> Size:
 def usual_size(steps: Preprocess) -> Size:
     """For whatever needs one size before any picture has come."""
     return input_size(USUAL_PICTURE, steps)
+
+
+def at_or_above(size: Size, attempt: Callable[[Size], T]) -> T:
+    """At that size, or at a rounder one if the network's stride refuses it."""
+    try:
+        return attempt(size)
+    except InputError:
+        return attempt(rounded_up(size, _COARSEST_STRIDE))
 
 
 def fitted(picture: Size, fitting: Fitting) -> Size:

@@ -56,7 +56,7 @@ class Quantiser:
     ) -> None:
         self._file, self._calibration, self._bits = file, calibration, bits
         self._stage = file.card.stages[0]
-        self._check_size = cache(file.check_size)
+        self._check_size = cache(file.checked_size)
         self.network = extract(self._whole_graph(), self._stage.inputs, self._stage.outputs)
         fold_constants(self.network)
 
@@ -76,7 +76,7 @@ class Quantiser:
             except InputError as error:
                 raise InputError(f"{picture}: {error}") from error
             top, left = (placement.canvas[0] - rows) // 2, (placement.canvas[1] - columns) // 2
-            before = [slice(None)] * (2 if card.preprocess.layout == "NCHW" else 1)
+            before = [slice(None)] * card.preprocess.height_axis
             middle = (*before, slice(top, top + rows), slice(left, left + columns))
             inputs[card.pixels] = inputs[card.pixels][middle].copy()
         return [inputs[name] for name in self._stage.inputs]

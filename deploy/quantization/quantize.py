@@ -15,7 +15,6 @@ from deploy.backend.model_file import ModelFile
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.evaluation.benchmark import interleaved_seconds
 from deploy.evaluation.evaluate import metric_for
-from deploy.evaluation.verify.run_modes import warm_up
 from deploy.evaluation.verify.tasks import criteria_of
 from deploy.loading import exported, load, predictor_for
 from deploy.media.sources import one_frame_each, pictures_in
@@ -134,7 +133,7 @@ def quantize(
         original = predictor_for(file, "CPU")
     quantised = load(output, "CPU")
     for predictor in (original, quantised):
-        warm_up(predictor, picture)
+        runner_of(predictor).warm_up(picture)
     slow, fast = interleaved_seconds(
         [lambda: original.predict(picture), lambda: quantised.predict(picture)]
     )

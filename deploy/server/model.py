@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from deploy.backend.graph.sizes import MemoryUse
 from deploy.backend.model_file import parts_of
 from deploy.card import Size
-from deploy.errors import DeployError, InputError, ModelError
-from deploy.geometry.scaling import USUAL_PICTURE, input_size, rounded_up
+from deploy.errors import DeployError, ModelError
+from deploy.geometry.scaling import USUAL_PICTURE, at_or_above, input_size
 from deploy.support import memory
 from deploy.support.files import sha256_of
 from deploy.tasks.base.predictor import Predictor, runner_of
@@ -55,11 +54,7 @@ class Served:
         return own | {"file": self.file, "sha256": self.sha256}
 
     def on_blank(self, size: Size = USUAL_PICTURE) -> Result:
-        """At a rounder size, if the model's stride asks for one."""
-        try:
-            return self.predictor.predict(np.zeros((*size, 3), np.uint8))
-        except InputError:
-            return self.predictor.predict(np.zeros((*rounded_up(size, 256), 3), np.uint8))
+        return at_or_above(size, lambda x: self.predictor.predict(np.zeros((*x, 3), np.uint8)))
 
     @property
     def input_size(self) -> Size | None:
@@ -72,8 +67,8 @@ class Served:
         steps = self.predictor.card.preprocess
         if steps is None or steps.size:
             return 0
-        use = MemoryUse(*runner_of(self.predictor).pool().choice.working[0].memory_use)
-        return round(use.at(input_size(picture, steps)))
+        compiled = runner_of(self.predictor).pool().choice.working[0]
+        return round(compiled.bytes_to_run(input_size(picture, steps)))
 
 
 class ModelHolder:

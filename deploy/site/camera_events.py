@@ -18,7 +18,7 @@ from deploy.media.sources import Frame
 from deploy.media.video.reader import USUAL_FPS
 from deploy.pipelines.chain import Chain
 from deploy.pipelines.records import local_time, size_of
-from deploy.pipelines.tracking.motion import Motion
+from deploy.pipelines.tracking.motion_detection import Motion
 from deploy.pipelines.tracking.places import Happening, Line, Zone
 from deploy.pipelines.tracking.scene import Scene, draw_places
 from deploy.pipelines.tracking.tracker import LEAST_MISSES, Tracker

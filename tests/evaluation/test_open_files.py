@@ -14,7 +14,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import deploy
-from deploy.backend.compile.compiler import Compiled
+from deploy.backend.compile.compiled import Compiled
 from deploy.backend.model_file import ModelFile
 from deploy.backend.openvino_api import core
 from deploy.cli.app import app

@@ -25,7 +25,7 @@ from tests.helpers import assert_same_rows, rows_of
         ("v1_mobilenetv2", "depthwise block"),
     ],
 )
-def test_tuned_and_untuned_agree(name, rewrite, exported, shared, kernels):
+def test_tuned_and_untuned_agree(name, rewrite, exported, shared, kernels, uncached):
     tuned, plain = (deploy.load(exported(name), "CPU", None, "f32", tune=x) for x in (True, False))
     assert rewrite in tuned.tuning
     photo = shared / "coco/val/000000000139.jpg"

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 import deploy
-from deploy.backend.compile.compiler import Compiled
+from deploy.backend.compile.compiled import Compiled
 from deploy.backend.graph.sizes import MemoryUse
 from deploy.backend.kernels.library import kernel_of
 from deploy.backend.openvino_api import ops, ov

@@ -70,14 +70,14 @@ def test_a_predictor_pickles_as_its_path_and_settings(demo_onnx, scene, tmp_path
 
 FORKING = """
 import multiprocessing, os, signal, sys, deploy
-model, scene, hint = sys.argv[1:]
+model, scene, hint = *sys.argv[1:3], sys.argv[3] or None
 detector = deploy.Detector(model, hint=hint, tune=False)
-expected = detector.predict(scene).to_list()
+expected = detector.predict([scene] * 16)[0].to_list()
 deploy.Detector(model, hint=hint, tune=False).predict(scene)  # leaves idle threads behind
 signal.alarm(60)
 if not os.fork():
     signal.alarm(50)
-    results = [*detector.predict([scene] * 3), deploy.Detector(model, hint=hint).predict(scene)]
+    results = [*detector.predict([scene] * 16), deploy.Detector(model, hint=hint).predict(scene)]
     sys.exit(any(len(result) != len(expected) for result in results))
 assert os.wait()[1] == 0
 with multiprocessing.get_context("fork").Pool(2) as pool:
@@ -86,7 +86,7 @@ assert detector.predict(scene).to_list() == expected != []
 """
 
 
-@pytest.mark.parametrize("hint", ["latency", "throughput"])
+@pytest.mark.parametrize("hint", ["", "throughput"])
 def test_a_predictor_works_after_a_fork(hint, demo_onnx, scene):
     run = run_python("-c", FORKING, demo_onnx, scene, hint)
     assert run.returncode == 0, run.stderr

@@ -4,25 +4,24 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from deploy.backend import cache
 from deploy.backend.compile import checks, retries
+from deploy.backend.compile.compiled import Compiled, target_of
 from deploy.backend.compile.networks import Networks
 from deploy.backend.devices import finding, forks, precisions
-from deploy.backend.devices.settings import FOR_OPEN_SIZES, RuntimeSettings
+from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.graph.editing import is_quantised
 from deploy.backend.graph.sizes import MemoryUse, at_size, small_size
 from deploy.backend.kernels import library
 from deploy.backend.model_file import ModelFile
-from deploy.backend.openvino_api import Config, cause_of, core, ov
-from deploy.backend.stages.base import Stage
+from deploy.backend.openvino_api import cause_of, core, ov
 from deploy.backend.stages.graph import Postprocessing
 from deploy.card import Size
-from deploy.errors import DeviceError, InputError
-from deploy.geometry.scaling import rounded_up, usual_size
+from deploy.errors import DeviceError
 from deploy.support import cores, memory
 from deploy.support.files import digest
 
@@ -35,34 +34,6 @@ _STORED_FIELDS = (
 )  # fmt: skip
 
 
-@dataclass
-class Compiled:
-    stages: list[Stage]
-    networks: dict[int, ov.CompiledModel]  # by the place of their stage
-    device: str
-    precision: str
-    tuning: str = "off"  # what tuning did, in words
-    added_config: Config = field(default_factory=dict)  # for the first stage
-    had_kernels: bool | None = None  # at its tuning; None if it had no use for them
-    too_few_bytes: float | None = None  # that were free at its tuning, if it lacked memory
-    deviation: float | None = None  # of its scores from the CPU's in f32, if they were checked
-    size: Size | None = None  # of a file whose own is open
-    memory_use: Sequence[float] = ()  # a MemoryUse, if the file's size is open
-    # If the first network takes any size, as only a CPU's can: its graph, and its settings.
-    open_graph: ov.Model | None = None
-    open_config: Config = field(default_factory=dict)
-
-    def at_size(self, size: Size) -> "Compiled":
-        """With a static first network, which shares its weights with the open one."""
-        assert self.open_graph
-        first = core().compile_model(at_size(self.open_graph, size), "CPU", self.open_config)
-        return replace(self, networks=self.networks | {0: first}, open_graph=None)
-
-    @property
-    def requests_at_once(self) -> int:
-        return int(self.networks[0].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
-
-
 def compile_for(
     file: ModelFile,
     settings: RuntimeSettings,
@@ -73,7 +44,7 @@ def compile_for(
     """`heeds_refusal`: what failed at an earlier start, with this driver, is not tried again."""
     forks.check_usable(device)
     if file.is_open and device != "CPU":
-        file = file.at_size(_usual_size(file))
+        file = file.at_size(file.usual_size)
     with _as_device_error(device, file):
         compilation = _Compilation(file, settings, device, postprocessing)
     if cached := compilation.fetch():
@@ -108,8 +79,7 @@ class _Compilation:
         self._is_host = device == "CPU" and settings.cpu_precision() == "f32"
         self._networks = Networks(file, device, self._is_host, postprocessing)
         self._stages = self._networks.stages
-        on_device, on_host = (device, settings.for_device(device)), ("CPU", settings.for_host())
-        self._targets = [on_device if x.is_on_device else on_host for x in self._stages]
+        self._targets = [target_of(stage, device, settings) for stage in self._stages]
         hardware = [finding.identity(name) for name in ("CPU", device)], cores.usable()
         self.tunes = settings.tune and self._is_host
         tuning = settings.tune, self.tunes and library.identity()
@@ -118,9 +88,11 @@ class _Compilation:
 
     def in_any_form(self) -> Compiled:
         """With the operators restored for the device, or else with the file's own nodes."""
+        # Before the graphs, which use up the one that is read for this.
+        usual = self._file.usual_size if self._file.is_open else None
         graphs = self._networks.graphs()
         if self._device == "CPU":
-            return self._of(graphs)
+            return self._of(graphs, usual)
         log.warning(
             "Compiling %s for %s%s. It can take minutes, once: later starts use the cache.",
             self._file.path,
@@ -138,12 +110,12 @@ class _Compilation:
         )
         return self._of(self._networks.graphs(composed=restored))
 
-    def _of(self, graphs: dict[int, ov.Model]) -> Compiled:
+    def _of(self, graphs: dict[int, ov.Model], usual: Size | None = None) -> Compiled:
         """An open network is checked at a small size."""
-        first, usual = graphs[0], _usual_size(self._file) if self._file.is_open else None
+        first = graphs[0]
         size = usual and small_size(first, usual)
         with _as_device_error(self._device, self._file):
-            compiled = Compiled(self._stages, {}, self._device, "", size=self._file.size)
+            compiled = Compiled(self._stages, self._device, self._settings, size=self._file.size)
             graphs = graphs | {0: at_size(first, size)}
             tuned = None
             # Paddle's quantised models must round where Paddle does. Ours need only be accurate.
@@ -161,14 +133,13 @@ class _Compilation:
             self._check(compiled, graphs)
             if size:
                 static = compiled.networks[0]
-                self._open(compiled, first := tuned or first)
+                compiled.compile_open(first := tuned or first)
                 if is_quantised(first) and not checks.agree(compiled.networks[0], static):
                     # Its open INT8 gives zeros behind a tensor that is also an output.
                     compiled.added_config = checks.WITHOUT_INT8_KERNELS
                     compiled.precision = _ROUNDING_AS_INT8
-                    self._open(compiled, first)
-            if size := usual or self._file.size:
-                compiled.memory_use = MemoryUse.of(first, size)
+                    compiled.compile_open(first)
+            compiled.memory_use = MemoryUse.of(first, usual or self._file.usual_size)
         return compiled
 
     def _tune(self, compiled: Compiled, graph: ov.Model, size: Size | None) -> ov.Model | None:
@@ -180,11 +151,6 @@ class _Compilation:
         if tuned.network:
             compiled.networks[0] = tuned.network
         return tuned.graph
-
-    def _open(self, compiled: Compiled, graph: ov.Model) -> None:
-        compiled.open_graph = graph
-        compiled.open_config = self._targets[0][1] | compiled.added_config | FOR_OPEN_SIZES
-        compiled.networks[0] = core().compile_model(graph, "CPU", compiled.open_config)
 
     def _check(self, compiled: Compiled, graphs: dict[int, ov.Model]) -> None:
         networks = compiled.networks
@@ -206,7 +172,9 @@ class _Compilation:
         if (summary := cache.fetch_text(self.key)) is None:
             return None
         places, fields = json.loads(summary)
-        compiled = Compiled(self._stages, {}, self._device, size=self._file.size, **fields)
+        compiled = Compiled(
+            self._stages, self._device, self._settings, size=self._file.size, **fields
+        )
         if compiled.too_few_bytes is not None and retries.has_more_memory(compiled.too_few_bytes):
             return None
         # This loads them for the import. A compiler may also have come or gone since.
@@ -218,13 +186,11 @@ class _Compilation:
             if self._file.is_open:
                 if (graph := cache.fetch_graph(f"{self.key}-open")) is None:
                     return None
-                self._open(compiled, graph)
+                compiled.compile_open(graph)
             for place in sorted(set(places) - compiled.networks.keys()):
                 if (blob := cache.fetch(f"{self.key}-{place}")) is None:
                     return None
-                device, config = self._targets[place]
-                config = config | (compiled.added_config if place == 0 else {})
-                compiled.networks[place] = core().import_model(blob, device, config)
+                compiled.import_network(place, blob)
         except RuntimeError:  # the plugin has its own idea of what fits this box
             return None
         return compiled
@@ -241,17 +207,6 @@ class _Compilation:
             return
         fields = {name: getattr(compiled, name) for name in _STORED_FIELDS}
         cache.store(self.key, json.dumps([list(compiled.networks), fields]).encode())
-
-
-def _usual_size(file: ModelFile) -> Size:
-    """A usual picture's input, or a rounder one for a network that cannot take that."""
-    assert file.card.preprocess
-    usual = usual_size(file.card.preprocess)
-    try:
-        file.check_size(usual)
-    except InputError:
-        return rounded_up(usual, 256)
-    return usual
 
 
 @contextmanager

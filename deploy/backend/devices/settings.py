@@ -19,13 +19,13 @@ _PRECISIONS = {"fp32": "f32", "float32": "f32", "fp16": "f16", "float16": "f16"}
 class RuntimeSettings:
     device: str = "AUTO"
     precision: str | None = None
-    hint: str = "latency"
+    hint: str | None = None  # latency, and throughput for many pictures
     threads: int | None = None
     tune: bool = True
 
     def __post_init__(self) -> None:
-        self.hint = str(self.hint).lower()
-        if self.hint not in ("latency", "throughput"):
+        self.hint = None if self.hint is None else str(self.hint).lower()
+        if self.hint not in (None, "latency", "throughput"):
             raise ConfigError(f"hint must be latency or throughput, not {self.hint!r}")
         if self.precision is not None:
             typed = str(self.precision).lower()
@@ -41,7 +41,7 @@ class RuntimeSettings:
             raise ConfigError(f"threads must be a whole number above 0, not {self.threads!r}")
 
     def for_device(self, device: str) -> Config:
-        config: Config = {"PERFORMANCE_HINT": self.hint.upper()}
+        config: Config = {"PERFORMANCE_HINT": (self.hint or "latency").upper()}
         if self.precision or device == "CPU":
             config["INFERENCE_PRECISION_HINT"] = self.precision or default_of(device)
         if family(device) == "NPU":
@@ -49,7 +49,7 @@ class RuntimeSettings:
             config["LOG_LEVEL"] = "LOG_NONE"
         if self.threads and device == "CPU":
             config["INFERENCE_NUM_THREADS"] = int(self.threads)
-        if device == "CPU" and (self.threads or self.hint == "latency"):
+        if device == "CPU" and (self.threads or self.hint != "throughput"):
             # Pinning moves the caller's thread at every call, and crowds processes with a thread
             # limit onto the first cores.
             config["ENABLE_CPU_PINNING"] = False

@@ -9,7 +9,7 @@ import numpy as np
 from deploy.backend.graph.editing import fold_constants, model_of, outputs_by_name, substitute
 from deploy.backend.openvino_api import Operand, Value, ops, ov
 from deploy.card import Restorable
-from deploy.geometry.windows import adaptive_means
+from deploy.geometry import windows
 
 _LEAST_SIDE = 1e-3  # pixels
 
@@ -106,8 +106,8 @@ def _pool(
     if x.partial_shape.is_dynamic:
         return None
     before, after = np.array(pads[:2]), np.array(pads[2:])
-    short = kernel - before - after - list(x.shape)[2:]
-    overhang = np.maximum(short % strides * ceil_mode, short)
+    axes = zip(list(x.shape)[2:], kernel - before - after, strides, strict=True)
+    overhang = np.array([windows.overhang(*axis, ceil_mode) for axis in axes])
     is_even = not (overhang.any() or (after > before).any())
     if (np.maximum(before, after + overhang) >= kernel).any() or not (
         is_max or exclusive or is_even
@@ -135,7 +135,7 @@ def _adaptive_pool(x: ov.Output, *, size: list[int], is_max: bool) -> ov.Node | 
         (x.shape[3], size[1], [0, 3, 1, 2], [0, 2, 3, 1]),
         (x.shape[2], size[0], [0, 2, 1, 3], [0, 2, 1, 3]),
     ):
-        weights = adaptive_means(side, count).astype(np.float32)[..., None, None]
+        weights = windows.adaptive_means(side, count).astype(np.float32)[..., None, None]
         pooled = ops.convolution(ops.transpose(y, there), weights, [1, 1], [0, 0], [0, 0], [1, 1])
         y = ops.transpose(pooled, back)
     return y

@@ -90,12 +90,11 @@ def _gelu_from(x: ov.Output) -> ov.Output | None:
     for scaling, other in (readers(x), readers(x)[::-1]):
         divides = scaling.get_type_name() == "Divide" and scaling.input_value(0) == x
         wanted = math.sqrt(2) if divides else math.sqrt(0.5)
-        erfs = [node for node in readers(scaling.output(0)) if node.get_type_name() == "Erf"]
         if not math.isclose(_number_in(scaling) or 0, wanted, rel_tol=1e-6):
             continue
-        raised = (
-            _by_number(erfs[0].output(0), "Add") if erfs == readers(scaling.output(0)) else None
-        )
+        following = readers(scaling.output(0))
+        is_erf = [node.get_type_name() for node in following] == ["Erf"]
+        raised = _by_number(following[0].output(0), "Add") if is_erf else None
         if not raised or raised[0] != 1:
             return None
         # Each of the two products takes one of the factors that are left.

@@ -59,7 +59,7 @@ class NativeWinograd(Native):
         if variant.is_prepared:
             along = _weight_transform(variant.tile, layer.window.down.stride).astype(np.float32)
             taps = np.ascontiguousarray(layer.convolution.weights.transpose(2, 3, 1, 0))
-            # Not by BLAS, whose threads would go on spinning while the layer is timed.
+            # Not by BLAS, whose threads would go on spinning after it.
             halfway = np.einsum("jx,yxcf->yjcf", along, taps)
             rows = np.einsum("iy,yjcf->ijcf", along, halfway).reshape(-1, layer.filters)
         weights = self._panels(layer, rows)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from deploy.backend.compile.compiler import Compiled
+from deploy.backend.compile.compiled import Compiled
 from deploy.backend.devices import forks
 from deploy.backend.runtime.inputs import as_told
 from deploy.backend.stages.base import Batch, Request, Tensors

@@ -12,9 +12,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from deploy.backend.compile.compiler import Compiled, compile_for
-from deploy.backend.devices.settings import RuntimeSettings
-from deploy.backend.graph.sizes import MemoryUse, why_not_at
+from deploy.backend.compile.compiled import Compiled
+from deploy.backend.compile.compiler import compile_for
+from deploy.backend.graph.sizes import why_not_at
 from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.engine import Engine, Session
 from deploy.backend.stages.graph import Postprocessing
@@ -31,7 +31,6 @@ _REPEATS = 3
 _MOST_REMEMBERED_SIZES = 4096
 # A sum of tensors that broadcast, as only a tiny picture makes them.
 _ONLY_A_KERNELS_FAULT = "its residual must be shaped"
-_MEMORY_MARGIN = 1.5  # OpenVINO does not pack an open network's tensors tightly
 
 
 class RecentSizes:
@@ -48,14 +47,10 @@ class RecentSizes:
 
 class OpenEngine:
     def __init__(
-        self,
-        file: ModelFile,
-        settings: RuntimeSettings,
-        postprocessing: Postprocessing | None,
-        compiled: Compiled,
+        self, file: ModelFile, postprocessing: Postprocessing | None, compiled: Compiled
     ) -> None:
         self._file, self._postprocessing, self._first = file, postprocessing, compiled
-        self._settings = replace(settings, tune=False)
+        self._settings = replace(compiled.settings, tune=False)
         self._first_engine = Engine(file.card, compiled)
         self._takes_any_size = compiled.open_graph is not None
         self._static: dict[Size, Engine] = {}  # the one used last comes last
@@ -98,8 +93,7 @@ class OpenEngine:
         return fault
 
     def _bytes_for(self, size: Size) -> float:
-        one_run = MemoryUse(*self._first.memory_use).at(size) * _MEMORY_MARGIN
-        return one_run * self._first.requests_at_once
+        return self._first.bytes_to_run(size) * self._first.requests_at_once
 
     def _check_memory(self, size: Size) -> None:
         """An open network keeps the memory of its largest picture."""

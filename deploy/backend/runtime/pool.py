@@ -3,18 +3,23 @@
 import logging
 import threading
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from deploy.backend.compile.compiler import Compiled, compile_for
+from deploy.backend.compile.compiled import Compiled
+from deploy.backend.compile.compiler import compile_for
 from deploy.backend.devices import finding
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
+from deploy.backend.openvino_api import cause_of
 from deploy.backend.runtime.engine import Engine, Session
 from deploy.backend.runtime.open_sizes import OpenEngine, RecentSizes
 from deploy.backend.stages.graph import Postprocessing
 from deploy.card import Size
-from deploy.errors import DeviceError
+from deploy.errors import DeviceError, TooLargeError
+from deploy.geometry.scaling import usual_size
+from deploy.support import memory
 
 log = logging.getLogger(__name__)
 
@@ -96,30 +101,80 @@ class Pool:
     def __init__(
         self, file: ModelFile, settings: RuntimeSettings, postprocessing: Postprocessing | None
     ) -> None:
+        self._file, self._postprocessing = file, postprocessing
         self.choice = choice = choose(file, settings, postprocessing)
         self._members = [
-            _Member(
-                DeviceUse(x.device, x.precision, x.deviation),
-                OpenEngine(file, settings, postprocessing, x)
-                if file.is_open
-                else Engine(file.card, x),
-                x.requests_at_once,
-            )
-            for x in choice.working
+            self._member(x, DeviceUse(x.device, x.precision, x.deviation)) for x in choice.working
         ]
         refused = [DeviceUse(name, failure=str(error)) for name, error in choice.refused.items()]
         self.uses = [*(member.use for member in self._members), *refused]
-        self.room = sum(x.room for x in self._members[: 1 if choice.is_ranked else None])
-        self._recent = RecentSizes()
-        self._lock = threading.Lock()
+        self._recent = RecentSizes() if file.is_open else None
+        self._lock, self._copying = threading.Lock(), threading.Lock()
+        self._for_throughput: Pool | None = None
+        self._for_latency: Pool | None = None  # that this one was made from
+
+    def _member(self, compiled: Compiled, use: DeviceUse) -> _Member:
+        engine = (
+            OpenEngine(self._file, self._postprocessing, compiled)
+            if self._file.is_open
+            else Engine(self._file.card, compiled)
+        )
+        return _Member(use, engine, compiled.requests_at_once)
+
+    @property
+    def room(self) -> int:
+        """How many requests its devices run at once."""
+        return sum(x.room for x in self._members[: 1 if self.choice.is_ranked else None])
 
     @property
     def works_here(self) -> bool:
         return all(member.engine.works_here for member in self._members)
 
+    def for_throughput(self, may_compile: bool) -> "Pool | None":
+        """A copy in which a CPU's cores each take their own picture, where that should gain."""
+        # Never waiting for the lock, which a fork could catch while it is held.
+        if may_compile and not self._working_copy() and self._copying.acquire(blocking=False):
+            try:
+                self._for_throughput = self._working_copy() or self._new_copy()
+            finally:
+                self._copying.release()
+        return self._working_copy()
+
+    def _working_copy(self) -> "Pool | None":
+        pool = self._for_throughput
+        return pool if pool and pool.works_here else None
+
+    def _new_copy(self) -> "Pool | None":
+        compiled, *others = self.choice.working
+        if others or compiled.device != "CPU" or compiled.settings.hint:
+            return None
+        threads = int(compiled.networks[0].get_property("INFERENCE_NUM_THREADS"))
+        assert self._file.card.preprocess
+        a_run = compiled.bytes_to_run(usual_size(self._file.card.preprocess))
+        # Its weights pass through two copies, and half of what is free is left for pictures.
+        if threads == 1 or 2 * self._file.bytes + threads * a_run > memory.spare_bytes() / 2:
+            return None
+        pool = copy(self)
+        try:
+            pool._members = [self._member(compiled.for_throughput(), self.uses[0])]
+        except RuntimeError as error:
+            log.warning("Pictures are run one at a time: %s", cause_of(error))
+            return None
+        pool._for_throughput, pool._for_latency = None, copy(self)
+        return pool
+
     def run(self, work: Callable[[Session], T], size: Size) -> T:
+        try:
+            return self._run(
+                _Job(work, size, bool(self._recent and self._recent.keeps_coming(size)))
+            )
+        except TooLargeError:  # for several at once
+            if self._for_latency is None:
+                raise
+        return self._for_latency.run(work, size)
+
+    def _run(self, job: _Job[T]) -> T:
         """On the device with the least to do, and on the next if that one fails."""
-        job = _Job(work, size, self._recent.keeps_coming(size))
         if len(self._members) == 1:  # no lock, which a fork could catch while it is held
             return self._members[0].run(job)
         failures: dict[_Member, DeviceError] = {}

@@ -93,7 +93,7 @@ def why_unreadable(model: bytes) -> str | None:
 
 def static_tensors(graph: ov.Model, size: Size, steps: Preprocess) -> dict[str, str]:
     """Those that come before any choice of boxes, each with its operator, in order."""
-    if (sized := at_size(graph, size, 1 if steps.layout == "NHWC" else 2)) is not graph:
+    if (sized := at_size(graph, size, steps.height_axis)) is not graph:
         fold_constants(graph := sized)
     operators: dict[str, str] = {}
     chosen = set()

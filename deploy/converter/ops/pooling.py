@@ -17,7 +17,7 @@ from deploy.converter.ops.layout import (
 )
 from deploy.converter.ops.registry import Sizes, lowers
 from deploy.errors import UnsupportedError, unsupported
-from deploy.geometry.windows import adaptive_means, adaptive_windows
+from deploy.geometry import windows
 
 _LOWEST = float(np.finfo(np.float32).min)
 
@@ -147,7 +147,7 @@ def _windowed(
 ) -> Tensor:
     """Pool with ceil_mode spelled out as padding, since runtimes disagree on its last window."""
     spans = [kernel[i] - pads[i] - pads[i + 2] for i in range(2)]  # of the picture, in one window
-    overhang = [_overhang(x.shape[2 + i], spans[i], strides[i], ceil_mode) for i in range(2)]
+    overhang = [windows.overhang(x.shape[2 + i], spans[i], strides[i], ceil_mode) for i in range(2)]
     all_pads = [*pads[:2], pads[2] + overhang[0], pads[3] + overhang[1]]
     window = {"kernel_shape": kernel, "strides": strides}
     is_narrow = all(pad < reach for pad, reach in zip(all_pads, kernel * 2, strict=True))
@@ -172,17 +172,6 @@ def _windowed(
         settings = {"is_max": is_max, "ceil_mode": ceil_mode, "exclusive": exclusive}
         g.stands_for("pool", [x], y, kernel=kernel, strides=strides, pads=pads, **settings)
     return y
-
-
-def _overhang(side: int | None, span: int, stride: int, ceil_mode: bool) -> int:
-    """How far the last window reaches past the padding; for an open side, at most.
-
-    Paddle gives one output even where the window is larger than the picture, by under a stride.
-    """
-    if side is None:
-        slack = (stride - 1) * ceil_mode
-        return max(slack, min(span - 1, slack + stride - 1))
-    return max((span - side) % stride * ceil_mode, span - side)
 
 
 def _mean(
@@ -244,13 +233,13 @@ def _adaptive(g: Graph, x: Tensor, size: list[int], is_max: bool) -> Tensor:
         return _windowed(g, x, kernel, kernel, [0] * 4, is_max, False, True)
     for axis, side, count in zip((3, 2), sides[::-1], size[::-1], strict=True):
         if is_max:
-            starts, ends = adaptive_windows(side, count)
+            starts, ends = windows.adaptive_windows(side, count)
             # Short windows repeat their last cell, which leaves the maximum as it is.
             cells = np.minimum(starts[:, None] + np.arange(max(ends - starts)), ends[:, None] - 1)
             x = g.ReduceMax(x.take(cells, axis), axes=[axis + 1], keepdims=0)
         else:
             # Not as a MatMul, of which the Myriad X's compiler makes a layer for every row.
-            weights = adaptive_means(side, count)[..., None, None]
+            weights = windows.adaptive_means(side, count)[..., None, None]
             pooled = g.Conv(x.move(axis, 1), weights, kernel_shape=[1, 1])
             x = pooled.move(1, axis)
     return x

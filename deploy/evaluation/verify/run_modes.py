@@ -6,13 +6,11 @@ from typing import Any
 
 from deploy.backend.compile.checks import RULES, tolerance
 from deploy.backend.devices.precisions import advice
-from deploy.backend.runtime.open_sizes import RecentSizes
 from deploy.backend.runtime.reference import CpuReference
 from deploy.card import Size
 from deploy.evaluation.verify.comparison import AgreementStats
 from deploy.evaluation.verify.reference import Comparisons, PaddleReference
 from deploy.evaluation.verify.samples import Sample
-from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import Predictor, runner_of
 
 # For an INT8 file of a float model.
@@ -22,14 +20,6 @@ INT8_RULE = (
     f"each count must agree, and tensors must be within {_NEAR_ERROR} of their range. "
     "`deploy eval` measures what INT8 costs."
 )
-
-
-def warm_up(predictor: Predictor[Any], picture: Pixels) -> None:
-    """Give a new predictor one picture until it runs as it would on a camera of that size."""
-    recent, is_steady = RecentSizes(), False
-    while not is_steady:
-        predictor.predict(picture)
-        is_steady = recent.keeps_coming((picture.shape[0], picture.shape[1]))
 
 
 @dataclass

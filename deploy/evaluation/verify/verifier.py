@@ -22,7 +22,7 @@ from deploy.evaluation.verify.comparison import MARGIN, AgreementStats, Comparis
 from deploy.evaluation.verify.config import FixedSizeCost, check_config
 from deploy.evaluation.verify.paddle_runner import Oracle
 from deploy.evaluation.verify.reference import Comparisons, PaddleReference
-from deploy.evaluation.verify.run_modes import INT8_RULE, ReducedPrecisionMode, RunMode, warm_up
+from deploy.evaluation.verify.run_modes import INT8_RULE, ReducedPrecisionMode, RunMode
 from deploy.evaluation.verify.samples import Sample, extra_count, samples_of
 from deploy.evaluation.verify.tasks import criteria_of
 from deploy.loading import exported, predictor_for
@@ -205,7 +205,7 @@ class _Verifier:
         try:
             # So the first size checks a camera's static network, and the rest the open one.
             if self.is_open and not self.sizes and mode.predictor and not mode.most_sizes:
-                warm_up(mode.predictor, sample.pixels)
+                runner_of(mode.predictor).warm_up(sample.pixels)
             return mode.run(paddle)
         except (InputError, DeviceError) as error:
             if isinstance(error, TooLargeError) or not self.is_open:

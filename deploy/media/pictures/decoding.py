@@ -18,7 +18,7 @@ from PIL.ImageFile import ImageFile
 from deploy import limits
 from deploy.card import Size
 from deploy.errors import InputError, TooLargeError
-from deploy.media.pictures import depth
+from deploy.media.pictures import bit_depth
 from deploy.media.pictures.header import Orientation, has_pages, turn_pages, turn_to_first_page
 from deploy.media.pictures.opencv import Encoded, Reduced
 from deploy.media.strips import strips
@@ -180,7 +180,7 @@ def _from_pil(
     image: Image.Image, most_pixels: int = limits.PICTURE_PIXELS, bits: int | None = None
 ) -> Pixels:
     _check_size(image.height, image.width, most_pixels)
-    if channels := depth.from_image(image, bits):
+    if channels := bit_depth.from_image(image, bits):
         return _as_bgr(*channels)
     image.load()  # which turns a TIFF, and finds a PNG's last tags
     orientation = Orientation(image)
@@ -229,7 +229,7 @@ def _from_array(array: np.ndarray, most_pixels: int, bits: int | None) -> Pixels
         raise InputError(f"the array is {array.shape}, not height × width × 1, 3 or 4. {remedy}")
     _check_size(array.shape[0], array.shape[1], most_pixels)
     if array.dtype == np.uint16:
-        return _as_bgr(*depth.from_array(array, bits))
+        return _as_bgr(*bit_depth.from_array(array, bits))
     return _as_bgr(array, array[..., 3] if channels == 4 else None)
 
 

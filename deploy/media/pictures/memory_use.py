@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from deploy.errors import InputError
-from deploy.media.pictures import depth
+from deploy.media.pictures import bit_depth
 from deploy.media.pictures.decoding import explained, opened
 
 # At the peak of decoding it or of drawing on it, as measured. The others' decoders keep a picture
@@ -26,7 +26,7 @@ def bytes_for(image: Image.Image) -> int:
         each = max(each, 4 + _coefficient_bytes(image))
     if image.format == "PNG" and getattr(image, "is_animated", False):
         each = _IF_ANIMATED_PNG
-    if depth.is_deep(image):
+    if bit_depth.is_deep(image):
         each = max(each, _IF_DEEP)
     return each * image.width * image.height + _BYTES_A_ROW_OR_COLUMN * sum(image.size)
 

@@ -11,8 +11,8 @@ from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.pool import DeviceUse
 from deploy.card import Card
 from deploy.errors import ConfigError, InputError
+from deploy.media.pictures.bit_depth import checked_bits
 from deploy.media.pictures.decoding import Picture
-from deploy.media.pictures.depth import checked_bits
 from deploy.support.files import PathLike
 from deploy.tasks.base.result import Result
 from deploy.tasks.base.runner import Runner
@@ -63,7 +63,7 @@ class Predictor(Generic[R]):
         threshold: Threshold | None = None,
         precision: str | None = None,
         *,
-        hint: str = "latency",
+        hint: str | None = None,
         threads: int | None = None,
         tune: bool = True,
         bits: int | None = None,
@@ -142,7 +142,10 @@ class Predictor(Generic[R]):
 
         recent = RecentFrames(self.bits)
         with closing(frames(source)) as pictures:
-            for frame, result in self._runner.on_frames(pictures, is_live(source), threshold):
+            # An iterator may be a camera of the caller's own.
+            are_stored = not isinstance(source, Iterator)
+            results = self._runner.on_frames(pictures, is_live(source), threshold, are_stored)
+            for frame, result in results:
                 if isinstance(result, InputError):
                     raise result
                 result.frame = recent.of(frame)

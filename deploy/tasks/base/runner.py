@@ -4,9 +4,10 @@ Each task has a subclass, whose `_read` makes its result. The commands use it di
 """
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from deploy import limits
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.engine import Session
+from deploy.backend.runtime.open_sizes import RecentSizes
 from deploy.backend.runtime.pool import Pool
 from deploy.backend.stages.base import Tensors
 from deploy.backend.stages.graph import Postprocessing
@@ -35,6 +37,9 @@ if TYPE_CHECKING:
 
 
 R = TypeVar("R", bound=Result)
+
+# In about so many, the networks for throughput save the time that it takes to compile them.
+_MANY_RUNS = 16
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -143,11 +148,29 @@ class Runner(Generic[R]):
     def predict(self, picture: Picture, selection: Selection) -> R:
         return self._results([self.decode_for_network(picture)], selection)[0]
 
-    def predict_all(self, pictures: Iterable[Picture], selection: Selection) -> list[R]:
-        def work(batch: list[Picture]) -> list[R]:
-            return self._results([self.decode_for_network(x) for x in batch], selection)
+    def warm_up(self, picture: Pixels) -> None:
+        """Run one picture until the model runs as it would on a camera of that size."""
+        recent, is_steady = RecentSizes(), False
+        while not is_steady:
+            self.predict(picture, self.default_selection)
+            is_steady = recent.keeps_coming((picture.shape[0], picture.shape[1]))
 
-        self.pool()  # once, and not by each worker
+    def _for_throughput(self, may_compile: bool) -> "Runner[R] | None":
+        if not (pool := self.pool().for_throughput(may_compile)):
+            return None
+        self.in_flight = max(self.in_flight, 2 * pool.room)
+        runner = copy(self)
+        runner._pool, runner.at_once = pool, pool.room
+        return runner
+
+    def predict_all(self, pictures: Sequence[Picture], selection: Selection) -> list[R]:
+        runner = self._for_throughput(may_compile=len(pictures) >= _MANY_RUNS * self.card.batch)
+        if not runner or len(pictures) < runner.in_flight * self.card.batch:
+            runner = self
+
+        def work(batch: list[Picture]) -> list[R]:
+            return runner._results([self.decode_for_network(x) for x in batch], selection)
+
         # Pillow's images cannot be loaded by two threads, and a list may hold one twice.
         loaded: Iterator[Picture] = (
             self.decode(x) if isinstance(x, Image.Image) else x for x in pictures
@@ -167,13 +190,32 @@ class Runner(Generic[R]):
         return [next(results) if crop.size else None for crop in crops]
 
     def on_frames(
-        self, frames: Iterable["Frame"], live: bool = False, threshold: Threshold | None = None
+        self,
+        frames: Iterable["Frame"],
+        live: bool = False,
+        threshold: Threshold | None = None,
+        are_stored: bool = False,
     ) -> Iterator[tuple["Frame", R | InputError]]:
-        """Each frame, decoded, with its result or with the reason that it has none."""
-        predict = partial(self._results, selection=self.selection(threshold))
-        working = sum(use.failure is None for use in self.pool().uses)
-        batches = FrameBatches(self.decode_for_network, predict, self.card.batch, self.in_flight)
-        yield from batches.live(frames, working) if live else batches.over(frames)
+        """Each frame, decoded, with its result or with the reason that it has none.
+
+        If they `are_stored`, no frame is in a hurry, and the throughput is what counts.
+        """
+        selection, frames = self.selection(threshold), iter(frames)
+        if live:
+            working = sum(use.failure is None for use in self.pool().uses)
+            yield from self._batches(selection).live(frames, working)
+            return
+        runner = self._for_throughput(may_compile=False) if are_stored else self
+        if runner is None:
+            yield from self._batches(selection).over(islice(frames, _MANY_RUNS * self.card.batch))
+            if (following := next(frames, None)) is None:
+                return
+            frames, runner = chain([following], frames), self._for_throughput(True) or self
+        yield from runner._batches(selection).over(frames)
+
+    def _batches(self, selection: Selection) -> FrameBatches[R]:
+        predict = partial(self._results, selection=selection)
+        return FrameBatches(self.decode_for_network, predict, self.card.batch, self.in_flight)
 
     def _results(self, pictures: list[Decoded], selection: Selection) -> list[R]:
         results = [self._selected(x, selection) for x in self._predict(pictures, selection.floor)]
