@@ -96,7 +96,7 @@ def fetch_graph(key: str) -> ov.Model | None:
 def _store(key: str, write: Callable[[io.BytesIO], object]) -> None:
     try:
         with (
-            atomic_write(cache_folder() / f"{key}.entry") as temporary,
+            atomic_write(cache_folder() / f"{key}.entry", is_durable=False) as temporary,
             temporary.open("w+b") as file,
         ):
             write(_Passing(file))

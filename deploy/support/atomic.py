@@ -64,15 +64,19 @@ def _is_abandoned(folder: Path) -> bool:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
-    """Give a temporary path to write. It takes the real one's place once it is whole."""
+def atomic_write(path: Path, is_durable: bool = True) -> Iterator[Path]:
+    """Give a temporary path to write. It takes the real one's place once it is whole.
+
+    What has a checksum and can be made again need not wait for the disk, to survive a power cut.
+    """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with temporary_folder(path.parent) as folder:
             temporary = folder / path.name
             yield temporary
-            with temporary.open("rb+") as file:
-                os.fsync(file.fileno())
+            if is_durable:
+                with temporary.open("rb+") as file:
+                    os.fsync(file.fileno())
             temporary.replace(path)
     except OSError as error:
         raise DeployError(f"cannot write {path}: {error.strerror or error}") from error

@@ -114,8 +114,10 @@ def _for_ncnn(network: Path) -> None:
 def is_raced(route: str, asked: argparse.Namespace) -> bool:
     if "INT8" in route:
         return bool(asked.int8)
-    if "throughput" in route or ("untuned" in route and (asked.stream or asked.sizes)):
-        return bool(asked.stream) and "throughput" in route
+    if route in ("deploy, latency", "deploy, throughput"):
+        return bool(asked.stream)
+    if "untuned" in route and (asked.stream or asked.sizes):
+        return False
     if route == "bare network" and asked.stream:
         return False
     if "reduced" in route:
@@ -160,7 +162,7 @@ def main() -> None:
             except (deploy.DeployError, OSError) as error:
                 sys.exit(str(error))
             if asked.startup:
-                overheads.startup(job)
+                overheads.startup(job, asked.runs)
             else:
                 results[model] = compare(job, names, asked.runs)
     if asked.chart:

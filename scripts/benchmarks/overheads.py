@@ -39,13 +39,12 @@ def measured(command: list[Any], **variables: str) -> tuple[float, float]:
     return seconds, megabytes
 
 
-def startup(job: Job) -> None:
+def startup(job: Job, runs: int) -> None:
     """Export, first load and warm start, each as a whole process."""
     scratch, command = Path(job["scratch"]), [sys.executable, "-m", "deploy"]
     size = "x".join(map(str, job["card"]["preprocess"]["size"]))
     predict = [*command, "predict", job["onnx"], job["picture"]]
     predict += ["--precision", job["precision"]] if job["precision"] else []
-    cache = {"DEPLOY_CACHE": str(scratch / "cold")}
     ov.save_model(bare_graph(job["onnx"]), scratch / "bare.xml", compress_to_fp16=False)
     minimal = [
         sys.executable,
@@ -57,23 +56,28 @@ def startup(job: Job) -> None:
     ]
 
     library.load()  # as an installation has them built
-    once = {
-        "export": measured(
-            [*command, "export", job["graph"], "-o", scratch / "again.onnx", "--size", size]
-        ),
-        "first predict": measured(predict, **cache),
-        "first predict, untuned": measured(
-            [*predict, "--no-tune"], DEPLOY_CACHE=f"{scratch}/other"
-        ),
-    }
-    warm = {
+    commands = {
+        "export": [*command, "export", job["graph"], "-o", scratch / "again.onnx", "--size", size],
+        "first predict": predict,
+        "first predict, untuned": [*predict, "--no-tune"],
         "warm predict": predict,
         "warm predict, untuned": [*predict, "--no-tune"],
         "warm minimal script": minimal,
         "--help": [*command, "--help"],
     }
-    rounds = [[measured(each, **cache) for each in warm.values()] for _ in range(6)]
-    for name, (seconds, megabytes) in (
-        once | dict(zip(warm, np.median(rounds[1:], axis=0), strict=True))
-    ).items():
-        print(f"  {name:27}{seconds:7.2f} s {megabytes:7.0f} MB")
+    measured(minimal)  # fills OpenVINO's own cache
+    rounds = [
+        [
+            measured(each, DEPLOY_CACHE=f"{scratch}/{run}-{'untuned' in name}")
+            for name, each in commands.items()
+        ]
+        for run in range(runs)
+    ]
+    seconds, megabytes = np.transpose(rounds)
+    for name, times, peaks in zip(commands, seconds, megabytes, strict=True):
+        print(f"  {name:27}{_with_range(times)} s {np.median(peaks):7.0f} MB")
+    print(f"  {'first, against untuned':27}{_with_range(seconds[1] / seconds[2])}")
+
+
+def _with_range(values: np.ndarray) -> str:
+    return f"{np.median(values):7.2f} ({values.min():.2f} to {values.max():.2f})"

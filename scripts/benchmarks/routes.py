@@ -267,6 +267,7 @@ ROUTES: dict[str, Callable[[Job], Run]] = {
     "deploy, fixed size": lambda job: product(job, "fixed"),
     "deploy, INT8": lambda job: product(job, "int8"),
     "deploy, INT8, untuned": lambda job: product(job, "int8", tune=False),
+    "deploy, latency": lambda job: product(job, hint="latency"),
     "deploy, throughput": lambda job: product(job, hint="throughput"),
     "bare network": bare_network,
     "reader, plain NumPy": lambda job: openvino_reader(job | {"plain_numpy": True}),
@@ -291,15 +292,12 @@ def is_peer(route: str) -> bool:
 
 def from_file(run: Run, route: str, file: str | list[str]) -> Any:
     """As its user would write it. Of a clip or a list, the last result."""
-    if isinstance(file, list):
-        is_streamed = route.startswith("deploy") and not file[0].endswith(".mp4")
-        results = (
-            run.__self__.stream(file) if is_streamed else (from_file(run, route, x) for x in file)
-        )
-        return deque(results, 1)[0]
-    is_clip = file.endswith(".mp4")
+    is_list = isinstance(file, list)
+    is_clip = isinstance(file, str) and file.endswith(".mp4")
     if route.startswith("deploy"):
-        return [*run.__self__.stream(file)][-1] if is_clip else run(file)
+        return deque(run.__self__.stream(file), 1)[0] if is_list or is_clip else run(file)
+    if is_list:
+        return deque((from_file(run, route, each) for each in file), 1)[0]
     if not is_clip:
         return run(cv2.imread(file))
     capture, result = cv2.VideoCapture(file), None

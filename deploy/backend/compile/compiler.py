@@ -149,6 +149,7 @@ class _Compilation:
         compiled.tuning, compiled.had_kernels = tuned.summary, tuned.had_kernels
         compiled.too_few_bytes = spare_bytes if tuned.lacked_memory else None
         if tuned.network:
+            log.info("Tuned: %s.", tuned.summary)
             compiled.networks[0] = tuned.network
         return tuned.graph
 

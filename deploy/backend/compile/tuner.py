@@ -14,7 +14,7 @@ from deploy.backend import probe, rewrites
 from deploy.backend.compile.checks import RULES, deviation
 from deploy.backend.graph.editing import fold_constants, is_quantised, substitute
 from deploy.backend.graph.quantised import without_rounding
-from deploy.backend.graph.sizes import at_size, reopened, small_size
+from deploy.backend.graph.sizes import at_size, reopened, shrunk, small_size
 from deploy.backend.kernels import build, library
 from deploy.backend.openvino_api import Config, cause_of, core, ov
 from deploy.backend.rewrites.base import Rewrite
@@ -26,6 +26,7 @@ from deploy.support import memory
 log = logging.getLogger(__name__)
 
 _LEAST_MULTIPLICATIONS = 20_000_000  # a smaller network takes too little time to matter
+_HEAVY_MULTIPLICATIONS = 10_000_000_000
 _SLACK_BYTES = 100_000_000
 _NO_GAIN = "no convolution gains from it"
 _MOST_ERROR = 3e-4  # of an output's largest value
@@ -44,9 +45,8 @@ def tune(graph: ov.Model, config: Config, usual_size: Size | None = None) -> Tun
     if is_quantised(graph):
         return _tune_quantised(graph, config, usual_size)
     fold_constants(folded := graph.clone())  # while it is open, or that size would be built in
-    layers, is_open = layers_of(at_size(folded, usual_size)), usual_size is not None
-    work = sum(layer.convolution.multiplications for layer in layers)
-    if work < _LEAST_MULTIPLICATIONS:
+    is_open = usual_size is not None
+    if _multiplications(at_size(folded, usual_size)) < _LEAST_MULTIPLICATIONS:
         return Tuned(_NO_GAIN)
     kernels = library.load()
     has_kernels = not isinstance(kernels, str)
@@ -92,24 +92,49 @@ def _with(
         summary = "too little memory is free" if lacked_room else _NO_GAIN
         return Tuned(summary, lacked_memory=lacked_room)
     graph, size = (reopened(graph, plain), small_size(plain, usual)) if usual else (graph, None)
-    # One after the other, so that the two never hold their memory at once.
-    expected = probe.answers(core().compile_model(sized := at_size(plain, size), "CPU", config))
-    memory.give_back()
-    network = core().compile_model(at_size(graph, size), "CPU", config)
-    found = probe.in_their_order(probe.answers(network), expected, probe.ranked_counts(sized))
+    done = (f"{n} {title.format(s='s' * (n > 1))}" for title, n in applied.items() if title)
+    tuned = Tuned(", ".join(done), graph, lacked_memory=lacked_room)
+    if not (usual or unrounded) and _agree_when_shrunk(graph, plain, config):
+        return tuned._replace(network=core().compile_model(graph, "CPU", config))
+    network, found, expected = _answers(at_size(graph, size), at_size(plain, size), config)
     error = probe.difference(found, expected)
     if (
         _is_as_accurate(found, expected, at_size(unrounded, size), config)
         if unrounded
         else error <= _MOST_ERROR
     ):
-        done = (f"{n} {title.format(s='s' * (n > 1))}" for title, n in applied.items() if title)
-        log.info("Tuned: %s.", summary := ", ".join(done))
-        return Tuned(summary, graph, network, lacked_memory=lacked_room)
-    del graph, network
+        return tuned._replace(network=network)
+    del graph, tuned, network
     if in_order != (exact := [x for x in in_order if x.is_exact]) and exact and not unrounded:
         return _with(exact, plain, config, usual)
     return Tuned(f"dropped, since it moved the outputs by {error:.1e} of their range")
+
+
+def _answers(
+    tuned: ov.Model, plain: ov.Model, config: Config
+) -> tuple[ov.CompiledModel, list[np.ndarray], list[np.ndarray]]:
+    """One after the other, so that the two never hold their memory at once."""
+    expected = probe.answers(core().compile_model(plain, "CPU", config))
+    memory.give_back()
+    network = core().compile_model(tuned, "CPU", config)
+    found = probe.in_their_order(probe.answers(network), expected, probe.ranked_counts(plain))
+    return network, found, expected
+
+
+def _agree_when_shrunk(tuned: ov.Model, plain: ov.Model, config: Config) -> bool:
+    """For a heavy network, two runs at its own size would be a third of the first load."""
+    if _multiplications(plain) < _HEAVY_MULTIPLICATIONS:
+        return False
+    try:
+        _, found, expected = _answers(shrunk(tuned), shrunk(plain), config)
+    except RuntimeError:  # it has its size built in
+        return False
+    # A smaller sample has a smaller worst error, so one near the bound is checked in full.
+    return any(x.size > 1 for x in found) and probe.difference(found, expected) <= _MOST_ERROR / 2
+
+
+def _multiplications(graph: ov.Model) -> int:
+    return sum(layer.convolution.multiplications for layer in layers_of(graph))
 
 
 def _is_as_accurate(

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
+from deploy.backend.graph.editing import model_of
 from deploy.backend.openvino_api import ov
 from deploy.card import Size
 
@@ -38,6 +39,16 @@ def small_size(graph: ov.Model, usual: Size) -> Size:
     _, *sides, _ = graph.input(open_input(graph)).partial_shape
     rows, columns = (n if x.is_static else 128 for n, x in zip(usual, sides, strict=True))
     return usual if why_not_at(graph, (rows, columns)) else (rows, columns)
+
+
+def shrunk(graph: ov.Model) -> ov.Model:
+    """Its outputs of fixed shape, for a picture with a third of the sides. Few graphs allow it."""
+    copy = graph.clone()
+    ends = [x.input_value(0) for x in copy.get_results() if x.output(0).partial_shape.is_static]
+    batch, *sides, channels = copy.input(0).shape
+    part = model_of(ends, copy.get_parameters())
+    part.reshape({0: [batch, *(32 * math.ceil(side / 96) for side in sides), channels]})
+    return part
 
 
 def open_input(graph: ov.Model) -> int | None:

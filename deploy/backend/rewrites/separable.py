@@ -6,8 +6,12 @@ from deploy.backend.openvino_api import Value, ov
 from deploy.backend.rewrites.activations import Activation
 from deploy.backend.rewrites.blocks import ConvolutionBlock, Layer, layers_of
 from deploy.backend.rewrites.native import Native
+from deploy.support import cores
 
 _BAND_PIXELS = 96
+# Threads share a block by its rows, and each expands again those at its edge. With few rows and
+# heavy 1×1 layers, as in a text recogniser, that costs more than the fusion saves.
+_FEW_ROWS_A_CORE, _HEAVY_WEIGHTS = 3, 128 * 128
 
 
 class Separable(Native):
@@ -24,6 +28,8 @@ class Separable(Native):
             start = layer.convolution.input
             before = free.get(start) if len(readers(start)) == 1 else None
             after = by_input.get(layer.output) if len(readers(layer.output)) == 1 else None
+            if layer.output.shape[0] * layer.output.shape[2] <= _FEW_ROWS_A_CORE * cores.usable():
+                before, after = (_if_light(x) for x in (before, after))
             if after:
                 del free[after.output]
             chains.append(ConvolutionBlock.with_residual(*filter(None, (before, layer, after))))
@@ -53,6 +59,10 @@ class Separable(Native):
             projects=after is not None,
             before_projecting=depthwise.activation,
         )
+
+
+def _if_light(layer: Layer | None) -> Layer | None:
+    return layer if layer and layer.convolution.stored.size < _HEAVY_WEIGHTS else None
 
 
 def _parts(match: ConvolutionBlock) -> tuple[Layer | None, Layer, Layer | None]:
