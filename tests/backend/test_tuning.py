@@ -8,15 +8,18 @@ import pytest
 
 import deploy
 from deploy.backend import probe, rewrites
+from deploy.backend.compile import tuner
 from deploy.backend.devices.settings import F32
 from deploy.backend.graph.editing import model_of, substitute
+from deploy.backend.kernels import packing
 from deploy.backend.openvino_api import core, ops
 from deploy.backend.rewrites import winograd as minimal_filtering
 from deploy.backend.rewrites.blocks import ConvolutionBlock, layers_of
+from deploy.backend.rewrites.separable import Separable
 from deploy.backend.rewrites.winograd import Winograd
-from deploy.support import memory
+from deploy.support import cores, memory
 from tests.helpers import run_python
-from tests.tiny_models import one_large_convolution
+from tests.tiny_models import node, one_large_convolution, tiny_model
 
 ACTIVATIONS = [
     lambda x: x,
@@ -188,3 +191,28 @@ def test_another_rewrite_needs_only_a_place_in_the_list(heavy, scene, monkeypatc
     assert tuned.tuning.startswith("1 layer doubled, 1 convolution as Winograd")
     ours, theirs = (predictor.predict(scene).vector for predictor in (tuned, untuned))
     assert np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()
+
+
+@pytest.mark.parametrize("gain", [1, 1.01])
+def test_a_heavy_network_is_checked_on_a_smaller_picture(gain, kernels, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuner, "_HEAVY_MULTIPLICATIONS", 1)
+    monkeypatch.setenv("DEPLOY_CACHE", str(tmp_path / "cache"))
+    sides, answers, constant = [], probe.answers, packing.constant
+    monkeypatch.setattr(probe, "answers", lambda x: sides.append(x.input(0).shape[1]) or answers(x))
+    monkeypatch.setattr(packing, "constant", lambda *parts: constant(*(x * gain for x in parts)))
+    weights = {"w": np.random.default_rng(0).normal(0, 0.01, (64, 3, 3, 3)).astype("f")}
+    path = tiny_model(
+        tmp_path, [node("Conv", ["x", "w"], ["y"])], weights, (192, 192), task="network"
+    )
+    is_dropped = deploy.load(path, "CPU").tuning.startswith("dropped")
+    assert (is_dropped, set(sides)) == ((False, {64}) if gain == 1 else (True, {64, 192}))
+
+
+@pytest.mark.parametrize(("rows", "layers"), [(3, 1), (48, 2)])
+def test_a_block_with_few_rows_leaves_its_heavy_layers_apart(rows, layers, kernels, monkeypatch):
+    monkeypatch.setattr(cores, "usable", lambda: 2)
+    x, plain = ops.parameter([1, 128, rows, 9], np.float32), ([1, 1], [0, 0], [0, 0], [1, 1])
+    y = ops.group_convolution(x, np.ones((128, 1, 1, 3, 3), "f"), *plain)
+    y = ops.convolution(y, np.ones((128, 128, 1, 1), "f"), *plain)
+    (block,) = Separable(kernels).find(model_of([y], [x]))
+    assert len(block.layers) == layers

@@ -52,13 +52,13 @@ def tune(graph: ov.Model, config: Config, usual_size: Size | None = None) -> Tun
     has_kernels = not isinstance(kernels, str)
     if not isinstance(kernels, str):
         try:
-            tuned = _with(rewrites.in_order(kernels, is_open), folded, config, usual_size)
+            tuned = _with(rewrites.in_order(kernels, is_open), graph, folded, config, usual_size)
             return tuned._replace(had_kernels=True)
         except RuntimeError as error:
             kernels = f"they failed on it: {cause_of(error)}"
     if kernels != library.TURNED_OFF:
         log.warning("This model could run faster with deploy's own kernels, but %s.", kernels)
-    tuned = _with(rewrites.in_order(None, is_open), folded, config, usual_size)
+    tuned = _with(rewrites.in_order(None, is_open), graph, folded, config, usual_size)
     return tuned._replace(
         summary=f"{tuned.summary}; no kernels: {kernels}",
         had_kernels=has_kernels,
@@ -73,20 +73,17 @@ def _tune_quantised(graph: ov.Model, config: Config, usual: Size | None) -> Tune
     if isinstance(kernels := library.load(), str):
         return Tuned(f"no kernels: {kernels}", had_kernels=False)
     try:
-        tuned = _with(rewrites.in_order(kernels), graph, config, usual, unrounded)
+        tuned = _with(rewrites.in_order(kernels), graph, unrounded, config, usual)
     except RuntimeError as error:
         tuned = Tuned(f"no kernels: they failed on it: {cause_of(error)}", lacked_memory=True)
     return tuned._replace(had_kernels=True)
 
 
 def _with(
-    in_order: list[Rewrite],
-    plain: ov.Model,
-    config: Config,
-    usual: Size | None,
-    unrounded: ov.Model | None = None,
+    in_order: list[Rewrite], plain: ov.Model, folded: ov.Model, config: Config, usual: Size | None
 ) -> Tuned:
-    graph = at_size(unrounded or plain, usual).clone()
+    """The rewrites read the `folded` graph, which for INT8 is without the roundings."""
+    graph, is_int8 = at_size(folded, usual).clone(), is_quantised(plain)
     applied, lacked_room = _rewrite(graph, in_order, is_open=bool(usual))
     if not applied:
         summary = "too little memory is free" if lacked_room else _NO_GAIN
@@ -94,19 +91,20 @@ def _with(
     graph, size = (reopened(graph, plain), small_size(plain, usual)) if usual else (graph, None)
     done = (f"{n} {title.format(s='s' * (n > 1))}" for title, n in applied.items() if title)
     tuned = Tuned(", ".join(done), graph, lacked_memory=lacked_room)
-    if not (usual or unrounded) and _agree_when_shrunk(graph, plain, config):
+    is_heavy = not (usual or is_int8) and _multiplications(folded) >= _HEAVY_MULTIPLICATIONS
+    if is_heavy and _agree_when_shrunk(graph, plain, config):
         return tuned._replace(network=core().compile_model(graph, "CPU", config))
     network, found, expected = _answers(at_size(graph, size), at_size(plain, size), config)
     error = probe.difference(found, expected)
     if (
-        _is_as_accurate(found, expected, at_size(unrounded, size), config)
-        if unrounded
+        _is_as_accurate(found, expected, at_size(folded, size), config)
+        if is_int8
         else error <= _MOST_ERROR
     ):
         return tuned._replace(network=network)
     del graph, tuned, network
-    if in_order != (exact := [x for x in in_order if x.is_exact]) and exact and not unrounded:
-        return _with(exact, plain, config, usual)
+    if in_order != (exact := [x for x in in_order if x.is_exact]) and exact and not is_int8:
+        return _with(exact, plain, folded, config, usual)
     return Tuned(f"dropped, since it moved the outputs by {error:.1e} of their range")
 
 
@@ -123,8 +121,6 @@ def _answers(
 
 def _agree_when_shrunk(tuned: ov.Model, plain: ov.Model, config: Config) -> bool:
     """For a heavy network, two runs at its own size would be a third of the first load."""
-    if _multiplications(plain) < _HEAVY_MULTIPLICATIONS:
-        return False
     try:
         _, found, expected = _answers(shrunk(tuned), shrunk(plain), config)
     except RuntimeError:  # it has its size built in
