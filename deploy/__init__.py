@@ -45,10 +45,12 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'deploy' has no attribute {name!r}")
-    return getattr(import_module(f"deploy.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # which would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'deploy' has no attribute {name!r}")
+        return getattr(import_module(f"deploy.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

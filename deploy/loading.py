@@ -5,31 +5,37 @@ import logging
 import tempfile
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from deploy.backend.cache import code_version, is_whole
 from deploy.backend.model_file import SUFFIXES, ModelFile
+from deploy.card.selection import Threshold
 from deploy.errors import ConfigError, DeployError
 from deploy.support.atomic import atomic_write
 from deploy.support.files import PathLike, cache_folder, digest
 from deploy.task_table import TASKS
 from deploy.tasks import predictor_class, runner_class
-from deploy.tasks.base.predictor import Predictor
-from deploy.tasks.base.selection import Threshold
+from deploy.tasks.base.predictor import Options, Precision, Predictor
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 log = logging.getLogger(__name__)
 _LISTED_CLASSES = 5
+
+
+class LoadOptions(Options, total=False):
+    tile: bool
+    top_k: int | None
+    dark: bool
 
 
 def load(
     model: PathLike,
     device: str = "AUTO",
     threshold: Threshold | None = None,
-    precision: str | None = None,
-    *,
-    tile: bool = False,
-    top_k: int | None = None,
-    **options: Any,
+    precision: Precision | None = None,
+    **options: "Unpack[LoadOptions]",
 ) -> Predictor[Any]:
     """Open an exported file, a Paddle folder or hf://owner/name as the predictor its card names.
 
@@ -38,7 +44,7 @@ def load(
     lacks is an error.
     """
     file = ModelFile(exported(model))
-    return predictor_for(file, device, threshold, precision, tile=tile, top_k=top_k, **options)
+    return predictor_for(file, device, threshold, precision, **options)
 
 
 def load_to_print(model: PathLike, **options: Any) -> Predictor[Any]:
@@ -68,7 +74,7 @@ def predictor_for(
     for name in [*options, *["threshold"] * (threshold is not None)]:
         if name not in taken:
             raise ConfigError(_lacking(name, kind))
-    return kind(file, device, threshold, precision, **options)
+    return kind(file, device, threshold, cast(Precision | None, precision), **options)
 
 
 def _options_of(kind: type[Predictor[Any]]) -> set[str]:
@@ -108,7 +114,12 @@ def exported(model: PathLike) -> Path:
         else sorted(p for p in files.folder.rglob("*") if p.is_file())
     )
     names = [path.relative_to(files.folder).as_posix() for path in weights]
-    key = digest([files.graph, *weights], names, _config_in(files.folder), code_version())
+    key = digest(
+        [files.graph, *weights],
+        [files.folder.resolve().name, *names],
+        _config_in(files.folder),
+        code_version(),
+    )
     try:
         return _export_once(files.graph, cache_folder() / f"{key}.onnx")
     except ConfigError as error:

@@ -13,7 +13,7 @@ services:
       target: cpu
       args:
         BASE: ${BASE:-debian:bookworm-slim}
-    command: [run, /site/site.yml, --port, "8000"]
+    command: [run, /site/site.yml, --port, "8000", --watch]
     restart: unless-stopped
     read_only: true
     cap_drop: [ALL]

@@ -1,9 +1,9 @@
 # Start one of the services:
-#   MODEL=/srv/model.onnx DEPLOY_TOKEN=... docker compose -f docker/compose.yaml up -d cpu
+#   MODELS=/srv/models DEPLOY_TOKEN=... docker compose -f docker/compose.yaml up -d cpu
 name: openvino-deploy
 
 x-server: &server
-  command: [serve, /models/model.onnx]
+  command: [serve, "/models/${MODEL_FILE:-model.onnx}", --watch]
   restart: unless-stopped
   read_only: true
   cap_drop: [ALL]
@@ -13,8 +13,9 @@ x-server: &server
   tmpfs: [/tmp]
   volumes:
     - type: bind
-      source: ${MODEL:?set MODEL to the absolute path of an exported model}
-      target: /models/model.onnx
+      # The folder, since a container never sees a mounted file being replaced.
+      source: ${MODELS:?set MODELS to the absolute path of the folder that holds the model}
+      target: /models
       read_only: true
     - cache:/cache
   logging:

@@ -10,6 +10,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -26,7 +27,7 @@ from deploy.cli.app import COMMANDS, app
 from deploy.media.pictures.decoding import decode, save
 from deploy.site.config import read_site
 from tests.helpers import run_deploy
-from tests.media.cameras import write_video
+from tests.media.cameras import wait_until, write_video
 from tests.server.serving import serving
 from tests.site.shop import RED, clip, passing, picture
 from tests.tiny_models import colour_classifier, colour_segmenter, node, tiny_model
@@ -114,13 +115,15 @@ class Reader:
         self._caplog, self._url = caplog, None
         self.printed = {}  # stdout, by the command's words
 
-    def follow(self, page):
+    def follow(self, page, at_the_end=lambda url: None):
         """Give each output that the page shows, with the real one."""
         pairs = []
         with ExitStack() as self._servers, self._caplog.at_level(logging.INFO, "deploy"):
             for words, shown in shell_lines(page):
                 if words[0] == "deploy":
                     real = self._deploy(words[1:])
+                elif words[0] in ("mkdir", "cp", "mv") and page.name == "offline-box.md":
+                    real = subprocess.check_output(words, text=True)
                 elif words[0] == "curl" and shown:
                     real = self._post(words)
                 else:
@@ -128,6 +131,7 @@ class Reader:
                     continue
                 if shown:
                     pairs.append((shown, real))
+            at_the_end(self._url)
         return pairs
 
     def _deploy(self, words):
@@ -185,6 +189,10 @@ def evaluated(words, stdout):
     assert "--report" not in words or Path(value_of(words, "--report"), "index.html").is_file()
 
 
+def compared(words, stdout):
+    assert "all classes" in stdout and Path(value_of(words, "--report"), "index.html").is_file()
+
+
 def ran(words, stdout):
     if "--check" in words:
         assert Path(json.loads(stdout)["saved"]).is_file()
@@ -204,6 +212,7 @@ OUTCOMES = {
     "predict": predicted,
     "verify": verified,
     "eval": evaluated,
+    "compare": compared,
     "run": ran,
     "counts": counted,
 }
@@ -211,6 +220,7 @@ OUTCOMES = {
 
 def assert_same_output(shown, real):
     """The words are the same, and the numbers differ by no more than they do between CPUs."""
+    shown, real = (re.sub(r'"model_id": "[0-9a-f]{12}"', "an id", x) for x in (shown, real))
     assert re.sub(A_DECIMAL, "#", shown).strip() == re.sub(A_DECIMAL, "#", real).strip()
     numbers = [[float(x) for x in re.findall(A_DECIMAL, text)] for text in (shown, real)]
     np.testing.assert_allclose(*numbers, atol=0.002, rtol=0.001)
@@ -239,6 +249,21 @@ def follow_find_mistakes(page, reader, blocks_onnx):
     )
 
 
+def follow_offline_box(page, reader, _):
+    """scripts/check-install runs its commands for pip."""
+    shutil.copytree("yolov3_folder", "retrained_folder")
+    shutil.copytree("photos", "val")
+    Path("labels").mkdir()
+    Path("labels/a.txt").write_text("2 0.483 0.127 0.094 0.176\n")
+
+    def is_replaced(url):
+        with urlopen(f"{url}/model", timeout=60) as response:
+            about = json.load(response)
+        return (about["version"], about["threshold"]) == ("1.1", 0.4)
+
+    reader.follow(page, lambda url: wait_until(lambda: is_replaced(url)))
+
+
 def follow_other_runtimes(page, reader, _):
     reader.follow(page)
     exec(blocks(page, "python")[0], variables := {})
@@ -257,6 +282,7 @@ def follow_and_compare(page, reader, _):
 WITH_OWN_STEPS = {
     "count-people.md": follow_count_people,
     "find-mistakes.md": follow_find_mistakes,
+    "offline-box.md": follow_offline_box,
     "other-runtimes.md": follow_other_runtimes,
 }
 

@@ -30,7 +30,9 @@ SIGNATURES = {
     "Scene": "places, tracker, anchor='bottom'",
     "Motion": "look_again=2",
 }
-EXPORT_OPTIONS = "size batch config labels keep_opset network_only single_input"
+EXPORT_OPTIONS = (
+    "size batch config labels threshold model_version keep_opset network_only single_input"
+)
 ARGUMENTS = {
     "device": "CPU",
     "precision": "f32",
@@ -48,9 +50,10 @@ OWN_ARGUMENTS = {
 }
 # Each predictor's result, and its members beside draw, to_list and to_json.
 RESULTS = {
-    "Detector": "Detections xyxy confidence class_id names mask corners tracker_id then only crops",
+    "Detector": "Detections xyxy confidence class_id names mask corners tracker_id then only crops"
+    " to_supervision",
     "Classifier": "Classes class_id confidence names only",
-    "Segmenter": "Mask mask labels save_png",
+    "Segmenter": "Mask mask labels save_png confidence regions",
     "Embedder": "Embedding vector",
     "PoseEstimator": "Keypoints xy confidence class_id names",
     "Network": "Outputs tensors save_npz",
@@ -94,10 +97,12 @@ record: {file: counts.db, max_size: 500MB}
 FLAGS = {
     "demo": "--save --device",
     "export": "-o --output --size --batch --config --labels --keep-opset --network-only"
-    " --single-input",
+    " --single-input --threshold --model-version",
     "predict": f"{RUNNING} --threshold --hint --tile --top-k --save --shards --ray --bits"
-    " --reduced-decode --classes --track --then --save-crops --segment --resume --format",
-    "verify": "--against --images --limit --bits --device --precision",
+    " --reduced-decode --classes --track --then --save-crops --segment --resume --format"
+    " --regions --min-area",
+    "verify": "--against --images --limit --bits --device --precision --json",
+    "compare": f"{RUNNING} --images --annotations --max-loss --report --json --bits",
     "inspect": "--json --graphs --device --precision",
     "eval": f"{RUNNING} --images --annotations --json --bits --reduced-decode --report --threshold",
     "quantize": "--images -o --output --annotations --max-loss --bits --judge-images",
@@ -105,7 +110,7 @@ FLAGS = {
     "devices": "--json",
     "serve": f"{RUNNING} --threshold --hint --host --port --source --bits --reduced-decode"
     " --classes --watch --token --no-token --queue --max-megabytes --max-megapixels",
-    "run": f"{RUNNING} --check --save --host --port --token --no-token --resend --stay",
+    "run": f"{RUNNING} --check --save --host --port --token --no-token --resend --stay --watch",
     "counts": "--by --since --format --recordings",
 }
 
@@ -199,7 +204,7 @@ def test_results(name, predictors):
     kind, *members = RESULTS[name].split()
     (result,) = predictors[name].stream([blocks()])
     assert isinstance(result, getattr(deploy, kind))
-    assert {*members, "to_list", "to_json", "draw"} <= set(dir(result))
+    assert {*members, "to_list", "to_json", "to_pandas", "model_id", "draw"} <= set(dir(result))
     assert {"image", "source", "index", "time"} <= set(dir(result.frame))
 
 

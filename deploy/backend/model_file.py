@@ -31,6 +31,11 @@ def parts_of(path: Path) -> list[Path]:
     return [path, path.with_suffix(".bin")] if path.suffix.lower() == ".xml" else [path]
 
 
+def model_id(sha256: str) -> str:
+    """What results are traced by. It differs for each size, threshold and quantisation."""
+    return sha256[:12]
+
+
 def save_ir(graph: ov.Model, path: Path) -> None:
     """Twice, since the checksum that the .xml holds is that of the .bin."""
     ov.save_model(graph, path, compress_to_fp16=False)
@@ -51,7 +56,8 @@ class ModelFile:
         self.parts = parts_of(self.path)
         for part in self.parts:
             check_model_file(part)
-        self.key = digest(self.parts, cache.code_version())
+        self.sha256 = sha256_of(self.parts)
+        self.key = digest([], self.sha256, cache.code_version())
         self.bytes = sum(part.stat().st_size for part in self.parts)
         self.size: cards.Size | None = None  # to which `at_size` has fixed an open one
         self._unused_graph: ov.Model | None = None
@@ -179,7 +185,7 @@ class ModelFile:
                 f"{self.path} is truncated, damaged or not a model: {cause_of(error)}"
             ) from error
         # Otherwise the new content would be cached under the old content's key.
-        if digest(self.parts, cache.code_version()) != self.key:
+        if sha256_of(self.parts) != self.sha256:
             raise ModelError(f"{self.path} changed while it was being loaded. Load it again.")
         return model
 

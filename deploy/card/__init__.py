@@ -6,7 +6,7 @@ Users keep exported files, so a change here needs a new `VERSION` and a step in 
 from deploy.card.base import Size, first_problem
 from deploy.card.preprocess import Colour, Fitting, Interpolation, Preprocess, Role
 from deploy.card.readouts import Readout
-from deploy.card.schema import KEY, VERSION, Card, Task, parse
+from deploy.card.schema import KEY, VERSION, Card, Origin, Task, parse
 from deploy.card.stages import Layout, Nms, Restorable, Stage, Subgraph, Suppression, YoloHead
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Interpolation",
     "Layout",
     "Nms",
+    "Origin",
     "Preprocess",
     "Readout",
     "Restorable",

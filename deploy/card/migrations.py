@@ -19,7 +19,7 @@ def _from_version_1(fields: Fields) -> Fields:
 
 
 def _from_version_2(fields: Fields) -> Fields:
-    """Version 3 only added: to a segmenter's readout, and what an open size needs."""
+    """Version 3 only added: an origin, parts of readouts, and what an open size needs."""
     return fields | {"version": 3}
 
 

@@ -7,6 +7,7 @@ from pydantic import Field
 from deploy.card.base import CardSection
 
 Scores = Literal["logits", "independent_logits", "probabilities"]
+Thresholds = Literal["none", "one", "by_class"]
 
 _BY_TASK: dict[str | None, type["Readout"]] = {}
 
@@ -16,7 +17,8 @@ class Readout(CardSection):
 
     tensors: list[str]
     classes: int | None = None
-    threshold: float | None = None  # the config's, which a user's replaces
+    threshold: float | None = None  # a predictor's default
+    class_thresholds: dict[int, Annotated[float, Field(ge=0, le=1)]] | None = None
     # The graph multiplies shares of the whole canvas by a size that it is told.
     spans_canvas: bool = False
     # The graph takes a centred picture's margins off its boxes by itself.
@@ -25,6 +27,11 @@ class Readout(CardSection):
     def __init_subclass__(cls, task: str, **options: Any) -> None:
         super().__init_subclass__(**options)
         _BY_TASK[task] = cls
+
+    @property
+    def thresholds(self) -> Thresholds:
+        """How many it can take."""
+        return "none"
 
 
 def readout_of(task: str | None) -> type[Readout]:
@@ -69,11 +76,19 @@ class DetectionReadout(Readout, task="detection"):
     clips: bool = False  # boxes are cut at the picture's edges, as the model's own scripts do
     masks: Pasting | None = None
 
+    @property
+    def thresholds(self) -> Thresholds:
+        return "by_class"
+
 
 class ClassificationReadout(Readout, task="classification"):
     values: Scores
     # If set, the answer is one class, and this one if the threshold is not reached.
     fallback_class: int | None = None
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return "by_class" if self.fallback_class is None else "one"
 
 
 class SegmentationReadout(Readout, task="segmentation"):
@@ -81,6 +96,10 @@ class SegmentationReadout(Readout, task="segmentation"):
     class_axis: int = 1
     # The radius of a disc. Marks in which it does not fit are dropped.
     opening: Annotated[int, Field(gt=0, le=100)] | None = None
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return "none" if self.values == "labels" else "one"
 
 
 class EmbeddingReadout(Readout, task="embedding"):
@@ -91,3 +110,7 @@ class PoseReadout(Readout, task="pose"):
     """`tensors` is the heat maps."""
 
     joints: int
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return "one"

@@ -35,10 +35,19 @@ def _known(task: str) -> str:
 Task = Annotated[str, AfterValidator(_known)]
 
 
+class Origin(CardSection):
+    """The model that was exported."""
+
+    name: str  # of its folder or its file
+    version: str | None = None  # the user's
+    source_sha256: str
+
+
 class Card(CardSection):
     model_config = ConfigDict(populate_by_name=True)
 
     version: int = VERSION
+    origin: Origin | None = None
     task: Task | None = None
     # Why the file can be run only as a plain graph, if that is so.
     cannot_predict: str | None = None

@@ -10,6 +10,7 @@ import typer
 from deploy import __version__
 from deploy.cli import (
     benchmark,
+    compare,
     counts,
     demo,
     devices,
@@ -63,6 +64,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "verify": verify.verify,
     "inspect": inspect.inspect,
     "eval": evaluate.evaluate,
+    "compare": compare.compare,
     "quantize": quantize.quantize,
     "benchmark": benchmark.benchmark,
     "devices": devices.devices,

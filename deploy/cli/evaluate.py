@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-import deploy
 from deploy.cli.options import (
+    Annotations,
     Bits,
     Device,
     Images,
@@ -34,14 +34,7 @@ log = logging.getLogger(__name__)
 def evaluate(
     model: Model,
     images: Images,
-    annotations: Annotated[
-        Path | None,
-        Option(
-            metavar="PATH",
-            help="COCO JSON; a folder of VOC XML, LabelMe JSON, YOLO or DOTA text, or masks; or "
-            "a classifier's list.",
-        ),
-    ] = None,
+    annotations: Annotations = None,
     as_json: Json = False,
     report: Annotated[
         Path | None,
@@ -59,9 +52,9 @@ def evaluate(
 
     Example: deploy eval yolov3.onnx --images val/ --annotations val.json
     """
-    from deploy.evaluation.evaluate import analysis_for, evaluate, metric_for
+    from deploy.card.selection import thresholds_from
+    from deploy.evaluation.evaluate import analysis_for, evaluate, load_to_score, metric_for
     from deploy.tasks.base.predictor import runner_of
-    from deploy.tasks.base.selection import thresholds_from
 
     options: dict[str, Any] = {
         "threads": threads,
@@ -70,7 +63,7 @@ def evaluate(
         "reduced_decode": reduced_decode,
     }
     least = thresholds_from(threshold or [])
-    predictor = deploy.load(model, device, least, precision, hint="throughput", **options)
+    predictor = load_to_score(model, device=device, threshold=least, precision=precision, **options)
     if (
         threshold
         and runner_of(predictor).threshold_for_all is not None
@@ -85,7 +78,12 @@ def evaluate(
     analysis = analysis_for(predictor, metric) if report else None
     accuracy = evaluate(predictor, metric, analysis)
     if as_json:
-        figures = {**accuracy.overall, "pictures": accuracy.pictures, "classes": accuracy.by_class}
+        figures: dict[str, Any] = {
+            **accuracy.overall,
+            "pictures": accuracy.pictures,
+            "classes": accuracy.by_class,
+        }
+        figures["model_id"] = predictor.model_id
         print(json.dumps(figures, ensure_ascii=False))
     else:
         _print(accuracy)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from deploy.cli.options import parse_size
+from deploy.cli.options import Thresholds, parse_size
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,10 @@ def export(
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="A file with one class name on each line.")
     ] = None,
+    threshold: Thresholds = None,
+    model_version: Annotated[
+        str | None, Option(metavar="TEXT", help="Your own name for this version of the model.")
+    ] = None,
     keep_opset: Annotated[
         bool, Option("--keep-opset", help="Keep an ONNX file's own nodes and opset.")
     ] = False,
@@ -59,6 +63,7 @@ def export(
 
     Example: deploy export yolov3_folder -o yolov3.onnx --size 416x416
     """
+    from deploy.card.selection import thresholds_from
     from deploy.converter.export import export
 
     path = export(
@@ -71,5 +76,7 @@ def export(
         keep_opset=keep_opset,
         network_only=network_only,
         single_input=single_input,
+        threshold=thresholds_from(threshold or []),
+        model_version=model_version,
     )
     log.info("Wrote %s (%.1f MB).", path, path.stat().st_size / 1e6)

@@ -50,7 +50,7 @@ Precision = Annotated[
 ]
 Hint = Annotated[str | None, Option(metavar="H", help="latency or throughput.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: all usable cores.")]
-Tune = Annotated[bool, Option(help="Time faster forms of the convolutions at the first load.")]
+Tune = Annotated[bool, Option(help="Give the layers faster forms at the first load.")]
 Bits = Annotated[
     int | None,
     Option(metavar="N", min=8, max=16, help="How many bits a camera uses in its 16-bit pictures."),
@@ -64,6 +64,15 @@ ReducedDecode = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 Images = Annotated[Path, Option(metavar="DIR", help="A folder of pictures.")]
+Annotations = Annotated[
+    Path | None,
+    Option(
+        metavar="PATH",
+        help="COCO JSON; a folder of VOC XML, LabelMe JSON, YOLO or DOTA text, or masks; or "
+        "a classifier's list.",
+    ),
+]
+Watch = Annotated[bool, Option("--watch", help="Swap the model when its file is replaced.")]
 
 
 def settle_on(predictor: "Predictor[Any]") -> None:

@@ -45,6 +45,10 @@ Sources = Annotated[
 Tile = Annotated[
     bool, typer.Option("--tile", help="Detect or segment a large picture in overlapping tiles.")
 ]
+Regions = Annotated[
+    bool, typer.Option("--regions", help="Give a segmenter's connected regions, as objects.")
+]
+MinArea = Annotated[int, typer.Option(metavar="PIXELS", min=0, help="Leave out smaller regions.")]
 TopK = Annotated[
     int | None, typer.Option(min=1, help="How many classes a classifier gives. Default: 5.")
 ]
@@ -100,6 +104,8 @@ def predict(
     tune: Tune = True,
     tile: Tile = False,
     top_k: TopK = None,
+    regions: Regions = False,
+    min_area: MinArea = 0,
     form: Form = Format.jsonl,
     track: Track = False,
     then: Then = None,
@@ -118,9 +124,9 @@ def predict(
 
     Example: deploy predict model.onnx photos/ --save out/
     """
+    from deploy.card.selection import thresholds_from
     from deploy.media.sources import is_live
     from deploy.pipelines.batch.job import Job
-    from deploy.tasks.base.selection import thresholds_from
 
     if len(sources) > 1 and is_live(sources):
         raise ConfigError(
@@ -138,6 +144,8 @@ def predict(
         raise ConfigError("--resume needs --shards, which says where the earlier run stopped")
     if segment is not None and not (save and segment > 0):
         raise ConfigError("--segment takes a number of seconds above 0, and needs --save")
+    if min_area and not regions:
+        raise ConfigError("--min-area is for --regions. Add that flag.")
     settings = {
         "device": device,
         "threshold": thresholds_from(threshold or []),
@@ -151,6 +159,7 @@ def predict(
         "reduced_decode": reduced_decode,
     }
     job = Job(model, settings, classes or [], then, track, save, save_crops, segment)
+    job.min_area = min_area if regions else None
     failures, rest = 0, list[Any](sources)
     with unwinding_on_signals(), ExitStack() as stack:
         write: Callable[[str], None] = partial(_print_line, sys.stdout)
@@ -165,7 +174,7 @@ def predict(
         else:
             settle_on(job.load())
             done = job.records(rest)
-        add = _formatted(form, write, model, sources, stack)
+        add = _formatted(form, write, job, sources, stack)
         for record in stack.enter_context(closing(done)):
             add(record)
             failures += "error" in record
@@ -197,7 +206,7 @@ def _to_shards(
 
 
 def _formatted(
-    form: Format, write: Callable[[str], None], model: str, sources: list[str], stack: ExitStack
+    form: Format, write: Callable[[str], None], job: "Job", sources: list[str], stack: ExitStack
 ) -> Callable[[dict[str, Any]], None]:
     from deploy.backend.model_file import ModelFile
     from deploy.loading import exported
@@ -210,8 +219,9 @@ def _formatted(
     writer: CocoSet | CsvLines = CsvLines(write)
     if form == Format.coco:
         is_one_folder = len(sources) == 1 and os.path.isdir(sources[0])  # noqa: PTH112
-        card = ModelFile(exported(model)).usable_card()
-        writer = CocoSet(write, card, Path(sources[0]) if is_one_folder else None)
+        card = ModelFile(exported(job.model)).usable_card()
+        folder = Path(sources[0]) if is_one_folder else None
+        writer = CocoSet(write, card, folder, of_regions=job.min_area is not None)
     stack.callback(writer.flush)
     return writer.add
 

@@ -4,14 +4,14 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from deploy.cli.listening import WATCH_SECONDS, Host, NoToken, Token, open_service, start_server
-from deploy.cli.options import Precision, Threads, Tune, settle_on
+from deploy.cli.options import Precision, Threads, Tune, Watch, settle_on
 from deploy.cli.process import unwinding_on_signals
 from deploy.errors import ConfigError
 from deploy.server.settings import ServerSettings
@@ -57,6 +57,7 @@ def run(
     tune: Tune = True,
     stay: Stay = False,
     resend: Resend = False,
+    watch: Watch = False,
 ) -> None:
     """Watch several cameras, and print one JSON line for each event.
 
@@ -65,9 +66,10 @@ def run(
     Example: deploy run shop.yml --port 8000
     """
     from deploy.server.model import ModelHolder, Served
+    from deploy.server.reloading import Reloader, signature
     from deploy.site.config import read_site
     from deploy.site.outputs.dispatch import Dispatch
-    from deploy.site.running import is_of_files, load_models, running
+    from deploy.site.running import is_of_files, load_models, named_classes, running, swap_model
 
     if save and not check:
         raise ConfigError(
@@ -88,23 +90,33 @@ def run(
     if check:
         return _check(site, loading, save or site_file.with_name(f"{site_file.stem}-check"))
 
+    def load() -> Served:
+        detector, chain = load_models(site, **loading)
+        return Served.of(detector, site.model, named_classes(site), chain)
+
     settings = ServerSettings(token, no_token)
+    watched = [Path(model) for model in (site.model, site.then) if model and watch]
     with unwinding_on_signals(0), ExitStack() as stack:
         server = None if port is None else start_server(stack, host, port, settings)
         dispatch = Dispatch(site, _line_writer(), is_of_files(site), resend)
         stack.callback(dispatch.close)
-        detector, chain = load_models(site, **loading)
-        settle_on(detector)
+        first, slot = signature(watched), ModelHolder(load())
+        settle_on(slot.served.predictor)
         memory.keep_little()
-        cameras = stack.enter_context(running(site, detector, chain, dispatch))
-        if server:
-            open_service(
-                server,
-                ModelHolder(Served.of(detector, site.model)),
-                settings,
-                cameras.all,
-                dispatch,
+        cameras = stack.enter_context(
+            running(site, slot.served.predictor, slot.served.chain, dispatch)
+        )
+        if watch:
+            reloader = Reloader(
+                slot,
+                load,
+                watched,
+                first,
+                lambda new: swap_model(cameras, new.predictor, new.chain),
             )
+            stack.enter_context(closing(reloader))
+        if server:
+            open_service(server, slot, settings, cameras.all, dispatch)
         while stay or cameras.are_running:
             cameras.check()
             dispatch.check()

@@ -20,6 +20,7 @@ from deploy.cli.options import (
     Threads,
     Thresholds,
     Tune,
+    Watch,
     settle_on,
 )
 from deploy.cli.process import unwinding_on_signals
@@ -38,7 +39,6 @@ LiveSources = Annotated[
         "Default: DEPLOY_SOURCE."
     ),
 ]
-Watch = Annotated[bool, typer.Option("--watch", help="Swap the model when its file is replaced.")]
 Queue = Annotated[int, typer.Option(min=0, help="Requests that may wait before the rest get 503.")]
 Megabytes = Annotated[int, typer.Option(min=1, help="The largest request body.")]
 Megapixels = Annotated[int, typer.Option(min=1, help="The largest picture.")]
@@ -71,16 +71,15 @@ def serve(
 
     Example: deploy serve model.onnx --port 8000
     """
-    from deploy.backend.model_file import SUFFIXES
-    from deploy.server.model import ModelHolder, Reloader, Served, signature
+    from deploy.card.selection import classes_from, thresholds_from
+    from deploy.server.model import ModelHolder, Served
+    from deploy.server.reloading import Reloader, signature
     from deploy.site.cameras import Camera, Cameras, Watcher
     from deploy.tasks.base.predictor import runner_of
-    from deploy.tasks.base.selection import classes_from, thresholds_from
 
     sources = _named(source or [*filter(None, [os.environ.get("DEPLOY_SOURCE")])])
     settings = ServerSettings(token, no_token, queue, max_megabytes * MEGA, max_megapixels * MEGA)
-    if watch and Path(model).suffix.lower() not in SUFFIXES:
-        raise ConfigError("--watch needs an exported .onnx or .xml file")
+    thresholds, watched = thresholds_from(threshold or []), [Path(model)] * watch
 
     def load() -> "Served":
         from deploy.loading import load_to_print
@@ -88,7 +87,7 @@ def serve(
         predictor = load_to_print(
             model,
             device=device,
-            threshold=thresholds_from(threshold or []),
+            threshold=thresholds,
             precision=precision,
             hint=hint or ("latency" if sources else "throughput"),
             threads=threads,
@@ -96,12 +95,13 @@ def serve(
             bits=bits,
             reduced_decode=reduced_decode,
         )
-        predictor.classes = classes_from(classes or [], predictor.labels)
-        return Served.of(predictor, model)
+        predictor.classes = chosen = classes_from(classes or [], predictor.labels)
+        by_class = thresholds if isinstance(thresholds, dict) else {}
+        return Served.of(predictor, model, [*(chosen or ()), *by_class])
 
     with ExitStack() as stack:
         server = start_server(stack, host, port, settings)
-        first = signature(Path(model)) if watch else []
+        first = signature(watched)
         slot = ModelHolder(load())
         settle_on(slot.served.predictor)
         memory.keep_little()
@@ -110,7 +110,7 @@ def serve(
         for name, each in sources.items():
             cameras.add(Camera(name, each, watcher, is_patient=False))
         if watch:
-            stack.enter_context(closing(Reloader(slot, load, Path(model), first)))
+            stack.enter_context(closing(Reloader(slot, load, watched, first)))
         with unwinding_on_signals(0):
             open_service(server, slot, settings, cameras.all)
             while True:

@@ -1,11 +1,12 @@
 """`deploy verify`."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
-from deploy.cli.options import Bits, Model
+from deploy.cli.options import Bits, Json, Model
 
 
 def verify(
@@ -22,6 +23,7 @@ def verify(
     precision: Annotated[
         str | None, Option(metavar="P", help="f32, f16 or bf16, for --device or else for the CPU.")
     ] = None,
+    as_json: Json = False,
 ) -> None:
     """Compare an export with Paddle, and with its folder's config. Exits with 1 on a mismatch.
 
@@ -30,5 +32,5 @@ def verify(
     from deploy.evaluation.verify import verify
 
     result = verify(model, against, images, limit, bits, device, precision)
-    print(*result.lines, sep="\n")
+    print(json.dumps(result.figures) if as_json else "\n".join(result.lines))
     raise Exit(0 if result.passed else 1)

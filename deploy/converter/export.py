@@ -14,15 +14,15 @@ import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from deploy.card import Card, Restorable, Subgraph, checksum
-from deploy.converter import configs, model_api, overrides, re_export
+from deploy.card.selection import Threshold
+from deploy.converter import card_edits, configs, model_api, overrides, re_export
 from deploy.converter.configs import canvas
 from deploy.converter.configs.labels import read_labels
 from deploy.converter.configs.recipe import Recipe
 from deploy.converter.configs.transforms import Pair
 from deploy.converter.graph import serialise
 from deploy.converter.graph.builder import Graph
-from deploy.converter.graph.shapes import shape_of
-from deploy.converter.inputs import Inputs, channels_first, roles_of
+from deploy.converter.inputs import Inputs, name_open_sides, roles_of
 from deploy.converter.lower import check_operators, lower
 from deploy.converter.make_card import make_card
 from deploy.converter.onnx import reader as onnx_reader
@@ -48,6 +48,7 @@ class _SourceModel:
 
     inputs: dict[str, Declared]
     build: Build
+    files: list[Path]  # its graph and its weights
     program: Program | None = None
     config: Path | None = None
     proto: onnx.ModelProto | None = None
@@ -71,6 +72,7 @@ class _Options:
     labels: PathLike | Sequence[str] | None
     network_only: bool
     single_input: bool
+    thresholds: list[Threshold | None]  # each changes those before it
 
     @property
     def fixing(self) -> str | None:
@@ -91,12 +93,15 @@ def export(
     keep_opset: bool = False,
     network_only: bool = False,
     single_input: bool = False,
+    threshold: Threshold | None = None,
+    model_version: str | None = None,
 ) -> Path:
     """Convert a Paddle inference model, or an ONNX file, to opset-10 ONNX with a card.
 
     `size` is (height, width), or "any" to leave it open. Without it, the size is open where the
     config's toolkit sizes its input by the picture. `config` is a file or a preset's name, and
-    `labels` a file or a list. Gives the path written; on failure, a file that was there stays.
+    `labels` a file or a list. `threshold` becomes the file's default. Gives the path written; on
+    failure, a file that was there stays.
     """
     path = Path(output)
     if path.suffix.lower() != ".onnx" or path.is_dir():
@@ -112,7 +117,10 @@ def export(
     if network_only and (keep_opset or single_input):
         other = "--keep-opset" if keep_opset else "--single-input"
         raise ConfigError(f"--network-only and {other} cannot be combined")
-    options = _Options(asked, batch, config, labels, network_only, single_input)
+    version, thresholds = card_edits.checked_version(model_version), [threshold]
+    if config and (named := _read_config(config, None)[0]) and named.is_only_thresholds:
+        config, thresholds = None, [named.own_threshold, threshold]
+    options = _Options(asked, batch, config, labels, network_only, single_input, thresholds)
     if asked == "any" and options.fixing:
         raise ConfigError(
             f"{options.fixing} gives a file of one size, so it cannot be combined with --size any"
@@ -120,7 +128,9 @@ def export(
 
     source = _read(model, keep_opset, config)
     proto, card = _convert(source, options)
-    _finish(proto, card, source.card, single_input)
+    origin = (source.card and source.card.origin) or card_edits.origin_of(source.files)
+    origin = origin.model_copy(update={"version": version or origin.version})
+    _finish(proto, card.model_copy(update={"origin": origin}), source.card, single_input)
     del source
     # A graph is full of cycles. Collecting it here keeps one copy of the weights out of the peak.
     if sum(math.prod(x.dims) for x in proto.graph.initializer) > _WEIGHTS_WORTH_COLLECTING:
@@ -143,14 +153,21 @@ def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _SourceM
                 onnx_reader.check_operators(proto)
         build = partial(onnx_reader.view if keep_opset else onnx_reader.rebuild, proto)
         declared = onnx_reader.inputs_of(proto)
-        return _SourceModel(declared, build, proto=proto, keeps_nodes=keep_opset, card=card)
+        return _SourceModel(
+            declared, build, [Path(model)], proto=proto, keeps_nodes=keep_opset, card=card
+        )
     files = folder.locate(model)
     if keep_opset:
         raise ConfigError("--keep-opset is for ONNX input; a Paddle model has no opset to keep")
     program, config = folder.read_model(files), configs.config_beside(files.folder)
     with _adding_config_problems(named, config):
         check_operators(program)
-    return _SourceModel(program.inputs, partial(lower, program), program, config)
+    weights = (
+        [files.weights] if files.weights else map(files.folder.joinpath, sorted(program.parameters))
+    )
+    return _SourceModel(
+        program.inputs, partial(lower, program), [files.graph, *weights], program, config
+    )
 
 
 @contextmanager
@@ -199,6 +216,9 @@ def _convert(source: _SourceModel, options: _Options) -> tuple[onnx.ModelProto, 
         sizing = Sizing(source.build, inputs, options.batch, source.operators)
         proto, card = _build(source, sizing, context, options)
 
+    card = card_edits.with_thresholds_of(source.card, card) if source.card else card
+    for threshold in (recipe.own_threshold if recipe else None, *options.thresholds):
+        card = card_edits.with_threshold(card, threshold)
     if options.network_only:
         card = _of_network_alone(card, proto)
     _warn(card, context, source, options)
@@ -264,31 +284,9 @@ def _finish(proto: onnx.ModelProto, card: Card, earlier: Card | None, single_inp
         card = card.model_copy(
             update={"single_input": True, "restorable": _still_restorable(card, proto)}
         )
-    is_open = _name_open_sides(proto, card)
+    is_open = name_open_sides(proto, card)
     model_api.describe(proto, card, was_ours=earlier is not None, is_open=is_open)
     serialise.attach(proto, card)
-
-
-def _name_open_sides(model: onnx.ModelProto, card: Card) -> bool:
-    """Gives whether the picture has any.
-
-    Runtimes take sides of one name to be equal, so those of an output have names of their own.
-    """
-    picture = next((x for x in model.graph.input if card.inputs.get(x.name) == "pixels"), None)
-    if picture is None or None not in (shape := shape_of(picture.type)):
-        return False
-    first = 2 if channels_first(shape) == shape else 1
-    for axis, name in enumerate(("height", "width"), first):
-        if shape[axis] is None:
-            picture.type.tensor_type.shape.dim[axis].dim_param = name
-    for output in model.graph.output:
-        sides = output.type.tensor_type.shape.dim
-        axes = [axis for axis, side in enumerate(shape_of(output.type)) if side is None and axis]
-        if len(sides) > 2 and len(axes) == 2 and axes[1] == axes[0] + 1:
-            prefix = "output" if len(model.graph.output) == 1 else output.name
-            for axis, name in zip(axes, ("height", "width"), strict=True):
-                sides[axis].dim_param = f"{prefix}_{name}"
-    return True
 
 
 def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | None, str | None]:

@@ -4,11 +4,13 @@ import logging
 from dataclasses import dataclass
 from typing import Literal
 
-from deploy.card import Preprocess, Role, Size
+import onnx
+
+from deploy.card import Card, Preprocess, Role, Size
 from deploy.converter.configs.canvas import preprocess
 from deploy.converter.configs.recipe import Recipe
 from deploy.converter.graph.builder import Tensor
-from deploy.converter.graph.shapes import Shape, describe
+from deploy.converter.graph.shapes import Shape, describe, shape_of
 from deploy.converter.paddle.program import Declared, Program, Ref
 from deploy.errors import ConfigError
 
@@ -151,3 +153,25 @@ class Inputs:
                 )
             shapes[name] = shape
         return shapes
+
+
+def name_open_sides(model: onnx.ModelProto, card: Card) -> bool:
+    """Gives whether the picture has any.
+
+    Runtimes take sides of one name to be equal, so those of an output have names of their own.
+    """
+    picture = next((x for x in model.graph.input if card.inputs.get(x.name) == "pixels"), None)
+    if picture is None or None not in (shape := shape_of(picture.type)):
+        return False
+    first = 2 if channels_first(shape) == shape else 1
+    for axis, name in enumerate(("height", "width"), first):
+        if shape[axis] is None:
+            picture.type.tensor_type.shape.dim[axis].dim_param = name
+    for output in model.graph.output:
+        sides = output.type.tensor_type.shape.dim
+        axes = [axis for axis, side in enumerate(shape_of(output.type)) if side is None and axis]
+        if len(sides) > 2 and len(axes) == 2 and axes[1] == axes[0] + 1:
+            prefix = "output" if len(model.graph.output) == 1 else output.name
+            for axis, name in zip(axes, ("height", "width"), strict=True):
+                sides[axis].dim_param = f"{prefix}_{name}"
+    return True

@@ -18,7 +18,7 @@ from deploy.demo import SCENE
 from deploy.errors import DeviceError
 from deploy.evaluation.verify.tasks import criteria_of
 from deploy.geometry.scaling import USUAL_PICTURE, at_or_above
-from deploy.loading import exported, load
+from deploy.loading import exported, load, predictor_for
 from deploy.media.canvas import canvas_size
 from deploy.media.pictures.decoding import Pixels, decode
 from deploy.support.process import leave_cores_to
@@ -48,7 +48,7 @@ def benchmark(
     """Without a hint, latency and throughput are each measured under the one that suits them."""
     path, pixels = exported(model), decode(picture or SCENE, bits=options.get("bits"))
     start = time.perf_counter()
-    predictor = load(path, hint=hint or "latency", **options)
+    predictor = predictor_for(ModelFile(path), hint=hint or "latency", **options)
     load_seconds = time.perf_counter() - start
     leave_cores_to(predictor.device)
 
@@ -104,7 +104,9 @@ def benchmark_all(
         raise DeviceError(f"no device here computes in {wanted}. Leave out --precision.")
 
     def answer(device: str, precision: str) -> Result:
-        predictor = load(path, device, precision=precision, hint=hint or "latency", **options)
+        predictor = predictor_for(
+            ModelFile(path), device, None, precision, hint=hint or "latency", **options
+        )
         given = pixels if picture else _at_usual_size(pixels, predictor)
         return predictor.predict(given, runner_of(predictor).threshold_for_all)
 

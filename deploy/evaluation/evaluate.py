@@ -1,6 +1,6 @@
 """`deploy eval`: run a predictor on labelled pictures, and score it by its task's metric."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from deploy.errors import ConfigError
 from deploy.evaluation.metrics.base import Accuracy, Metric
 from deploy.evaluation.report.error_analysis import ErrorAnalysis
+from deploy.loading import load
 from deploy.support.progress import progress
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.result import names_of
@@ -22,11 +23,22 @@ def _defined_for(task: str, package: str, name: str) -> Any:
     return getattr(import_module(module), name) if find_spec(module) else None
 
 
-def metric_for(predictor: Predictor[Any], images: Path, annotations: Path | None) -> Metric:
+def load_to_score(model: str, **options: Any) -> Predictor[Any]:
+    return load(model, hint="throughput", **options)
+
+
+def classes_of(predictor: Predictor[Any]) -> list[str]:
+    count = predictor.card.readout and predictor.card.readout.classes
+    return predictor.labels or names_of([], np.arange(count or 0))
+
+
+def metric_for(
+    predictor: Predictor[Any], images: Path, annotations: Path | None, labels: Sequence[str] = ()
+) -> Metric:
+    """By default, the labels are the predictor's."""
     if (metric := _defined_for(predictor.task, "metrics", "METRIC")) is None:
         raise ConfigError(f"this {predictor.task} model has no accuracy to measure against labels")
-    classes = predictor.card.readout and predictor.card.readout.classes
-    return metric(images, annotations, predictor.labels or names_of([], np.arange(classes or 0)))
+    return metric(images, annotations, list(labels) or classes_of(predictor))
 
 
 def analysis_for(predictor: Predictor[Any], metric: Metric) -> ErrorAnalysis:

@@ -10,7 +10,7 @@ from typing import Any
 from deploy.backend.compile.networks import Networks
 from deploy.backend.devices import finding
 from deploy.backend.devices.settings import RuntimeSettings
-from deploy.backend.model_file import ModelFile
+from deploy.backend.model_file import ModelFile, model_id
 from deploy.backend.runtime.reference import plain_steps
 from deploy.card import Card, Fitting, Preprocess, Size
 from deploy.converter import configs, lower, re_export
@@ -21,6 +21,7 @@ from deploy.converter.paddle import folder
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.geometry.scaling import USUAL_PICTURE, at_or_above, usual_size
 from deploy.loading import exported
+from deploy.support.files import sha256_of
 from deploy.tasks import runner_class
 
 
@@ -79,6 +80,7 @@ def _onnx(model: str) -> dict[str, Any]:
     return {
         "format": f"ONNX, opset {opsets}",
         "file": model,
+        **({"model_id": model_id(sha256_of([Path(model)]))} if card else {}),
         "inputs": {
             n: f"{x.dtype} {describe(x.shape)}" for n, x in onnx_reader.inputs_of(proto).items()
         },
@@ -100,6 +102,7 @@ def _ir(model: str) -> dict[str, Any]:
     return {
         "format": "OpenVINO IR",
         "file": model,
+        "model_id": model_id(file.sha256),
         "inputs": ports(graph.inputs),
         "sizing": _sizing_in(file.card),
         "outputs": ports(graph.outputs),

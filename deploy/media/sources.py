@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from PIL import Image
@@ -62,13 +62,19 @@ class Unreadable:
     error: InputError
 
 
-def frames(source: Source) -> Generator[Frame, None, None]:
-    """Read lazily. Closing the generator releases the file or the camera."""
+def frames(source: Source, goes_on: bool = False) -> Generator[Frame, None, None]:
+    """Read lazily. Closing the generator releases the file or the camera.
+
+    If it `goes_on`, an unreadable source gives a frame with its error in place of a picture.
+    """
     with closing(frames_and_failures(source)) as items:
         for item in items:
-            if isinstance(item, Unreadable):
+            if not isinstance(item, Unreadable):
+                yield item
+            elif goes_on:
+                yield Frame(item.source, cast("Picture", item.error))
+            else:
                 raise item.error
-            yield item
 
 
 def one_frame_each(paths: Iterable[Path]) -> Iterator[Frame]:

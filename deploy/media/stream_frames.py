@@ -52,6 +52,10 @@ class RecentFrames:
         self._bits, self._count, self._bytes = bits, 0, 0
         self._kept: deque[tuple[weakref.ref[StreamFrame], int]] = deque()
 
+    def skip(self) -> None:
+        """A picture that gave no result still has its place in the stream."""
+        self._count += 1
+
     def of(self, frame: Frame) -> StreamFrame:
         """The frame is decoded."""
         kept, picture = StreamFrame(frame, self._count, self._bits), frame.picture

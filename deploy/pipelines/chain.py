@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from deploy.card.selection import Threshold
 from deploy.errors import ConfigError
 from deploy.media.pictures.decoding import Picture, Pixels
-from deploy.tasks.base.predictor import Predictor, runner_of
-from deploy.tasks.base.selection import Threshold
+from deploy.media.pictures.kept import keep
+from deploy.tasks.base.predictor import OnError, Predictor, runner_of
 
 if TYPE_CHECKING:
     import deploy
@@ -36,12 +37,14 @@ class Chain:
 
     def predict(self, img: Picture, threshold: Threshold | None = None) -> "deploy.Detections":
         pixels = runner_of(self.detector).decode(img)
-        return self.complete(self.detector.predict(pixels, threshold), pixels)
+        found = self.complete(self.detector.predict(pixels, threshold), pixels)
+        found._kept = keep(img, pixels, is_needed=False)
+        return found
 
     def stream(
-        self, source: Any, threshold: Threshold | None = None
+        self, source: Any, threshold: Threshold | None = None, *, on_error: OnError | None = None
     ) -> Iterator["deploy.Detections"]:
-        for found in self.detector.stream(source, threshold):
+        for found in self.detector.stream(source, threshold, on_error=on_error):
             # Through a copy, since a frame keeps the pixels that it is asked for.
             yield self.complete(found, copy(found.frame).image)
 

@@ -1,46 +1,50 @@
-"""The model that is served, and its replacement when its file changes."""
+"""The model that is served."""
 
-import gc
-import logging
-import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from deploy.backend.model_file import parts_of
 from deploy.card import Size
-from deploy.errors import DeployError, ModelError
+from deploy.card.selection import OTHERS
 from deploy.geometry.scaling import USUAL_PICTURE, at_or_above, input_size
-from deploy.support import memory
-from deploy.support.files import sha256_of
+from deploy.pipelines.chain import Chain
 from deploy.tasks.base.predictor import Predictor, runner_of
-from deploy.tasks.base.result import Result
+from deploy.tasks.base.result import Result, names_of
 
-log = logging.getLogger(__name__)
-
-POLL_SECONDS = 0.5
+_TOLD = ("model_id", "task", "device", "precision")
 
 
 @dataclass(frozen=True)
 class Served:
     predictor: Predictor[Any]
     file: str
-    sha256: str
+    in_use: frozenset[str] = frozenset()  # the classes that the user has named
+    chain: Chain | None = None  # a site's
 
     @classmethod
-    def of(cls, predictor: Predictor[Any], given: str | None = None) -> "Served":
-        """`given` is what the user named, which may be a folder that was exported to the cache."""
-        try:
-            key = sha256_of(parts_of(runner_of(predictor).path))
-        except OSError as error:
-            raise ModelError(
-                f"cannot read {runner_of(predictor).path}: {error.strerror}"
-            ) from error
-        return cls(predictor, Path(given or runner_of(predictor).path).absolute().name, key)
+    def of(
+        cls,
+        predictor: Predictor[Any],
+        given: str | None = None,
+        named: Iterable[str] = (),
+        chain: Chain | None = None,
+    ) -> "Served":
+        """`given` is what the user named, which may be a folder that was exported to the cache.
+
+        `named` are the classes in the user's options, as typed.
+        """
+        runner = runner_of(predictor)
+        ids = [i for name in named if name != OTHERS for i in runner.vocabulary.ids_of(name)]
+        in_use = frozenset(names_of(predictor.labels, np.array(ids, int)))
+        return cls(predictor, Path(given or runner.path).absolute().name, in_use, chain)
+
+    @property
+    def sha256(self) -> str:
+        return runner_of(self.predictor).sha256
 
     @property
     def name(self) -> str:
@@ -50,7 +54,7 @@ class Served:
 
     @property
     def about(self) -> dict[str, str]:
-        own = {name: getattr(self.predictor, name) for name in ("task", "device", "precision")}
+        own = {name: getattr(self.predictor, name) for name in _TOLD}
         return own | {"file": self.file, "sha256": self.sha256}
 
     def on_blank(self, size: Size = USUAL_PICTURE) -> Result:
@@ -78,54 +82,3 @@ class ModelHolder:
         self.served = served
         self.reloads = Counter({"loaded": 0, "failed": 0})
         self.reload_error: str | None = None
-
-
-def signature(path: Path) -> list[object]:
-    """It changes when a file is written or replaced, or a link is pointed elsewhere."""
-    try:
-        statuses = [part.stat() for part in parts_of(path)]
-    except OSError:
-        return []
-    return [(x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in statuses]
-
-
-class Reloader:
-    def __init__(
-        self, slot: ModelHolder, load: Callable[[], Served], path: Path, loaded: list[object]
-    ) -> None:
-        """`loaded` is the file's signature from before its first load."""
-        self._slot, self._load, self._path, self._tried = slot, load, path, loaded
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="reloader")
-        self._thread.start()
-
-    def close(self) -> None:
-        self._stopped.set()
-        self._thread.join()
-
-    def _watch(self) -> None:
-        before, has_garbage = self._tried, False
-        while not self._stopped.wait(POLL_SECONDS):
-            if has_garbage:  # by now, the old model's last requests are mostly answered
-                gc.collect()
-                memory.give_back()
-            # A file that is still changing is still being copied.
-            now = signature(self._path)
-            if has_garbage := now == before != self._tried:
-                self._tried = now
-                self._reload()
-            before = now
-
-    def _reload(self) -> None:
-        slot = self._slot
-        try:
-            (served := self._load()).on_blank()
-        except Exception as error:  # whatever it is, the old model is better than none
-            slot.reload_error = str(error) if isinstance(error, DeployError) else repr(error)
-            slot.reloads["failed"] += 1
-            log.error("The earlier model goes on serving: %s", slot.reload_error)
-            return
-        if signature(self._path) == self._tried:  # or its hash may be another file's
-            slot.served, slot.reload_error = served, None
-            slot.reloads["loaded"] += 1
-            log.info("Now serving %s, with the SHA-256 %s.", served.file, served.sha256)

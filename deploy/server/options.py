@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter, ValidationError
 
+from deploy.card.selection import Threshold, thresholds_from
 from deploy.errors import ConfigError
-from deploy.tasks.base.selection import Threshold, thresholds_from
 
 Fields = Iterable[tuple[str, str]]
 

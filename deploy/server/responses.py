@@ -20,7 +20,7 @@ _LEAST_LABELLED_SIDE = 480
 def answer(
     frame: Frame, result: Result, options: Options, draw: Callable[[], Pixels] | None = None
 ) -> Record:
-    record = result_record(frame, result)
+    record = result_record(frame, result, model_id=str(result.model_id))
     if options.mask:
         if (png := result.to_png()) is None:
             raise ConfigError("mask is for segmenters. Objects' masks are always in their results.")

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
 from PIL import PngImagePlugin
 
+from deploy.card import Origin
+from deploy.card.selection import classes_from
 from deploy.errors import ConfigError, DeviceError, TooLargeError
 from deploy.geometry.scaling import USUAL_PICTURE
 from deploy.media.pictures.decoding import Picture, explained, opened
@@ -27,7 +30,6 @@ from deploy.site.outputs.dispatch import Dispatch
 from deploy.support import memory
 from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import Record, Result
-from deploy.tasks.base.selection import classes_from
 
 LIVE_WAIT_SECONDS = 2
 LIVE_POLL_SECONDS = 0.01
@@ -116,12 +118,17 @@ class Service:
 
     def model(self) -> Record:
         served = self.slot.served
+        runner, origin = runner_of(served.predictor), served.predictor.card.origin
+        selection = runner.default_selection
         return {
             **served.about,
             "reload_error": self.slot.reload_error,
             "input_size": served.input_size,
+            **(origin.model_dump() if origin else dict.fromkeys(Origin.model_fields)),
             "threshold": served.predictor.threshold,
-            "has_scores": runner_of(served.predictor).has_scores,
+            "thresholds": selection.in_words(runner.vocabulary),
+            "classes": selection.classes and [*map(runner.vocabulary.word_for, selection.classes)],
+            "has_scores": runner.has_scores,
             "labels": served.predictor.labels,
             "max_bytes": self.settings.most_bytes,
             "live": next(iter(self.cameras), None),
@@ -172,6 +179,8 @@ class Service:
     def _answer(self, upload: Upload, is_large: bool, gone: Gone | None) -> Any:
         predictor = self.slot.served.predictor
         picture = runner_of(predictor).decode_for_network(upload.content, self.settings.most_pixels)
+        if isinstance(picture, np.ndarray):
+            picture.flags.writeable = False  # so that no result needs a copy of it
         if is_large:
             memory.give_back()  # what decoding freed, before drawing takes more
         check_present(gone)

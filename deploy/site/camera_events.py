@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
 
 import numpy as np
 
+from deploy.card.selection import Selection
 from deploy.media.pictures.decoding import Pixels
 from deploy.media.sources import Frame
 from deploy.media.video.reader import USUAL_FPS
@@ -25,7 +26,7 @@ from deploy.pipelines.tracking.tracker import LEAST_MISSES, Tracker
 from deploy.site.cameras import Sight, State, Watcher
 from deploy.site.frozen_camera import Freezing
 from deploy.site.scaling import ScaledPlaces
-from deploy.site.schema import Site
+from deploy.site.schema import CameraSection, Site
 from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import Record
 
@@ -35,6 +36,18 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Emit = Callable[[list[Record], Callable[[], Pixels] | None], None]  # events, and their picture
+
+
+class _CameraModel(NamedTuple):
+    detector: Predictor[Any]
+    selection: Selection
+    chain: Chain | None
+
+    @classmethod
+    def of(
+        cls, own: CameraSection, detector: Predictor[Any], chain: Chain | None
+    ) -> "_CameraModel":
+        return cls(detector, runner_of(detector).selection(own.threshold, own.classes), chain)
 
 
 class SiteWatcher(Watcher):
@@ -47,13 +60,14 @@ class SiteWatcher(Watcher):
         emit: Emit,
         record: "CameraRecord",
     ) -> None:
-        own = site.cameras[name]
-        selection = runner_of(detector).selection(own.threshold, own.classes)
+        self._own = own = site.cameras[name]
+        self._model = self._offered = _CameraModel.of(own, detector, chain)
+        self._seen_by = detector.model_id  # which gave the latest boxes
         self._layout = ScaledPlaces(name, own, record.size_for)
-        self._scene = Scene(self._layout.places, Tracker(selection, site.patience), own.anchor)
-        faintest = self._scene.tracker.faintest
-        super().__init__(lambda x: detector.predict(x, faintest, classes=selection.classes))
-        self.places, self._name, self._chain, self._emit = self._scene.places, name, chain, emit
+        tracker = Tracker(self._model.selection, site.patience)
+        self._scene = Scene(self._layout.places, tracker, own.anchor)
+        super().__init__(self._detect)
+        self.places, self._name, self._emit = self._scene.places, name, emit
         self.patience, self._record, self._recording = site.patience, record, record.recording
         self._earlier = dict(record.totals)
         self._motion, self._freezing = Motion(site.look_again), Freezing()
@@ -67,7 +81,23 @@ class SiteWatcher(Watcher):
         self._is_unbroken = False  # since the last look
         self._doubted = 0.0  # seconds of repeated frames, which may yet prove frozen
 
+    def offer(self, detector: Predictor[Any], chain: Chain | None) -> None:
+        """From any thread. The camera takes the new model between two frames."""
+        self._offered = _CameraModel.of(self._own, detector, chain)
+
+    def _take_offer(self) -> None:
+        old, self._model = self._model, self._offered
+        if old is not self._model:
+            labels = (x.detector.labels for x in (old, self._model))
+            self._scene.tracker.change_model(self._model.selection, *labels)
+
+    def _detect(self, pixels: Pixels) -> Any:
+        detector, selection, _ = self._model
+        self._seen_by = detector.model_id
+        return detector.predict(pixels, self._scene.tracker.faintest, classes=selection.classes)
+
     def look(self, frame: Frame) -> Sight:
+        self._take_offer()
         pixels, now, size = frame.picture, _clock_of(frame), size_of(frame)
         assert isinstance(pixels, np.ndarray)
         if size != self._layout.size:
@@ -75,14 +105,15 @@ class SiteWatcher(Watcher):
             self._found, self._is_resized = None, True
         # One who is missed just as they stop would otherwise stay missed until they had left.
         is_still = not self._motion.is_due(pixels, now) and self._scene.tracker.is_settled
-        if not (is_still := is_still and self._found is not None):
+        is_current = self._seen_by == self._model.detector.model_id
+        if not (is_still := is_still and self._found is not None and is_current):
             self._found = self._predict(pixels)
         self._happenings = self._scene.update(self._found, now, size)
         tracked = self._scene.found
         assert tracked is not None and tracked.tracker_id is not None
-        if self._chain and self._happenings:
+        if self._model.chain and self._happenings:
             concerned = tracked[np.isin(tracked.tracker_id, [x["track"] for x in self._happenings])]
-            for entry in self._chain.complete(concerned, pixels).to_list():
+            for entry in self._model.chain.complete(concerned, pixels).to_list():
                 self._seconds[entry["track"]] = entry["then"]
         return Sight(frame, tracked, is_still)
 
@@ -104,6 +135,7 @@ class SiteWatcher(Watcher):
         self._tell(self._happenings)
 
     def wait(self, seconds: float) -> None:
+        self._take_offer()  # or a camera that is away would keep the old model in memory
         # A camera that gives a frame every few seconds is not away between them.
         usual = 0 if self._condition == "camera_lost" else max(self._steps, default=math.inf)
         if self._found is not None and seconds > max(self.patience, LEAST_MISSES * usual):
@@ -127,8 +159,9 @@ class SiteWatcher(Watcher):
         return pixels
 
     def about(self) -> Record:
-        size = self._layout.size
+        size, (detector, selection, _) = self._layout.size, self._offered
         return {
+            "thresholds": selection.in_words(runner_of(detector).vocabulary),
             "since": local_time(self._record.since),
             "size": [*size] if size else None,
             "is_frozen": self._condition == "camera_frozen",
@@ -173,17 +206,19 @@ class SiteWatcher(Watcher):
         return frame.received or self._started + _clock_of(frame)
 
     def _tell_of_camera(self, happening: Happening, frame: Frame | None) -> None:
-        self._emit([self._event(happening, frame) | {"id": self._id(happening, frame)}], None)
+        ids = {"model_id": self._model.detector.model_id, "id": self._id(happening, frame)}
+        self._emit([self._event(happening, frame) | ids], None)
 
     def _tell(self, happenings: list[Happening]) -> None:
         if not (happenings and (sight := self._last)):
             return
         events = [self._event(each, sight.frame) for each in happenings]
         for event in events:
-            if self._chain:
+            if self._model.chain:
                 recall = self._seconds.pop if event["event"] == "left" else self._seconds.get
                 event["then"] = recall(event["track"], [])
-            event |= {"frame": sight.frame.index, "id": self._id(event, sight.frame)}
+            event |= {"frame": sight.frame.index, "model_id": self._seen_by}
+            event["id"] = self._id(event, sight.frame)
         self._emit(events, partial(self.draw, sight))
 
     def _event(self, happening: Happening, frame: Frame | None) -> Record:

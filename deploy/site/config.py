@@ -13,11 +13,11 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from deploy import limits
+from deploy.card.selection import OTHERS
 from deploy.errors import ConfigError, DeployError
 from deploy.site.schema import CameraSection, RecordSection, Section, Site
 from deploy.support.files import read_text
 from deploy.support.yaml_file import parse_yaml
-from deploy.tasks.base.selection import OTHERS
 
 S = TypeVar("S", bound=Section)
 

@@ -39,6 +39,17 @@ def load_models(site: Site, **settings: Any) -> tuple[Predictor[Any], Chain | No
     return detector, Chain(detector, second) if second else None
 
 
+def named_classes(site: Site) -> list[str]:
+    sections = (site, *site.cameras.values())
+    return [name for each in sections for name in (*(each.classes or ()), *(each.threshold or ()))]
+
+
+def swap_model(cameras: Cameras, detector: Predictor[Any], chain: Chain | None) -> None:
+    for camera in cameras.all:
+        assert isinstance(camera.watcher, SiteWatcher)
+        camera.watcher.offer(detector, chain)
+
+
 @contextmanager
 def running(
     site: Site, detector: Predictor[Any], chain: Chain | None, dispatch: Dispatch
@@ -49,6 +60,7 @@ def running(
             record = dispatch.record.camera(name, recording)
             watcher = SiteWatcher(name, site, detector, chain, dispatch.emit, record)
             cameras.add(Camera(name, own.source, watcher))
+        del detector, chain  # or they would stay in memory after a swap
         try:
             yield cameras
         except BaseException:

@@ -19,13 +19,13 @@ from pydantic import (
     model_validator,
 )
 
+from deploy.card.selection import OTHERS
 from deploy.errors import ConfigError
 from deploy.media import urls
 from deploy.media.sources import is_live
 from deploy.media.suffixes import VIDEO_SUFFIXES
 from deploy.pipelines.tracking.places import Line, Zone
 from deploy.pipelines.tracking.tracker import PATIENCE
-from deploy.tasks.base.selection import OTHERS
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _BYTES = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12}

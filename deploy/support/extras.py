@@ -21,6 +21,14 @@ def require(module: str, extra: str) -> ModuleType:
         ) from error
 
 
+def require_package(name: str) -> ModuleType:
+    """One that whoever asks for it would usually have."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise DeployError(f"this needs {name} ({error}). Run: pip install {name}") from error
+
+
 @contextmanager
 def hidden(module: str) -> Iterator[None]:
     """Make importing a module fail for a while, as if it were not installed."""

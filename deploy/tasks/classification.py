@@ -1,7 +1,7 @@
 """Classification: `Classifier`, and the `Classes` that it gives."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,23 +9,32 @@ from numpy.typing import NDArray
 from deploy.backend.model_file import ModelFile
 from deploy.backend.stages.base import Tensors
 from deploy.card.readouts import ClassificationReadout
+from deploy.card.selection import Selection, Threshold
 from deploy.errors import ConfigError
 from deploy.geometry.placement import Placement
 from deploy.media.pictures.decoding import Decoded, Picture, Pixels
 from deploy.support.files import PathLike
-from deploy.tasks.base.predictor import FromRunner, Predictor
-from deploy.tasks.base.result import Listed, Record, names_of, rounded
+from deploy.tasks.base.predictor import FromRunner, Options, Precision, Predictor
+from deploy.tasks.base.result import Listed, Record, names_of, rounded, shortened
 from deploy.tasks.base.runner import Runner, sigmoid, softmax
-from deploy.tasks.base.selection import Selection, Threshold
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Classes(Listed):
     """Parallel arrays, best first. Index it as you would one of them."""
 
     class_id: NDArray[np.int64]
     confidence: NDArray[np.float32]
     names: list[str]
+
+    _columns = ("label", "class_id", "score")
+
+    def _summary(self) -> str:
+        pairs = zip(self.names, self.confidence.tolist(), strict=True)
+        return shortened([f"{name} {score:.2f}" for name, score in pairs]) or "no class"
 
     def to_list(self) -> list[Record]:
         rows = zip(self.names, self.class_id.tolist(), rounded(self.confidence, 6), strict=True)
@@ -48,7 +57,10 @@ class ClassificationRunner(Runner[Classes]):
     has_scores = True
     _readout: ClassificationReadout
     top_k: int | None = None
-    _usual_threshold = 0.0
+
+    @property
+    def _usual_threshold(self) -> float:
+        return 0.0
 
     def _results(self, pictures: list[Decoded], selection: Selection) -> list[Classes]:
         if self._readout.fallback_class is not None and selection.by_class:
@@ -91,10 +103,10 @@ class Classifier(Predictor[Classes], runner=ClassificationRunner):
         path: PathLike | ModelFile,
         device: str = "AUTO",
         threshold: Threshold | None = None,
-        precision: str | None = None,
+        precision: Precision | None = None,
         *,
         top_k: int | None = None,
-        **options: Any,
+        **options: "Unpack[Options]",
     ) -> None:
         if top_k is not None and top_k < 1:
             raise ConfigError(f"top_k must be at least 1, not {top_k}")

@@ -9,14 +9,20 @@ from deploy.backend.stages.base import Tensors
 from deploy.card.readouts import EmbeddingReadout
 from deploy.geometry.placement import Placement
 from deploy.media.pictures.decoding import Picture, Pixels
+from deploy.support.wording import counted
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.result import Record, Result
 from deploy.tasks.base.runner import Runner
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Embedding(Result):
     vector: NDArray[np.float32]
+
+    _is_drawn = False
+
+    def _summary(self) -> str:
+        return counted(len(self.vector), "value")
 
     def to_list(self) -> list[Record]:
         return [{"vector": self.vector.tolist()}]

@@ -15,15 +15,23 @@ from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.support.atomic import atomic_write
 from deploy.support.files import PathLike
 from deploy.tasks.base.predictor import Predictor
-from deploy.tasks.base.result import Record, Result
+from deploy.tasks.base.result import Record, Result, shortened
 from deploy.tasks.base.runner import Runner
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Outputs(Result):
     """By the file's own names, each in the shape that it has for a batch of one."""
 
     tensors: dict[str, np.ndarray]
+
+    _is_drawn = False
+
+    def _summary(self) -> str:
+        return shortened([f"{name} {list(x.shape)}" for name, x in self.tensors.items()])
+
+    def _rows(self) -> list[Record]:
+        return [{"name": k, "shape": list(x.shape), "values": x} for k, x in self.tensors.items()]
 
     def to_list(self) -> list[Record]:
         return [

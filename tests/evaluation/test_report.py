@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shlex
 import shutil
 from html import unescape
 from pathlib import Path
@@ -43,9 +42,15 @@ def table(name):
         return list(csv.reader(file))[1:]
 
 
-def flags():
+def suggestion():
     page = Path("report/index.html").read_text("utf-8")
-    return shlex.split(unescape(re.search("<pre>(.*)</pre>", page)[1]))
+    text = unescape(re.search("<pre>(.*?)</pre>", page, re.DOTALL)[1])
+    assert Path("report/thresholds.yml").read_text("utf-8") == f"{text}\n"
+    return text
+
+
+def with_suggestion(model):
+    return deploy.export(model, "suggested.onnx", config="report/thresholds.yml")
 
 
 def test_a_detectors(blocks_onnx):
@@ -91,7 +96,7 @@ def test_a_detectors(blocks_onnx):
     is_marked = ((red - np.maximum(green, blue))[102:116] > 100).mean(0) > 0.3  # under the boxes
     assert is_marked[[50, 150, 280, 328 + 50, 328 + 150]].tolist() == [0, 1, 1, 0, 1]
 
-    assert flags() == ["--threshold", "0.5"]  # three pictures are no reason to move it
+    assert suggestion() == "threshold: 0.5"  # three pictures are no reason to move it
     report(model, "--annotations", "labels.json", "--threshold", 0.95)
     assert [row[2] for row in table("classes")] == ["0", "0"]
 
@@ -122,7 +127,7 @@ def test_the_page_narrows_to_a_class_and_keeps_names_in_sight_on_a_phone(blocks_
 
 
 @pytest.mark.parametrize("name", [ODD, "*"])
-def test_predict_takes_the_suggested_flags(name, blocks_onnx):
+def test_export_takes_the_suggested_thresholds(name, blocks_onnx):
     """Green, at 0.8, is never a person, and the cart, at 0.6, is always right."""
     model = deploy.export(blocks_onnx, "model.onnx", labels=[name, "cart"])
     for i in range(12):
@@ -131,7 +136,7 @@ def test_predict_takes_the_suggested_flags(name, blocks_onnx):
         )
         Path(f"images/{i}.txt").write_text("0 .156 .361 .088 .389\n1 .781 .361 .088 .389")
     report(model, "--annotations", "images")
-    found = json.loads(invoke("predict", model, "images/0.png", *flags()))["results"]
+    found = json.loads(invoke("predict", with_suggestion(model), "images/0.png"))["results"]
     assert [x["score"] for x in found] == [0.9, 0.6]
 
 
@@ -154,7 +159,7 @@ def test_a_classifier_that_decides_by_one_threshold_is_given_one(tmp_path):
         for i in range(4):
             save(Path(f"images/{name}{i}.png"), flat(*colour))
     report(model)
-    for line in invoke("predict", model, "images", *flags()).splitlines():
+    for line in invoke("predict", with_suggestion(model), "images").splitlines():
         record = json.loads(line)
         assert [x["label"] for x in record["results"]] == [Path(record["source"]).parent.name]
 
@@ -195,7 +200,7 @@ def test_a_pose_estimators_shows_swapped_joints(tmp_path):
     report(model, "--annotations", "labels.json")
     assert [row[1:] for row in table("confusion")] == [[*"100"], [*"001"], [*"010"]]
     assert Path("report/mistake-01.jpg").is_file()
-    assert flags() == ["--threshold", "0.5"]
+    assert suggestion() == "threshold: 0.5"
 
     # 11 pixels off is near enough for a hip, and too far for an eye.
     person["keypoints"] = [n for x, y in joints for n in (x + 11, y, 2)]

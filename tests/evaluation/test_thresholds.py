@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import deploy
+from deploy.card.selection import Selection
 from deploy.evaluation.metrics.detection import BoxMetric
 from deploy.evaluation.report.detection import BoxAnalysis
 from deploy.evaluation.report.error_analysis import ScoredPredictions
 from deploy.evaluation.report.thresholds import right_and_given, suggested
-from deploy.tasks.base.selection import Selection
 
 CLASSES = list(range(20))
 

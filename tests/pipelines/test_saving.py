@@ -5,10 +5,10 @@ import unicodedata
 import numpy as np
 
 import deploy
+from deploy.card.selection import Vocabulary
 from deploy.media.sources import Frame
 from deploy.pipelines.batch.saving import CropSaver, Saver
 from deploy.pipelines.output_names import Names
-from deploy.tasks.base.selection import Vocabulary
 
 GREY = np.full((16, 16, 3), 128, np.uint8)
 PLAIN = ["A+", "A-", "C#", "C++", "a", "Person", "行人", "a-b", "1.5"]

@@ -15,11 +15,11 @@ import pytest
 from typer.testing import CliRunner
 
 import deploy
+from deploy.card.selection import Vocabulary
 from deploy.cli.app import app
 from deploy.media import stream_frames, url_names, urls
 from deploy.media.pictures.decoding import decode, save
 from deploy.media.sources import frames
-from deploy.tasks.base.selection import Vocabulary
 from tests.media.cameras import HttpCamera, stamp_of, wait_until, write_video
 from tests.server.serving import DEPLOY
 from tests.site.shop import BLUE, GREEN, RED, clip, passing, picture

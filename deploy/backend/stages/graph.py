@@ -19,8 +19,9 @@ from deploy.backend.stages.base import Batch, Request, Stage, Tensors
 from deploy.card import Card, Preprocess
 from deploy.media.canvas import pixel_type
 
-# Post-processing that moves into a graph. Outputs that it adds at the end are only checked.
+# Post-processing that moves into a graph. It adds one output at the end, which has this name.
 Postprocessing = Callable[[list[ov.Output]], list[Value]]
+ADDED_OUTPUT = "deploy.added"
 
 
 @dataclass
@@ -64,7 +65,8 @@ class GraphStage(Stage):
         for index, name in enumerate(self.inputs):
             request.feed(index, tensors[name])
         results = request.infer(self.is_on_device)
-        named = dict(zip(self.outputs, results, strict=False))
+        names = [*self.outputs, ADDED_OUTPUT] if self.postprocessing else self.outputs
+        named = dict(zip(names, results, strict=False))
         if self.shows_scores:
             named.update(zip(self.score_names, results[-len(self.outputs) :], strict=True))
         return named
@@ -136,10 +138,14 @@ def take_pixels(old: ov.Node, steps: Preprocess) -> ov.Node:
 
 @dataclass
 class ArgMax:
-    """A map of labels, and a mean of the scores, in which a NaN that argmax hides still shows."""
+    """A map of labels, and a mean of the scores, in which a NaN that argmax hides still shows.
+
+    `with_confidence` gives the probability of each pixel's label in place of that mean.
+    """
 
     axis: int
     classes: int | None
+    with_confidence: bool = False
 
     def __call__(self, outputs: list[ov.Output]) -> list[Value]:
         scores = outputs[0]
@@ -149,6 +155,17 @@ class ArgMax:
         else:
             best = ops.topk(scores, 1, self.axis, "max", "none", "i32").output(1)
         labels = ops.convert(best, np.uint8 if (self.classes or 257) <= 256 else np.int32)
+        if self.with_confidence:
+            return [labels, self._confidence(scores)]
         node = scores.get_node()
         small = node.input_value(0) if node.get_type_name() == "Interpolate" else scores
         return [labels, ops.reduce_mean(small, [0, 1, 2, 3])]
+
+    def _confidence(self, scores: ov.Output) -> ov.Node:
+        best, earlier = ops.reduce_max(scores, [self.axis], True), scores.get_node()
+        while earlier.get_type_name() in ("Convert", "Interpolate", "Reshape", "Transpose"):
+            earlier = earlier.input_value(0).get_node()
+        if earlier.get_type_name() in ("Softmax", "Sigmoid"):  # they are probabilities already
+            return best
+        powers = ops.exp(ops.subtract(scores, best))
+        return ops.divide(np.float32(1), ops.reduce_sum(powers, [self.axis], True))

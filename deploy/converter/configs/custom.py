@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from deploy.card import Colour, Fitting, Role, Task
+from deploy.card.selection import OTHERS
 from deploy.converter.configs.recipe import OutputsName, Recipe
 from deploy.converter.configs.transforms import Channels, Number, Pair, Resampling, Share
 from deploy.errors import ConfigError
@@ -35,6 +36,9 @@ def _whole_pairs(sides: list[float]) -> list[float]:
 
 
 _Anchors = Annotated[list[PositiveFloat], BeforeValidator(_flat), AfterValidator(_whole_pairs)]
+_Thresholds = Annotated[
+    dict[str, Share], BeforeValidator(lambda x: x if isinstance(x, dict) else {OTHERS: x})
+]
 
 
 class _OwnConfig(BaseModel):
@@ -54,6 +58,7 @@ class _OwnConfig(BaseModel):
     pad_value: Channels | None = None
     multi_label: bool = False
     labels: list[str] | None = None
+    threshold: _Thresholds | None = None
     inputs: dict[str, Role] = {}
     outputs: OutputsName | None = None
     anchors: list[_Anchors] = []
@@ -78,8 +83,10 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         file.task or implied,
         file.labels or [],
         is_own=True,
+        is_only_thresholds=fields.keys() == {"threshold"},
         roles=file.inputs,
         colour=file.colour,
+        own_threshold=file.threshold,
         multi_label=file.multi_label,
         outputs="yolov3" if file.anchors else file.outputs,
         anchors=file.anchors,

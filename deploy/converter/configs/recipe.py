@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from deploy.card import Colour, Fitting, Interpolation, Role, Size, Suppression, Task
+from deploy.card.selection import Threshold
 from deploy.errors import ConfigError
 from deploy.geometry.scaling import fitted, rounded_up, scaled
 
@@ -22,6 +23,7 @@ class Recipe:
     notes: list[str] = field(default_factory=list)  # for whoever exports by this config
     missing_labels: str | None = None  # the name of a label file that is not there
     is_own: bool = False  # in this project's layout, so there is no toolkit to depart from
+    is_only_thresholds: bool = False  # so it replaces no other part of the model's own config
     is_preset: bool = False  # its size and labels are then only guesses about this model
     roles: dict[str, Role] = field(default_factory=dict)
 
@@ -41,7 +43,8 @@ class Recipe:
     mean: list[float] = field(default_factory=lambda: [0.0] * 3)
     std: list[float] = field(default_factory=lambda: [1.0] * 3)
 
-    threshold: float | None = None
+    threshold: float | None = None  # the toolkit's
+    own_threshold: Threshold | None = None  # the user's, which may name classes
     fallback_class: int | None = None
     multi_label: bool = False
     unit_length: bool = False

@@ -1,7 +1,9 @@
 """What every task's metric has, and the figures that it gives."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass, field
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deploy.errors import ConfigError, InputError
+from deploy.evaluation.metrics.resampling import ByPicture
 from deploy.media.sources import one_frame_each
 from deploy.tasks.base.predictor import runner_of
 
@@ -21,6 +24,8 @@ class Accuracy:
     by_class: dict[str, dict[str, float | None]]
     pictures: int
     trivial: tuple[str, ...] = ()  # figures that could only be 1, which no table shows
+    # The figures that two models are compared by.
+    by_picture: dict[str, Callable[[], ByPicture]] = field(default_factory=dict, compare=False)
 
     def shown(self, figures: dict[str, float | None]) -> dict[str, float | None]:
         return {name: value for name, value in figures.items() if name not in self.trivial}
@@ -46,6 +51,14 @@ class Metric:
         )
 
     def score(self, results: Iterable[Any]) -> Accuracy:
+        return self.total(starmap(self.outcome, zip(self.pictures, results, strict=True)))
+
+    def outcome(self, picture: Path, result: Any) -> Any:
+        """What `total` needs of a result. It is small enough to keep for every picture."""
+        (kept := copy(result)).frame = None
+        return kept
+
+    def total(self, outcomes: Iterable[Any]) -> Accuracy:
         raise NotImplementedError
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from deploy.evaluation.labels.classes import read_class_folders, read_list
 from deploy.evaluation.metrics.base import Accuracy, Metric, mean_defined
+from deploy.evaluation.metrics.resampling import Ratios
 from deploy.tasks.classification import Classes
 
 
@@ -23,17 +24,19 @@ class ClassMetric(Metric):
     def class_of(self, picture: Path) -> int:
         return self._class_of[self._names[picture]]
 
-    def score(self, results: Iterable[Classes]) -> Accuracy:
+    def outcome(self, picture: Path, result: Classes) -> list[bool]:
+        return [self.class_of(picture) in result.class_id[:k] for k in (1, 5)]
+
+    def total(self, outcomes: Iterable[list[bool]]) -> Accuracy:
         names = [self._names[picture] for picture in self.pictures]
         rows_of: dict[str, list[int]] = {name: [] for name in self._class_of}
         for row, name in enumerate(names):
             rows_of[name].append(row)
-        hits = np.array(
-            [
-                [self._class_of[name] in result.class_id[:k] for k in (1, 5)]
-                for name, result in zip(names, results, strict=True)
-            ]
-        )
+        hits = np.array(list(outcomes))
+
+        def by_picture() -> Ratios:
+            is_of = np.equal.outer(np.array(names, object), np.array(list(rows_of), object))
+            return Ratios(list(rows_of), is_of * hits[:, :1], is_of, is_pooled=True)
 
         def figures(rows: slice | list[int]) -> dict[str, float | None]:
             return {"top1": mean_defined(hits[rows, 0]), "top5": mean_defined(hits[rows, 1])}
@@ -43,6 +46,7 @@ class ClassMetric(Metric):
             {name: figures(rows) for name, rows in rows_of.items()},
             len(names),
             self._trivial,
+            {"top1": by_picture},
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from deploy.errors import InputError
 from deploy.evaluation.labels.ground_truth import GroundTruth
 from deploy.evaluation.metrics.base import mean_defined
+from deploy.evaluation.metrics.resampling import AveragePrecision, Matches
 from deploy.geometry import polygons
 from deploy.media.pictures.decoding import upright_size
 from deploy.support.extras import require
@@ -38,13 +40,38 @@ def check_sizes(ground_truth: GroundTruth, annotations: Path) -> None:
             )
 
 
+def _grouped(entries: list[CocoEntry]) -> dict[tuple[int, ...], list[CocoEntry]]:
+    groups: dict[tuple[int, ...], list[CocoEntry]] = defaultdict(list)
+    for each in entries:
+        groups[each["image_id"], each["category_id"]].append(each)
+    return groups
+
+
+def _is_ignored(label: CocoEntry) -> bool:
+    return bool(label["iscrowd"]) or label.get("num_keypoints") == 0
+
+
+def _matched(
+    picture: int, scores: list[float], labels: list[CocoEntry], overlaps: Any, least: np.ndarray
+) -> Matches:
+    """From the surest on, each takes its best free label; an ignored one only for want of any."""
+    is_right, is_ignored = np.zeros((2, len(scores), len(least)), bool)
+    if scores and labels:
+        overlaps, is_free = np.asarray(overlaps), np.ones((len(least), len(labels)), bool)
+        counts = ~np.array(list(map(_is_ignored, labels)))
+        is_crowd = np.array([label["iscrowd"] for label in labels], bool)
+        for row in np.flatnonzero(overlaps[: len(scores)].max(1) >= least[0]):
+            offers = (overlaps[row] + counts) * (is_free & (overlaps[row] >= least[:, None]))
+            levels = np.flatnonzero(offers.any(1))
+            best = len(labels) - 1 - offers[levels, ::-1].argmax(1)  # of equal ones, the last
+            is_right[row, levels], is_ignored[row, levels] = counts[best], ~counts[best]
+            is_free[levels, best] = is_crowd[best]
+    return Matches(np.full(len(scores), picture), np.array(scores, float), is_right, is_ignored)
+
+
 def _rotated_iou(expected: list[CocoEntry], found: list[CocoEntry]) -> Callable[[int, int], Any]:
     """For a picture and a category: a row for each box, from the surest, and a column a label."""
-    labels: dict[tuple[int, ...], list[CocoEntry]] = defaultdict(list)
-    boxes: dict[tuple[int, ...], list[CocoEntry]] = defaultdict(list)
-    for groups, entries in (labels, expected), (boxes, sorted(found, key=lambda x: -x["score"])):
-        for each in entries:
-            groups[each["image_id"], each["category_id"]].append(each)
+    labels, boxes = _grouped(expected), _grouped(sorted(found, key=lambda x: -x["score"]))
 
     def table(*key: int) -> Any:
         if key not in labels or key not in boxes:
@@ -66,7 +93,7 @@ class CocoScorer:
         found: list[CocoEntry],
         kind: str,
         sigmas: list[float] | None = None,
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, Callable[[], AveragePrecision]]:
         """By overlap, recall, category and size. An entry's picture is a place in `pictures`."""
         images: list[CocoEntry] = [{"id": image} for image in range(len(pictures))]
         for image, picture in zip(images, pictures if kind == "segm" else (), strict=False):
@@ -82,7 +109,23 @@ class CocoScorer:
             run.params.maxDets = [max(len(found), 1)]
         run.evaluate()
         run.accumulate()
-        return np.asarray(run.eval["precision"][..., -1])  # with the most objects for a picture
+        precision = np.asarray(run.eval["precision"][..., -1])  # with the most objects a picture
+        return precision, partial(self._by_picture, run, len(pictures), expected, found)
+
+    def _by_picture(
+        self, run: Any, pictures: int, expected: list[CocoEntry], found: list[CocoEntry]
+    ) -> AveragePrecision:
+        """The package keeps its matches to itself, so they are made again from its overlaps."""
+        labels, boxes = _grouped(expected), _grouped(sorted(found, key=lambda x: -x["score"]))
+        labelled, least = np.zeros((pictures, len(self._categories))), run.params.iouThrs
+        for key, own in labels.items():
+            labelled[key] = sum(not _is_ignored(label) for label in own)
+        parts: list[list[Matches]] = [[_matched(0, [], [], [], least)] for _ in self._categories]
+        for key in sorted(boxes):
+            scores = [box["score"] for box in boxes[key][: run.params.maxDets[-1]]]
+            parts[key[1]].append(_matched(key[0], scores, labels[key], run.ious[key], least))
+        matches = (Matches(*map(np.concatenate, zip(*own, strict=True))) for own in parts)
+        return AveragePrecision(list(self._categories), labelled, [x.ranked() for x in matches])
 
     def points_of(self, mask: Any) -> np.ndarray:
         """Rows of x and y that outline a mask in either of COCO's forms."""

@@ -101,7 +101,7 @@ class BoxMetric(Metric):
         is_crowd = np.array([box.is_crowd for box in boxes], bool)
         return both[~is_crowd], both[is_crowd]
 
-    def score(self, results: Iterable[Detections]) -> Accuracy:
+    def total(self, results: Iterable[Detections]) -> Accuracy:
         boxes: list[CocoEntry] = []
         masks: list[CocoEntry] = []
         has_masks = is_rotated = False
@@ -174,7 +174,8 @@ class BoxMetric(Metric):
         expected: list[CocoEntry],
         found: list[CocoEntry],
     ) -> None:
-        precision = self._scorer.precision(self.pictures, expected, found, kind)
+        precision, by_picture = self._scorer.precision(self.pictures, expected, found, kind)
+        accuracy.by_picture[f"{prefix}AP"] = by_picture
         figures = [
             precision[..., 0],
             precision[0, ..., 0],

@@ -70,7 +70,7 @@ class KeypointMetric(Metric):
                 )
         return found
 
-    def score(self, results: Iterable[Keypoints]) -> Accuracy:
+    def total(self, results: Iterable[Keypoints]) -> Accuracy:
         found, joints = [], 0
         for image, (picture, result) in enumerate(zip(self.pictures, results, strict=True)):
             joints = result.xy.shape[1]
@@ -93,14 +93,17 @@ class KeypointMetric(Metric):
             for box in self._ground_truth.boxes[picture]
         ]  # fmt: skip
         sigmas = self.sigmas(joints)
-        precision = self._scorer.precision(self.pictures, expected, found, "keypoints", sigmas)
+        precision, by_picture = self._scorer.precision(
+            self.pictures, expected, found, "keypoints", sigmas
+        )
         figures = precision[..., 0], precision[0, ..., 0], precision[5, ..., 0]
         overall = dict(zip(("AP", "AP50", "AP75"), map(mean_defined, figures), strict=True))
         overall |= {
             "AP_medium": mean_defined(precision[..., 1]),
             "AP_large": mean_defined(precision[..., 2]),
         }
-        return Accuracy(overall, self._scorer.by_class(precision), len(self.pictures))
+        by_class = self._scorer.by_class(precision)
+        return Accuracy(overall, by_class, len(self.pictures), by_picture={"AP": by_picture})
 
 
 METRIC = KeypointMetric

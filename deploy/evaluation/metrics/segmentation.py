@@ -1,6 +1,7 @@
 """A segmenter's mean IoU and pixel accuracy."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from deploy.errors import InputError
 from deploy.evaluation.labels.masks import MASK_SUFFIXES, UNLABELLED, paint_shapes, read_mask
 from deploy.evaluation.labels.matching import by_stem, paired
 from deploy.evaluation.metrics.base import Accuracy, Metric, mean_defined, required
+from deploy.evaluation.metrics.resampling import Ratios
 from deploy.support.wording import counted
 from deploy.tasks.base.result import names_of
 from deploy.tasks.segmentation import Mask
@@ -54,16 +56,19 @@ class MaskMetric(Metric):
         pairs = expected[known] * count + result.mask[known]
         return np.bincount(pairs, minlength=count**2).reshape(count, count)
 
-    def score(self, results: Iterable[Mask]) -> Accuracy:
-        count = self._count
-        table = np.zeros((count, count), np.int64)
-        for picture, result in zip(self.pictures, results, strict=True):
-            table += self.confusion(picture, result)
-        if not table[1:].any():
+    def outcome(self, picture: Path, result: Mask) -> np.ndarray:
+        """For each class: its right pixels, its labelled ones, and its predicted ones."""
+        table = self.confusion(picture, result)
+        return np.stack([table.diagonal(), table.sum(1), table.sum(0)])
+
+    def total(self, outcomes: Iterable[np.ndarray]) -> Accuracy:
+        count, (right, labelled, predicted) = self._count, np.stack(list(outcomes), 1)
+        if not labelled[:, 1:].any():
             raise InputError(
                 "the masks hold only 0 and 255, and 255 means unlabelled. Use class ids: 0, 1, …"
             )
-        hits, union = table.diagonal(), table.sum(0) + table.sum(1) - table.diagonal()
+        unions = labelled + predicted - right
+        hits, union = right.sum(0), unions.sum(0)
         iou = np.where(union > 0, hits / np.maximum(union, 1), -1)
         names = names_of(self._labels, np.arange(count))
         by_class = {
@@ -71,8 +76,9 @@ class MaskMetric(Metric):
             for name, value in zip(names, iou, strict=True)
             if value >= 0
         }
-        overall = {"mIoU": mean_defined(iou), "pixel_accuracy": float(hits.sum() / table.sum())}
-        return Accuracy(overall, by_class, len(self.pictures))
+        overall = {"mIoU": mean_defined(iou), "pixel_accuracy": float(hits.sum() / labelled.sum())}
+        by_picture = partial(Ratios, names, right, unions, is_pooled=False)
+        return Accuracy(overall, by_class, len(self.pictures), by_picture={"mIoU": by_picture})
 
 
 METRIC = MaskMetric

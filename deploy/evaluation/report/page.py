@@ -1,4 +1,4 @@
-"""The report's page. It has no script, and loads nothing but the pictures beside it."""
+"""The reports' pages. They have no script, and load nothing but the pictures beside them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
@@ -10,6 +10,7 @@ from deploy.evaluation.report.error_analysis import ErrorAnalysis, Mistake
 from deploy.evaluation.report.tables import (
     MOST_PICTURED_CLASSES,
     MOST_PICTURES,
+    THRESHOLDS_FILE,
     ClassFigures,
     Table,
     Tables,
@@ -27,12 +28,8 @@ def page(
     tables: Tables,
     shown: dict[str, Mistake],
 ) -> Iterator[str]:
-    title, predictor = escape(f"Where {Path(model).name} is wrong"), analysis.predictor
-    yield '<!doctype html><html lang="en"><meta charset="utf-8">'
-    yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
-    yield f'<title>{title}</title><link rel="icon" href="data:,">'
-    yield f"<style>{files(__package__).joinpath('page.css').read_text('utf-8')}</style>"
-    yield f"<h1>{title}</h1>"
+    predictor = analysis.predictor
+    yield from _start(f"Where {Path(model).name} is wrong")
     pictures = counted(accuracy.pictures, "picture")
     yield f"<p>{pictures}, on {predictor.device} in {predictor.precision}."
     overall = accuracy.shown(accuracy.overall)
@@ -65,6 +62,31 @@ def page(
         yield f"<figure{_of(mistake.by_class)}{' hidden' * (place >= MOST_PICTURES)}>"
         yield f'<figcaption>{caption}</figcaption><a href="{name}">'
         yield f'<img src="{name}" alt="Labels and prediction" loading="lazy"></a></figure>'
+
+
+def comparison_page(
+    models: list[str], verdict: str, tables: dict[str, Table], shown: dict[str, str]
+) -> Iterator[str]:
+    """`models` are the old and the new. `shown` has a caption for each picture's file."""
+    yield from _start("From {} to {}".format(*models))
+    yield f"<p>{escape(verdict)}"
+    for name, (heading, *rows, overall) in tables.items():
+        yield _heading(name, name)
+        yield from _table([heading, overall, *rows])
+    yield "<h2>The pictures that differ most</h2>"
+    sides = "The old model is on the left, and the new one on the right."
+    yield f"<p>{sides if shown else 'The models give the same on every picture.'}"
+    for name, caption in shown.items():
+        yield f'<figure><figcaption>{escape(caption)}</figcaption><a href="{name}">'
+        yield f'<img src="{name}" alt="Old and new" loading="lazy"></a></figure>'
+
+
+def _start(title: str) -> Iterator[str]:
+    yield '<!doctype html><html lang="en"><meta charset="utf-8">'
+    yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    yield f'<title>{escape(title)}</title><link rel="icon" href="data:,">'
+    yield f"<style>{files(__package__).joinpath('page.css').read_text('utf-8')}</style>"
+    yield f"<h1>{escape(title)}</h1>"
 
 
 def _chooser(tables: Tables) -> Iterator[str]:
@@ -107,7 +129,9 @@ def _curves(analysis: ErrorAnalysis, tables: Tables) -> Iterator[str]:
     yield "<p>These thresholds are suggested for the highest F1 on pictures like these."
     if analysis.takes_thresholds_by_class:
         yield "A class has its own only where chance does not explain the gain."
-    yield f"<pre>{escape(tables.flags())}</pre>"
+    yield f"<pre>{escape(tables.config())}</pre>"
+    yield f'<p>This puts them into the model, from <a href="{THRESHOLDS_FILE}">that file</a>:'
+    yield f"<pre>deploy export MODEL.onnx --config {THRESHOLDS_FILE} -o OUT.onnx</pre>"
     yield from _table(tables.comparison())
     yield "<p>Recall runs to the right, and precision upwards, from 0 to 1."
     yield "The dot is the suggested threshold."

@@ -1,19 +1,20 @@
 """The report's tables: an error analysis's figures, class by class."""
 
-import shlex
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import yaml
 
+from deploy.card.selection import Selection
 from deploy.evaluation.metrics.base import Accuracy
 from deploy.evaluation.report.error_analysis import NOTHING, Curve, ErrorAnalysis, Mistake
 from deploy.evaluation.report.thresholds import right_and_given, suggested
 from deploy.tasks.base.predictor import runner_of
-from deploy.tasks.base.selection import OTHERS, Selection
 
 Table = list[list[object]]
 MOST_PICTURES, MOST_PICTURED_CLASSES, PICTURES_OF_A_CLASS = 24, 100, 3
+THRESHOLDS_FILE = "thresholds.yml"
 _MOST_POINTS = 200
 _HEADING = ["class", "labelled", "predicted", "right", "false", "missed", "precision", "recall"]
 _AT_SUGGESTED = ["suggested_threshold", "precision_there", "recall_there", "f1_there"]
@@ -119,16 +120,11 @@ class Tables:
         rows: Table = [[name, *(counts[i, j] for j in names)] for i, name in names.items()]
         return [["label \\ prediction", *names.values()], *rows]
 
-    def flags(self) -> str:
-        own = (f"{self._word_for(i)}={least:g}" for i, least in self.suggestion.by_class.items())
-        words = f"{self.suggestion.threshold:g}", *own
-        return " ".join(f"--threshold {shlex.quote(word)}" for word in words)
-
-    def _word_for(self, class_id: int) -> str:
-        """Its number, where its name would stand for other classes too."""
-        name = self._analysis.name(class_id)
-        is_shared = name == OTHERS or self._analysis.predictor.labels.count(name) > 1
-        return str(class_id) if is_shared else name
+    def config(self) -> str:
+        """Of the suggested thresholds, for `deploy export`."""
+        words = self.suggestion.in_words(runner_of(self._analysis.predictor).vocabulary)
+        threshold = words if self.suggestion.by_class else self.suggestion.threshold
+        return yaml.safe_dump({"threshold": threshold}, allow_unicode=True, sort_keys=False).strip()
 
     def as_rows(self, accuracy: Accuracy) -> dict[str, Table]:
         """By the name of its file."""

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from deploy.card.selection import Selection
 from deploy.evaluation.report.error_analysis import ScoredPredictions
-from deploy.tasks.base.selection import Selection
 
 _STEPS = np.arange(1, 100) / 100
 _CHANCE = 0.05  # that luck alone gives any class a threshold of its own

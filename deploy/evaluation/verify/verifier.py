@@ -1,5 +1,6 @@
 """`deploy verify`: run Paddle, the file and the fast path on the same pictures."""
 
+import math
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 from deploy.backend.devices import finding
 from deploy.backend.devices.precisions import advice
 from deploy.backend.graph.editing import is_quantised
-from deploy.backend.model_file import ModelFile
+from deploy.backend.model_file import ModelFile, model_id
 from deploy.backend.runtime.reference import CpuReference, Plain, plain_steps, static_tensors
 from deploy.card import Card, Size
 from deploy.converter.inputs import channels_first
@@ -39,6 +40,7 @@ _MOST_COMPILED_SIZES, _MOST_LISTED_SIZES = 3, 12
 class Verification:
     passed: bool
     lines: list[str]  # to print; the last one is the conclusion
+    figures: dict[str, Any]  # the same as plain data
 
 
 def verify(
@@ -60,18 +62,22 @@ def verify(
     for sample in progress(samples_of(pictures, verifier.steps, bits), count, "Verifying"):
         verifier.add(sample)
     config, lines = verifier.config, verifier.report()
+
+    def verdict(passed: bool, conclusion: str) -> Verification:
+        figures = {"passed": passed, "conclusion": conclusion, "pictures": len(pictures)}
+        figures |= verifier.figures() | {"report": lines}
+        return Verification(passed, [*lines, conclusion], figures)
+
     if (failed := next((x for x in verifier.modes if x.fails_on), None)) and failed.fails_on:
         place = verifier.diagnose(failed, failed.fails_on.pixels)
-        conclusion = f"MISMATCH with Paddle, first on {failed.fails_on}. {place}"
-        return Verification(False, [*lines, conclusion])
+        return verdict(False, f"MISMATCH with Paddle, first on {failed.fails_on}. {place}")
     if config.mismatch:
-        return Verification(False, [*lines, config.mismatch])
+        return verdict(False, config.mismatch)
     relation = "Near" if any(mode.stats.is_approximate for mode in verifier.modes) else "Same as"
     where = ", at the file's own size" if config.open_steps else ""
     if verifier.is_open:
         where = f", at {counted(len(verifier.sizes), 'input size')}"
-    conclusion = f"{relation} Paddle on {counted(len(pictures), 'picture')}{where}."
-    return Verification(True, [*lines, conclusion])
+    return verdict(True, f"{relation} Paddle on {counted(len(pictures), 'picture')}{where}.")
 
 
 class _Verifier:
@@ -145,7 +151,7 @@ class _Verifier:
         return self.modes.append(mode)
 
     def _reduced_mode(self, name: str, predictor: Predictor[Any]) -> RunMode:
-        postprocessing = runner_of(predictor).postprocessing(self._card)
+        postprocessing = runner_of(predictor).postprocessing_in_use()
         kind = predictor.precision.split()[0]
         return ReducedPrecisionMode(
             name,
@@ -232,6 +238,19 @@ class _Verifier:
             lines += self._cost.lines(self._card, self._declares_size, self.is_approximate)
         return lines
 
+    def figures(self) -> dict[str, Any]:
+        modes = [
+            {
+                "name": mode.name,
+                "passed": not mode.fails_on if mode.is_judged else None,
+                "agreement": float(mode.stats.least_share),
+                "largest_error": _finite(mode.stats.largest_error),
+            }
+            for mode in self.modes
+        ]
+        sizes = [list(map(int, size)) for size in self.sizes]
+        return {"model_id": model_id(self._file.sha256), "input_sizes": sizes, "runs": modes}
+
     def _caveats(self) -> list[str]:
         lines = [INT8_RULE] if self.is_approximate else []
         if self._unsteady:
@@ -290,6 +309,11 @@ class _Verifier:
         card = card or self._card
         steps = card.preprocess or self.steps
         return self._reference_class(picture, card, steps, oracle, self._comparison)
+
+
+def _finite(value: float | None) -> float | None:
+    """JSON has no infinity."""
+    return float(value) if value is not None and math.isfinite(value) else None
 
 
 def _listed(sizes: Collection[Size]) -> str:

@@ -12,12 +12,11 @@ from deploy.card import Card
 from deploy.errors import ConfigError
 from deploy.support.spreadsheets import csv_line
 from deploy.tasks import runner_class
-from deploy.tasks.base.result import Record, names_of
+from deploy.tasks.base.result import Record, flattened, names_of
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = ("source", "frame", "label", "class_id", "score")
-_CORNERS = ("x1", "y1", "x2", "y2")
 _SEEN_JOINT = 0.5
 
 
@@ -53,10 +52,7 @@ class CsvLines:
 def _cells(entry: Record) -> Record:
     """What does not fit a cell stays JSON."""
     cells: Record = {}
-    for key, value in entry.items():
-        if key == "box":
-            cells |= dict(zip(_CORNERS, value, strict=True))
-            continue
+    for key, value in flattened(entry).items():
         if key == "then":
             best = value[0] if value else {}
             cells |= {"then_label": best.get("label"), "then_score": best.get("score")}
@@ -69,11 +65,13 @@ def _cells(entry: Record) -> Record:
 class CocoSet:
     """It is written whole, at the end. File names are relative to `folder`, if there is one."""
 
-    def __init__(self, write: Callable[[str], None], card: Card, folder: Path | None) -> None:
-        if not runner_class(str(card.task)).gives_objects:
+    def __init__(
+        self, write: Callable[[str], None], card: Card, folder: Path | None, of_regions: bool
+    ) -> None:
+        if not (of_regions or runner_class(str(card.task)).gives_objects):
             raise ConfigError(
                 f"--format coco holds boxes, their masks and joints, and this model is for "
-                f"{card.task}. Use --format csv, or --save for a segmenter's masks."
+                f"{card.task}. Use --format csv, or --regions for a segmenter."
             )
         count = len(card.labels) or (card.readout and card.readout.classes) or 0
         self._write, self._folder = write, folder

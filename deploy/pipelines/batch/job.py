@@ -9,12 +9,12 @@ from itertools import dropwhile, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from deploy.card.selection import classes_from
 from deploy.errors import InputError
 from deploy.loading import load_to_print
 from deploy.media.sources import Frame, Source, Unreadable, expand, frames_and_failures, is_live
 from deploy.pipelines.records import error_record, result_record, size_of
-from deploy.tasks.base.predictor import Predictor, runner_of
-from deploy.tasks.base.selection import classes_from
+from deploy.tasks.base.predictor import Predictor, give_regions, runner_of
 
 if TYPE_CHECKING:
     from deploy.pipelines.batch.saving import CropSaver, Saver
@@ -101,6 +101,7 @@ class Job:
     save: Path | None = None
     save_crops: Path | None = None
     segment_seconds: float | None = None
+    min_area: int | None = None  # of a segmenter's regions, if they are wanted
     # From an earlier run that this one goes on with.
     after: Bookmark | None = None
     saved_before: list[Path] = field(default_factory=list)
@@ -109,6 +110,8 @@ class Job:
     def load(self) -> Predictor[Any]:
         own = self.settings | {"top_k": None} if self.then else self.settings  # it is the second's
         self._predictor = predictor = load_to_print(self.model, **own)
+        if self.min_area is not None:
+            give_regions(predictor, self.min_area)
         if self.classes:
             predictor.classes = classes_from(self.classes, predictor.labels)
         self._steps = LaterSteps()

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
+from deploy.card.selection import Vocabulary, classes_from
 from deploy.errors import ConfigError
 from deploy.loading import exported
 from deploy.media import url_names, urls
@@ -19,8 +20,7 @@ from deploy.media.sources import Source, Unreadable, expand, is_live, name_of
 from deploy.pipelines.batch.job import Bookmark, Job
 from deploy.pipelines.batch.shards import numbered
 from deploy.support.atomic import atomic_write
-from deploy.support.files import read_text, sha256_of, state_folder
-from deploy.tasks.base.selection import Vocabulary, classes_from
+from deploy.support.files import read_text, state_folder
 
 # Hidden, so that whatever reads the whole folder still finds only lines.
 MANIFEST = ".run.json"
@@ -81,11 +81,13 @@ def _settings_of(job: Job) -> dict[str, Any]:
     vocabulary = Vocabulary(card.labels, card.readout.classes if card.readout else None)
     names = classes_from(job.classes, card.labels) or []
     return {
-        "the model": sha256_of(file.parts),
-        "--then": job.then and sha256_of(ModelFile(exported(job.then)).parts),
+        "the model": file.sha256,
+        "--then": job.then and ModelFile(exported(job.then)).sha256,
         "--classes": sorted({i for name in names for i in vocabulary.ids_of(name)}) or None,
         "--precision": RuntimeSettings(precision=given["precision"]).precision,
         "--track": job.track,
+        "--regions": None if job.min_area is None else True,
+        "--min-area": job.min_area or None,
     } | {
         f"--{name.replace('_', '-')}": given[name]
         for name in ("threshold", "tile", "top_k", "bits", "reduced_decode")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deploy.card import Size
+from deploy.card.selection import Selection, Threshold, Vocabulary
 from deploy.geometry.matching import best_pairs
 from deploy.geometry.overlap import area, iou
 from deploy.pipelines.tracking.track import TRIAL_SECONDS, Track, could_be, moves_as
-from deploy.tasks.base.selection import Selection, Threshold, Vocabulary
 
 if TYPE_CHECKING:
     import deploy
@@ -60,6 +60,14 @@ class Tracker:
     def number_after(self, last: int) -> None:
         """For a run that goes on with another's tracks in its output."""
         self._numbers = count(last + 1)
+
+    def change_model(self, selection: Selection, old: list[str], new: list[str]) -> None:
+        """Tracks go on under their classes' names, from the `old` labels to the `new`."""
+        self._threshold = selection
+        for track in self._tracks if old and new else ():
+            name = old[track.class_id] if 0 <= track.class_id < len(old) else None
+            if new[track.class_id : track.class_id + 1] != [name]:
+                track.class_id = new.index(name) if name in new else -1
 
     def reset(self) -> None:
         """End all tracks. Their numbers are not used again."""

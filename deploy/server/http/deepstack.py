@@ -51,7 +51,8 @@ def _predictions(frame: Frame, result: Result, _: Options) -> Record:
         corners = {name: round(min(max(at, 0), side)) for name, at, side in inside}
         return {"label": entry["label"], "confidence": entry["score"], **corners}
 
-    return {"success": True, "predictions": list(map(prediction, result.to_list()))}
+    predictions = list(map(prediction, result.to_list()))
+    return {"success": True, "predictions": predictions, "model_id": result.model_id}
 
 
 def routes(service: Service) -> APIRouter:

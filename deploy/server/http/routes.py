@@ -38,6 +38,7 @@ class Answer(BaseModel):
     time: str | None = Field(None, description="When a live frame arrived.")
     width: int
     height: int
+    model_id: str = Field(description="Of the model that gave these results.")
     mask: str | None = Field(None, description="With mask=true: a PNG of class ids, as a data URL.")
     colours: dict[int, str] | None = Field(None, description="With draw=true: by class id.")
     drawing: str | None = Field(None, description="With draw=true: a JPEG, as a data URL.")

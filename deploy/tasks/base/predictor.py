@@ -1,25 +1,43 @@
 """What every predictor offers its user: one picture, lists and streams."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypedDict, TypeVar, overload
 
 from deploy.backend.devices.settings import RuntimeSettings
 from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.pool import DeviceUse
 from deploy.card import Card
+from deploy.card.selection import ClassName, Threshold
 from deploy.errors import ConfigError, InputError
 from deploy.media.pictures.bit_depth import checked_bits
 from deploy.media.pictures.decoding import Picture
 from deploy.support.files import PathLike
 from deploy.tasks.base.result import Result
 from deploy.tasks.base.runner import Runner
-from deploy.tasks.base.selection import ClassName, Threshold
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 R = TypeVar("R", bound=Result)
 T = TypeVar("T")
+
+Precision = Literal["f32", "f16", "bf16"]
+Hint = Literal["latency", "throughput"]
+OnError = Callable[[InputError], object]
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every predictor takes."""
+
+    hint: Hint | None
+    threads: int | None
+    tune: bool
+    bits: int | None
+    reduced_decode: bool
+    classes: Iterable[ClassName] | None
 
 
 class FromRunner(Generic[T]):
@@ -43,6 +61,7 @@ class Predictor(Generic[R]):
 
     labels = FromRunner[list[str]]()
     card = FromRunner[Card]()
+    model_id = FromRunner[str]()
     device = FromRunner[str]()
     device_reason = FromRunner[str]()
     precision = FromRunner[str]()
@@ -61,9 +80,9 @@ class Predictor(Generic[R]):
         path: PathLike | ModelFile,
         device: str = "AUTO",
         threshold: Threshold | None = None,
-        precision: str | None = None,
+        precision: Precision | None = None,
         *,
-        hint: str | None = None,
+        hint: Hint | None = None,
         threads: int | None = None,
         tune: bool = True,
         bits: int | None = None,
@@ -132,24 +151,31 @@ class Predictor(Generic[R]):
             return self._runner.predict_all(img, selection)
         return self._runner.predict(img, selection)
 
-    def stream(self, source: Any, threshold: Threshold | None = None) -> Iterator[R]:
+    def stream(
+        self, source: Any, threshold: Threshold | None = None, *, on_error: OnError | None = None
+    ) -> Iterator[R]:
         """Results in order for a folder, glob, video, camera, URL or iterable of pictures.
 
-        Each has its `frame`, with `image`, `source`, `index` and `time`.
+        Each has its `frame`, with `image`, `source`, `index` and `time`. A file that cannot
+        be read raises its error, unless `on_error` takes it, and then the stream goes on.
         """
         from deploy.media.sources import frames, is_live
         from deploy.media.stream_frames import RecentFrames
 
         recent = RecentFrames(self.bits)
-        with closing(frames(source)) as pictures:
+        with closing(frames(source, goes_on=on_error is not None)) as pictures:
             # An iterator may be a camera of the caller's own.
             are_stored = not isinstance(source, Iterator)
             results = self._runner.on_frames(pictures, is_live(source), threshold, are_stored)
             for frame, result in results:
-                if isinstance(result, InputError):
+                if not isinstance(result, InputError):
+                    result.frame = recent.of(frame)
+                    yield result
+                elif on_error is None:
                     raise result
-                result.frame = recent.of(frame)
-                yield result
+                else:
+                    recent.skip()
+                    on_error(result)
 
 
 class TilingPredictor(Predictor[R]):
@@ -160,15 +186,20 @@ class TilingPredictor(Predictor[R]):
         path: PathLike | ModelFile,
         device: str = "AUTO",
         threshold: Threshold | None = None,
-        precision: str | None = None,
+        precision: Precision | None = None,
         *,
         tile: bool = False,
-        **options: Any,
+        **options: "Unpack[Options]",
     ) -> None:
         if tile and options.get("reduced_decode"):
             raise ConfigError("tiles need every pixel, which a reduced decode drops. Choose one.")
         super().__init__(path, device, threshold, precision, **options)
         self.tile = tile
+
+
+def give_regions(predictor: Predictor[Any], min_area: int) -> None:
+    """From now on, a segmenter gives its masks' regions."""
+    predictor._runner = predictor._runner.for_regions(min_area)
 
 
 def runner_of(predictor: Predictor[R]) -> Runner[R]:

@@ -5,24 +5,30 @@ A result imports its drawing code when it is asked to draw: fonts take time to l
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deploy.errors import BadIndexError
+from deploy.card.selection import Vocabulary
+from deploy.errors import BadIndexError, InputError
 from deploy.media.pictures.decoding import Picture, Pixels, decode
-from deploy.tasks.base.selection import Vocabulary
+from deploy.media.pictures.kept import Kept
+from deploy.support.extras import require_package
 
 if TYPE_CHECKING:
     from deploy.media.stream_frames import StreamFrame
 
 Record = dict[str, Any]
 Self = TypeVar("Self", bound="Listed")
+
+CORNERS = ("x1", "y1", "x2", "y2")
+_MOST_NAMED = 3
 
 
 def names_of(labels: Sequence[str], class_ids: np.ndarray) -> list[str]:
@@ -35,12 +41,66 @@ def rounded(values: np.ndarray, digits: int) -> list[Any]:
     return list(values.astype(np.float64).round(digits).tolist())
 
 
-@dataclass(eq=False, kw_only=True)
+def shortened(parts: Sequence[str]) -> str:
+    more = len(parts) - _MOST_NAMED
+    return ", ".join(parts[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+
+
+def flattened(entry: Record) -> Record:
+    """As a row of a table."""
+    row: Record = {}
+    for key, value in entry.items():
+        row |= dict(zip(CORNERS, value, strict=True)) if key == "box" else {key: value}
+    return row
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class Result:
     # The predictor's: `draw` reads a picture as it did, and `only` knows its classes.
-    bits: int | None = field(default=None, repr=False)
-    vocabulary: Vocabulary | None = field(default=None, repr=False)
-    frame: "StreamFrame | None" = field(default=None, repr=False)  # in a stream
+    bits: int | None = None
+    vocabulary: Vocabulary | None = None
+    frame: "StreamFrame | Any" = None  # None only outside a stream, so types need not rule that out
+    model_id: str | None = None
+    _kept: Kept | None = None  # its picture, outside a stream
+
+    _columns: ClassVar[tuple[str, ...]] = ()  # of a table with no rows
+    _is_drawn: ClassVar[bool] = True
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({' '.join(self._summary().split())})"
+
+    def _summary(self) -> str:
+        return shortened([str(entry) for entry in self.to_list()])
+
+    def _repr_png_(self) -> bytes | None:
+        from deploy.tasks.base.display import png_of
+
+        return None if (picture := self._shown()) is None else png_of(self.draw(picture))
+
+    def _repr_html_(self) -> str | None:
+        from deploy.tasks.base.display import html_table
+
+        return html_table(repr(self), self._rows()) if self._shown() is None else None
+
+    def _shown(self) -> Picture | None:
+        with suppress(InputError):
+            return self._own_picture() if self._is_drawn else None
+        return None
+
+    def _own_picture(self) -> Picture:
+        if self.frame:  # through a copy, since a frame keeps the pixels that it is asked for
+            return copy(self.frame).image
+        if self._kept is None:
+            raise InputError("this result does not know its picture")
+        return self._kept.get()
+
+    def _rows(self) -> list[Record]:
+        return list(map(flattened, self.to_list()))
+
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame` of `to_list()`, in which a box has four columns."""
+        rows = self._rows()
+        return require_package("pandas").DataFrame(rows, columns=None if rows else self._columns)
 
     def to_list(self) -> list[Record]:
         """Plain data: the entries of "results" on the command line."""

@@ -15,24 +15,27 @@ from PIL import Image
 
 from deploy import limits
 from deploy.backend.devices.settings import RuntimeSettings
-from deploy.backend.model_file import ModelFile
+from deploy.backend.model_file import ModelFile, model_id
 from deploy.backend.runtime.engine import Session
 from deploy.backend.runtime.open_sizes import RecentSizes
 from deploy.backend.runtime.pool import Pool
 from deploy.backend.stages.base import Tensors
 from deploy.backend.stages.graph import Postprocessing
 from deploy.card import Card, Readout
+from deploy.card.selection import ClassName, Selection, Threshold, Vocabulary
 from deploy.errors import ConfigError, InputError, ModelError
 from deploy.geometry.placement import Placement
 from deploy.media.canvas import canvas_size, first_scale, place
 from deploy.media.pictures.decoding import Decoded, Picture, Pixels, decode, decode_for
+from deploy.media.pictures.kept import keep
 from deploy.media.pictures.memory_use import bytes_waiting
 from deploy.task_table import TASKS
 from deploy.tasks.base.batching import FrameBatches, batched, in_parallel
 from deploy.tasks.base.result import Listed, Result
-from deploy.tasks.base.selection import ClassName, Selection, Threshold, Vocabulary
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from deploy.media.sources import Frame
 
 
@@ -63,7 +66,7 @@ class Runner(Generic[R]):
     tile = False  # for the tasks that can run a picture in pieces
     # The threshold that drops no part of a result; None where it decides rather than drops.
     threshold_for_all: ClassVar[float | None] = 0
-    _usual_threshold: ClassVar[float] = 0.5
+    _needs_picture = False  # its results may have to run their picture again
 
     def __init__(
         self,
@@ -86,10 +89,15 @@ class Runner(Generic[R]):
         self.labels, self._steps, self._readout = card.labels, card.preprocess, card.readout
         usual = self._usual_threshold if card.readout.threshold is None else card.readout.threshold
         self.vocabulary = Vocabulary(card.labels, card.readout.classes)
-        self.default_selection = Selection(usual)  # which the user's arguments then change
+        self.default_selection = Selection(usual, card.readout.class_thresholds or {})
         self.default_selection = self.selection(threshold, classes)
-        self.path, self._content = file.path.absolute(), file.key
+        self.path, self.sha256 = file.path.absolute(), file.sha256
+        self.model_id = model_id(self.sha256)
         self._compile(file)
+
+    @property
+    def _usual_threshold(self) -> float:
+        return 0.5
 
     def selection(
         self, threshold: Threshold | None = None, classes: Iterable[ClassName] | None = None
@@ -108,7 +116,7 @@ class Runner(Generic[R]):
         return file
 
     def _compile(self, file: ModelFile) -> None:
-        self._pool = Pool(file, self._settings, self.postprocessing(self.card))
+        self._pool = Pool(file, self._settings, self.postprocessing_in_use())
         choice = self._pool.choice
         self.device, self.device_reason = ",".join(x.device for x in choice.working), choice.reason
         self.precision = ",".join(x.precision for x in choice.working)
@@ -119,6 +127,12 @@ class Runner(Generic[R]):
         # Twice what the devices take, so that a picture is ready whenever a part of one falls idle.
         self.in_flight = 2 * self.at_once
 
+    def __copy__(self) -> "Self":
+        """It shares the compiled model."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
         """The path and the settings. The copy compiles the file again, mostly from the cache."""
         return vars(self) | {"_pool": None}
@@ -127,7 +141,7 @@ class Runner(Generic[R]):
         """After unpickling or a fork, it is made at its first use."""
         if self._pool is None or not self._pool.works_here:
             file = ModelFile(self.path)
-            if file.key != self._content:
+            if file.sha256 != self.sha256:
                 raise ModelError(f"{self.path} has changed since it was loaded. Load it again.")
             self._compile(self._as_own(file))
         assert self._pool
@@ -146,7 +160,14 @@ class Runner(Generic[R]):
         return decode_for(picture, most_pixels, self.bits, partial(first_scale, self._steps))
 
     def predict(self, picture: Picture, selection: Selection) -> R:
-        return self._results([self.decode_for_network(picture)], selection)[0]
+        return self._of_given([picture], selection)[0]
+
+    def _of_given(self, pictures: list[Picture], selection: Selection) -> list[R]:
+        decoded = [self.decode_for_network(picture) for picture in pictures]
+        results = self._results(decoded, selection)
+        for result, given, pixels in zip(results, pictures, decoded, strict=True):
+            result._kept = keep(given, pixels, self._needs_picture)
+        return results
 
     def warm_up(self, picture: Pixels) -> None:
         """Run one picture until the model runs as it would on a camera of that size."""
@@ -168,15 +189,12 @@ class Runner(Generic[R]):
         if not runner or len(pictures) < runner.in_flight * self.card.batch:
             runner = self
 
-        def work(batch: list[Picture]) -> list[R]:
-            return runner._results([self.decode_for_network(x) for x in batch], selection)
-
         # Pillow's images cannot be loaded by two threads, and a list may hold one twice.
         loaded: Iterator[Picture] = (
             self.decode(x) if isinstance(x, Image.Image) else x for x in pictures
         )
         batches = in_parallel(
-            work,
+            partial(runner._of_given, selection=selection),
             batched(loaded, self.card.batch),
             self.in_flight,
             bytes_of=lambda batch: sum(map(bytes_waiting, batch)),
@@ -221,6 +239,7 @@ class Runner(Generic[R]):
         results = [self._selected(x, selection) for x in self._predict(pictures, selection.floor)]
         for result in results:
             result.bits, result.vocabulary = self.bits, self.vocabulary
+            result.model_id = self.model_id
         return results
 
     def _selected(self, result: R, selection: Selection) -> R:
@@ -265,6 +284,13 @@ class Runner(Generic[R]):
     def postprocessing(cls, card: Card) -> Postprocessing | None:
         """What to move into the last graph."""
         return None
+
+    def postprocessing_in_use(self) -> Postprocessing | None:
+        return self.postprocessing(self.card)
+
+    def for_regions(self, min_area: int) -> "Runner[Any]":
+        """One that gives a mask's connected regions, as objects."""
+        raise ConfigError(f"--regions needs a segmenter, and this model is for {self.task}")
 
     def _read(self, tensors: Tensors, index: int, placement: Placement, threshold: float) -> R:
         """One picture's result. It must not keep a view of the tensors, which are reused."""

@@ -1,5 +1,6 @@
 """What a detector gives."""
 
+from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -9,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deploy.card import Size
+from deploy.card.selection import Vocabulary
 from deploy.errors import InputError
 from deploy.geometry.placement import Placement
 from deploy.media.pictures.decoding import Picture, Pixels
-from deploy.tasks.base.result import Listed, Record, rounded
-from deploy.tasks.base.selection import Vocabulary
+from deploy.support.extras import require_package
+from deploy.support.wording import counted
+from deploy.tasks.base.result import CORNERS, Listed, Record, rounded, shortened
 from deploy.tasks.detection.masks import Flags, Patch
 
 # What each column holds for one object.
@@ -49,7 +52,7 @@ class _MaskColumn:
 _MASK_COLUMN: Any = _MaskColumn()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Detections(Listed):
     """Parallel arrays, best first. Index it as you would one of them.
 
@@ -60,10 +63,12 @@ class Detections(Listed):
     confidence: NDArray[np.float32]
     class_id: NDArray[np.int64]
     names: list[str]
-    mask: Flags | None = field(default=_MASK_COLUMN, repr=False)
-    corners: NDArray[np.float32] | None = field(default=None, repr=False)
-    tracker_id: NDArray[np.int64] | None = field(default=None, repr=False)
-    then: np.ndarray | None = field(default=None, repr=False)  # a second model's results
+    mask: Flags | None = field(default=_MASK_COLUMN)
+    corners: NDArray[np.float32] | None = None
+    tracker_id: NDArray[np.int64] | None = None
+    then: np.ndarray | Any = None  # a second model's results; None only outside a chain
+
+    _columns = ("label", "class_id", "score", *CORNERS)
 
     def __post_init__(self) -> None:
         self._masks: np.ndarray | None  # the array, or a patch for each row
@@ -71,6 +76,10 @@ class Detections(Listed):
         for name, row in _ROW_SHAPES.items():
             if (column := getattr(self, name)) is not None or name not in _OPTIONAL:
                 self._check(name, np.shape(column), row)
+
+    def _summary(self) -> str:
+        kinds = [f"{count} {name}" for name, count in Counter(self.names).most_common()]
+        return f"{counted(len(self), 'object')}: {shortened(kinds)}" if kinds else "no objects"
 
     def _check(self, name: str, shape: tuple[int, ...], row: tuple[int | str, ...]) -> None:
         wanted = (len(self.names), *row)
@@ -108,7 +117,7 @@ class Detections(Listed):
                 raise InputError(f"to be joined, all need {name}, or none")
             if given:
                 columns[name] = np.concatenate([np.reshape(x, (-1, *row)) for x in given])
-        for name in ("bits", "frame"):
+        for name in ("bits", "frame", "model_id", "_kept"):
             if all(getattr(part, name) == getattr(parts[0], name) for part in parts):
                 columns[name] = getattr(parts[0], name)
         whole = cls(**columns, vocabulary=Vocabulary.joined(part.vocabulary for part in parts))
@@ -162,6 +171,19 @@ class Detections(Listed):
         if self.then is not None:
             columns["then"] = [[] if each is None else each.to_list() for each in self.then]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def to_supervision(self) -> Any:
+        """As `supervision.Detections`, with the names and corners where that package has them."""
+        data = {"class_name": np.array(self.names, str)}
+        data |= {} if self.corners is None else {"xyxyxyxy": self.corners}
+        return require_package("supervision").Detections(
+            self.xyxy.reshape(-1, 4),
+            self.mask,
+            self.confidence,
+            self.class_id,
+            self.tracker_id,
+            data,
+        )
 
     def arrays(self, most_values: int) -> dict[str, np.ndarray | None]:
         columns, (height, width) = super().arrays(most_values), self._picture

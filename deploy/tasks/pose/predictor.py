@@ -1,6 +1,7 @@
 """Top-down pose estimation: crop each person, and find where each joint's heat map peaks."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, overload
 
 import cv2
 import numpy as np
@@ -9,15 +10,19 @@ from deploy.backend.model_file import ModelFile
 from deploy.backend.stages.base import Tensors
 from deploy.card import Size
 from deploy.card.readouts import PoseReadout
+from deploy.card.selection import ClassName, Selection, Threshold
 from deploy.errors import InputError
 from deploy.geometry.placement import Placement
 from deploy.media.pictures.decoding import Picture, Pixels
+from deploy.media.pictures.kept import keep
 from deploy.support.files import PathLike
-from deploy.tasks.base.predictor import FromRunner, Predictor
+from deploy.tasks.base.predictor import FromRunner, Options, Precision, Predictor
 from deploy.tasks.base.result import names_of
 from deploy.tasks.base.runner import Runner
-from deploy.tasks.base.selection import Selection
 from deploy.tasks.pose.result import Keypoints
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _LEAST_HEAT = 1e-10
 _GROWTH, _NARROWEST = 1.3, 3 / 4  # of PaddleDetection's crop round a box
@@ -74,6 +79,7 @@ class PoseRunner(Runner[Keypoints]):
             xy[row], confidence[row] = found.xy[0] + windows[row, :2], found.confidence[0]
         whole = self._keypoints(xy, confidence, selection.floor)
         whole.bits, whole.vocabulary = self.bits, self.vocabulary
+        whole.model_id, whole._kept = self.model_id, keep(img, picture, is_needed=False)
         if hasattr(boxes, "names"):
             whole.class_id, whole.names = boxes.class_id.copy(), list(boxes.names)
             whole.vocabulary = boxes.vocabulary
@@ -114,13 +120,32 @@ class PoseEstimator(Predictor[Keypoints], runner=PoseRunner):
         path: PathLike | ModelFile,
         device: str = "AUTO",
         threshold: float | None = None,
-        precision: str | None = None,
+        precision: Precision | None = None,
         *,
         dark: bool = True,
-        **options: Any,
+        **options: "Unpack[Options]",
     ) -> None:
         super().__init__(path, device, threshold, precision, **options)
         self.dark = dark
+
+    @overload
+    def predict(
+        self,
+        img: list[Any] | tuple[Any, ...],
+        threshold: Threshold | None = None,
+        *,
+        classes: Iterable[ClassName] | None = None,
+    ) -> list[Keypoints]: ...
+
+    @overload
+    def predict(
+        self,
+        img: Picture,
+        threshold: Threshold | None = None,
+        *,
+        classes: Iterable[ClassName] | None = None,
+        boxes: Any = None,
+    ) -> Keypoints: ...
 
     def predict(
         self, img: Any, threshold: Any = None, *, classes: Any = None, boxes: Any = None

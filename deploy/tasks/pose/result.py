@@ -1,6 +1,6 @@
 """What a pose estimator gives, and its skeletons on a picture."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from deploy.media.drawing_style import Sheet
 from deploy.media.pictures.decoding import Picture, Pixels
+from deploy.support.wording import counted
 from deploy.tasks.base.result import Listed, Record, rounded
 
 # By the number of joints: chains of them for the middle, the left and the right.
@@ -34,7 +35,7 @@ def draw_skeletons(pixels: Pixels, xy: np.ndarray, is_seen: np.ndarray) -> None:
             sheet.dot(points[joint], side_of.get(joint, 0) if sides else joint)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Keypoints(Listed):
     """Parallel arrays, with a row for each person. Index it as you would one of them."""
 
@@ -42,7 +43,12 @@ class Keypoints(Listed):
     confidence: NDArray[np.float32]  # n × joints
     class_id: NDArray[np.int64]
     names: list[str]
-    threshold: float = field(default=0.5, repr=False)  # fainter joints are not drawn
+    threshold: float = 0.5  # fainter joints are not drawn
+
+    _columns = ("label", "class_id", "score", "keypoints")
+
+    def _summary(self) -> str:
+        return f"{counted(len(self), 'object')} with {counted(self.xy.shape[1], 'keypoint')}"
 
     def to_list(self) -> list[Record]:
         joints = [
@@ -60,5 +66,4 @@ class Keypoints(Listed):
         return pixels
 
     def overlay(self, pixels: Pixels) -> None:
-
         draw_skeletons(pixels, self.xy, self.confidence >= self.threshold)

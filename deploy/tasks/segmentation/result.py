@@ -3,19 +3,24 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
 from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from deploy.errors import InputError
+from deploy.errors import ConfigError, InputError
 from deploy.media.drawing_style import colour_of, css_colours, draw_legend
 from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.media.strips import strips
 from deploy.support.atomic import atomic_write
 from deploy.support.files import PathLike
-from deploy.tasks.base.result import Record, Result, names_of, rounded
+from deploy.tasks.base.result import Record, Result, names_of, rounded, shortened
+from deploy.tasks.detection.result import Detections
+from deploy.tasks.segmentation.regions import regions_of
 
 _MASK_OPACITY = 0.55
 
@@ -37,12 +42,39 @@ def tint(pixels: Pixels, mask: np.ndarray, spare_class_0: bool) -> Pixels:
     return tinted
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Mask(Result):
     """A class id for each pixel of the picture."""
 
     mask: np.ndarray
-    labels: list[str] = field(default_factory=list, repr=False)
+    labels: list[str] = field(default_factory=list)
+    # Gives the confidences. One that runs the network again is given the picture.
+    _find_confidence: "Callable[[Callable[[], Picture]], np.ndarray] | None" = field(
+        default=None, kw_only=True
+    )
+
+    @cached_property
+    def confidence(self) -> NDArray[np.float32] | None:
+        """For each pixel. None if the model gives only labels."""
+        return self._find_confidence and self._find_confidence(self._own_picture)
+
+    def regions(self, min_area: float = 0) -> Detections:
+        """Each connected region of one class, of at least so many pixels, but no background."""
+        if not (isinstance(min_area, Real) and min_area >= 0):
+            raise ConfigError(f"min_area must be a number of pixels, not {min_area!r}")
+        classes = [row["class_id"] for row in self._tinted()]
+        confidence = self.confidence if classes else None
+        found = regions_of(self.mask, confidence, classes, self.labels, min_area)
+        for name in ("bits", "vocabulary", "frame", "model_id", "_kept"):
+            setattr(found, name, getattr(self, name))
+        return found
+
+    def arrays(self, most_values: int) -> dict[str, np.ndarray | None]:
+        return {"mask": self.mask}
+
+    def _summary(self) -> str:
+        shares = [f"{row['label']} {row['share']:.1%}" for row in self.to_list()]
+        return "{}×{}: {}".format(*self.mask.shape, shortened(shares))
 
     def to_list(self) -> list[Record]:
         """The classes that occur, the largest first."""

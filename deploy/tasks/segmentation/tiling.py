@@ -16,14 +16,14 @@ _STRIDE = 32  # tiles start at multiples of it, so that a network's cells lie as
 
 
 def segment_in_tiles(
-    picture: Pixels, steps: Preprocess, predict: Callable[[Pixels], np.ndarray]
-) -> np.ndarray:
-    """Each tile has the size that the network takes unscaled."""
+    picture: Pixels, steps: Preprocess, predict: Callable[[Pixels], list[np.ndarray]]
+) -> list[np.ndarray]:
+    """`predict` gives maps of a tile, which has the size that the network takes unscaled."""
     takes_any = input_size(_OPEN_TILE, steps) == _OPEN_TILE != steps.size
     tile, (height, width) = _OPEN_TILE if takes_any else usual_size(steps), picture.shape[:2]
     if height <= tile[0] and width <= tile[1]:
         return predict(picture)
-    mask = None
+    maps: list[np.ndarray] = []
     for (rows, kept_rows), (columns, kept_columns) in product(
         _spans(height, tile[0], takes_any), _spans(width, tile[1], takes_any)
     ):
@@ -31,11 +31,11 @@ def segment_in_tiles(
         if not takes_any:  # a strip would be stretched
             short = np.subtract(tile, piece.shape[:2]).tolist()
             piece = cv2.copyMakeBorder(piece, 0, short[0], 0, short[1], cv2.BORDER_REFLECT)
-        labels = predict(piece)
-        mask = np.empty((height, width), labels.dtype) if mask is None else mask
-        mask[rows, columns][kept_rows, kept_columns] = labels[kept_rows, kept_columns]
-    assert mask is not None
-    return mask
+        parts = predict(piece)
+        maps = maps or [np.empty((height, width), part.dtype) for part in parts]
+        for whole, part in zip(maps, parts, strict=True):
+            whole[rows, columns][kept_rows, kept_columns] = part[kept_rows, kept_columns]
+    return maps
 
 
 def _spans(side: int, tile: int, last_may_be_short: bool) -> Iterator[tuple[slice, slice]]:

@@ -116,9 +116,8 @@ def respond(asked: Asked, about: dict[str, str], _: Frame, result: Result, __: O
             outputs.append(output | {"parameters": {"binary_data_size": len(blobs[-1])}})
         else:
             outputs.append(output | {"data": array.ravel().tolist()})
-    text = json.dumps(
-        about | ({"id": asked.id} if asked.id else {}) | {"outputs": outputs}
-    ).encode()
+    answer = {"parameters": {"model_id": result.model_id}, "outputs": outputs}
+    text = json.dumps(about | ({"id": asked.id} if asked.id else {}) | answer).encode()
     if not blobs:
         return Response(text, media_type="application/json")
     headers = {LENGTH_HEADER: str(len(text))}

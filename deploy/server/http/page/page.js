@@ -22,7 +22,7 @@ function showLevel() {
 function showModel(model) {
   const before = settings.model;
   settings.model = model;
-  say($("#about"), `${model.file}: ${model.task} on ${model.device}, in ${model.precision}`);
+  say($("#about"), `${model.file} (${model.model_id}): ${model.task} on ${model.device}, in ${model.precision}`);
   $("#controls").hidden = false;
   $("#scoring").hidden = !model.has_scores;
   say($("#scope"), model.is_site ? "Threshold for your picture" : "Threshold");

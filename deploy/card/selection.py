@@ -46,6 +46,11 @@ class Vocabulary:
             raise ConfigError(f"the model has no class {name}: its ids are below {count}")
         raise ConfigError(f"the model has no class named {name!r}. {self._advice(str(name))}")
 
+    def word_for(self, class_id: int) -> str:
+        """Its name, or its number where the name would stand for other classes too."""
+        name = self.labels[class_id] if class_id < len(self.labels) else OTHERS
+        return str(class_id) if name == OTHERS or self.labels.count(name) > 1 else name
+
     def _advice(self, name: str) -> str:
         if not self.labels:
             return "It has no labels: give a class's number, or export it with --labels."
@@ -66,7 +71,7 @@ class Selection:
         threshold: Threshold | None = None,
         classes: Iterable[ClassName] | ClassName | None = None,
     ) -> "Selection":
-        """One number replaces all thresholds, and a mapping those that it names."""
+        """A number replaces all thresholds, and a mapping those that it names or leaves to "*"."""
         chosen = self
         if classes is not None:
             names = classes if isinstance(classes, Iterable) else [classes]
@@ -80,9 +85,10 @@ class Selection:
             chosen = replace(chosen, classes=tuple(ids))
         if isinstance(threshold, Mapping):
             named = {name: _checked(least) for name, least in threshold.items()}
+            kept = {} if OTHERS in named else chosen.by_class
             others = named.pop(OTHERS, chosen.threshold)
             own = {i: least for name, least in named.items() for i in vocabulary.ids_of(name)}
-            return Selection(others, {**chosen.by_class, **own}, chosen.classes)
+            return Selection(others, {**kept, **own}, chosen.classes)
         return chosen if threshold is None else Selection(_checked(threshold), {}, chosen.classes)
 
     @property
@@ -95,6 +101,11 @@ class Selection:
         if self.classes:
             return min(self.by_class.get(i, self.threshold) for i in self.classes)
         return min([self.threshold, *self.by_class.values()])
+
+    def in_words(self, vocabulary: Vocabulary) -> dict[str, float]:
+        """Its thresholds, as `changed` takes them."""
+        own = {vocabulary.word_for(i): least for i, least in self.by_class.items()}
+        return own | {OTHERS: self.threshold}
 
     def passes(self, class_id: np.ndarray, confidence: np.ndarray) -> NDArray[np.bool_]:
         least = np.full(len(class_id), self.threshold, np.float32)

@@ -1,0 +1,1 @@
+"""`deploy compare`: whether a new model is better than an old one."""
