@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     )
     from deploy.loading import load as load
     from deploy.pipelines.chain import Chain as Chain
+    from deploy.pipelines.text_reader import TextReader as TextReader
     from deploy.pipelines.tracking.motion_detection import Motion as Motion
     from deploy.pipelines.tracking.places import Line as Line, Zone as Zone
     from deploy.pipelines.tracking.scene import Scene as Scene
@@ -26,6 +27,12 @@ if TYPE_CHECKING:
     from deploy.tasks.network import Network as Network, Outputs as Outputs
     from deploy.tasks.pose import Keypoints as Keypoints, PoseEstimator as PoseEstimator
     from deploy.tasks.segmentation import Mask as Mask, Segmenter as Segmenter
+    from deploy.tasks.text_detection import TextDetector as TextDetector
+    from deploy.tasks.text_recognition import (
+        Text as Text,
+        TextLines as TextLines,
+        TextRecognizer as TextRecognizer,
+    )
 
 __version__ = "0.1.0"
 
@@ -35,12 +42,14 @@ _HOMES = {
     "export": "converter.export",
     "load": "loading",
     "Chain": "pipelines.chain",
+    "TextReader": "pipelines.text_reader",
+    "TextLines": "tasks.text_recognition",
     "Motion": "pipelines.tracking.motion_detection",
     "Tracker": "pipelines.tracking.tracker",
     "Scene": "pipelines.tracking.scene",
     **dict.fromkeys(("Line", "Zone"), "pipelines.tracking.places"),
     **dict.fromkeys(_ERRORS, "errors"),
-    **{name: f"tasks.{task}" for task, names in TASKS.items() for name in names},
+    **{name: f"tasks.{task}" for task, names in reversed(TASKS.items()) for name in names},
 }
 __all__ = sorted(_HOMES)
 

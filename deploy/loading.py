@@ -28,6 +28,7 @@ class LoadOptions(Options, total=False):
     tile: bool
     top_k: int | None
     dark: bool
+    orientation: PathLike | None
 
 
 def load(
@@ -63,12 +64,15 @@ def predictor_for(
     *,
     tile: bool = False,
     top_k: int | None = None,
+    orientation: PathLike | None = None,
     **options: Any,
 ) -> Predictor[Any]:
     kind = predictor_class(str(file.usable_card().task))
     taken = _options_of(kind)
     if tile:
         options["tile"] = tile
+    if orientation is not None:
+        options["orientation"] = exported(orientation)
     if top_k is not None:
         options["top_k"] = top_k
     for name in [*options, *["threshold"] * (threshold is not None)]:

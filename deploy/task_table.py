@@ -16,5 +16,7 @@ TASKS = {
     "segmentation": PublicNames("Segmenter", "Mask"),
     "embedding": PublicNames("Embedder", "Embedding"),
     "pose": PublicNames("PoseEstimator", "Keypoints"),
+    "text_detection": PublicNames("TextDetector", "Detections"),
+    "text_recognition": PublicNames("TextRecognizer", "Text"),
     "network": PublicNames("Network", "Outputs"),
 }

@@ -30,6 +30,7 @@ from tests.helpers import run_deploy
 from tests.media.cameras import wait_until, write_video
 from tests.server.serving import serving
 from tests.site.shop import RED, clip, passing, picture
+from tests.text import paddleocr, pages
 from tests.tiny_models import colour_classifier, colour_segmenter, node, tiny_model
 
 ROOT = Path(__file__).parents[1]
@@ -113,6 +114,7 @@ class Reader:
 
     def __init__(self, caplog):
         self._caplog, self._url = caplog, None
+        self.files = {}  # that stand for those which the page names
         self.printed = {}  # stdout, by the command's words
 
     def follow(self, page, at_the_end=lambda url: None):
@@ -121,7 +123,7 @@ class Reader:
         with ExitStack() as self._servers, self._caplog.at_level(logging.INFO, "deploy"):
             for words, shown in shell_lines(page):
                 if words[0] == "deploy":
-                    real = self._deploy(words[1:])
+                    real = self._deploy([self.files.get(word, word) for word in words[1:]])
                 elif words[0] in ("mkdir", "cp", "mv") and page.name == "offline-box.md":
                     real = subprocess.check_output(words, text=True)
                 elif words[0] == "curl" and shown:
@@ -175,7 +177,7 @@ def predicted(words, stdout):
         assert json.loads(stdout)["annotations"]
         return
     assert stdout
-    for record in json_lines(stdout):
+    for record in json_lines(stdout) if "text" not in words else ():
         assert record["results"]
         assert "--save" not in words or Path(record["saved"]).is_file()
 
@@ -185,7 +187,7 @@ def verified(_, stdout):
 
 
 def evaluated(words, stdout):
-    assert re.search(r"AP50\s+(1\.0|100)", stdout)
+    assert re.search(r"(AP50|line_accuracy)\s+(1\.0|100)", stdout)
     assert "--report" not in words or Path(value_of(words, "--report"), "index.html").is_file()
 
 
@@ -274,6 +276,19 @@ def follow_other_runtimes(page, reader, _):
     )
 
 
+def follow_read_text(page, reader, _):
+    """The folders' places are taken by RapidOCR's files, as the page allows."""
+    for kind in ("det", "rec", "cls"):
+        reader.files[f"{kind}_folder"] = str(paddleocr.weights("v4", kind))
+    label = pages.parcel_label()
+    for name in ("label.png", "pages/a.png"):
+        save(Path(name), label.pixels)
+    Path("Label.txt").write_text(f"a.png\t{json.dumps(label.label())}")
+    follow_and_compare(page, reader, _)
+    exec(blocks(page, "python")[0], variables := {})
+    assert variables["lines"].text == label.text
+
+
 def follow_and_compare(page, reader, _):
     for shown, real in reader.follow(page):
         assert_same_output(shown, real)
@@ -284,6 +299,7 @@ WITH_OWN_STEPS = {
     "find-mistakes.md": follow_find_mistakes,
     "offline-box.md": follow_offline_box,
     "other-runtimes.md": follow_other_runtimes,
+    "read-text.md": follow_read_text,
 }
 
 

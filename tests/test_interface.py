@@ -24,6 +24,9 @@ RUNNING = "--device --precision --threads --tune --no-tune"
 
 SIGNATURES = {
     "Chain": "detector, second",
+    "TextReader": "detector, recognizer, orientation=null, threshold=0.5",
+    "TextDetector": "path",
+    "TextRecognizer": "path",
     "Tracker": "threshold=0, patience=3",
     "Line": "name, points, left='left', right='right'",
     "Zone": "name, points",
@@ -70,7 +73,8 @@ ROUTES = [
 ]
 SITE = """
 model: detector.onnx
-then: classifier.onnx
+then: [det.onnx, rec.onnx]
+orientation: cls.onnx
 device: CPU
 precision: f32
 classes: [person]
@@ -100,16 +104,18 @@ FLAGS = {
     " --single-input --threshold --model-version",
     "predict": f"{RUNNING} --threshold --hint --tile --top-k --save --shards --ray --bits"
     " --reduced-decode --classes --track --then --save-crops --segment --resume --format"
-    " --regions --min-area",
+    " --regions --min-area --orientation",
     "verify": "--against --images --limit --bits --device --precision --json",
     "compare": f"{RUNNING} --images --annotations --max-loss --report --json --bits",
     "inspect": "--json --graphs --device --precision",
-    "eval": f"{RUNNING} --images --annotations --json --bits --reduced-decode --report --threshold",
+    "eval": f"{RUNNING} --images --annotations --json --bits --reduced-decode --report --threshold"
+    " --then --orientation",
     "quantize": "--images -o --output --annotations --max-loss --bits --judge-images",
     "benchmark": f"{RUNNING} --threshold --hint --image --seconds --json --bits",
     "devices": "--json",
     "serve": f"{RUNNING} --threshold --hint --host --port --source --bits --reduced-decode"
-    " --classes --watch --token --no-token --queue --max-megabytes --max-megapixels",
+    " --classes --watch --token --no-token --queue --max-megabytes --max-megapixels"
+    " --then --orientation",
     "run": f"{RUNNING} --check --save --host --port --token --no-token --resend --stay --watch",
     "counts": "--by --since --format --recordings",
 }
@@ -142,7 +148,17 @@ def documented_members(predictor):
 
 def test_names():
     results = [members.split()[0] for members in RESULTS.values()]
-    names = {"export", "load", "DeployError", *ERRORS, *SIGNATURES, *RESULTS, *results}
+    names = {
+        "export",
+        "load",
+        "DeployError",
+        "Text",
+        "TextLines",
+        *ERRORS,
+        *SIGNATURES,
+        *RESULTS,
+        *results,
+    }
     assert set(deploy.__all__) == names
 
 

@@ -185,12 +185,9 @@ def test_rotated_boxes_are_paddles(shared_model, exported, photo):
     assert detector.predict(photo, 1).corners.shape == (0, 4, 2)
 
 
-def test_a_recogniser_gives_the_scores_of_its_text(shared_model, exported, photo):
-    network = deploy.load(exported("v3_ppocrv5_rec"), "CPU", precision="f32")
-    (scores,) = network.predict(photo).tensors.values()
-    best = scores[0].argmax(1)
-    text = "".join(network.labels[i] for i in best[np.diff(best, prepend=-1) != 0])
-    assert text == expected_of(shared_model("v3_ppocrv5_rec"))["text"]
+def test_a_recogniser_gives_paddles_text(shared_model, exported, photo):
+    read = deploy.load(exported("v3_ppocrv5_rec"), "CPU", precision="f32").predict(photo)
+    assert read.text == expected_of(shared_model("v3_ppocrv5_rec"))["text"]
 
 
 @pytest.mark.parametrize("name", ["v2_rtdetr_r18", "v2_mask_rcnn_fpn", "v3_tinypose"])

@@ -125,8 +125,9 @@ COMMANDS = {
         "predict detector.onnx shop --threshold cart=0.7"),
     "Use --format csv": (
         "predict segmenter.onnx flat --format coco", "predict segmenter.onnx flat --format csv"),
-    "--save for a segmenter's masks": (
-        "predict segmenter.onnx flat --format coco", "predict segmenter.onnx flat --save masked"),
+    "--regions for a segmenter": (
+        "predict segmenter.onnx flat --format coco",
+        "predict segmenter.onnx flat --format coco --regions"),
     "Leave out --format": (
         "predict detector.onnx shop --shards s1 --format csv",
         "predict detector.onnx shop --shards s1"),

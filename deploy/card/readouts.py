@@ -114,3 +114,22 @@ class PoseReadout(Readout, task="pose"):
     @property
     def thresholds(self) -> Thresholds:
         return "one"
+
+
+class TextDetectionReadout(Readout, task="text_detection"):
+    """`tensors` is the map of text. `threshold` is the least mean of a box's pixels in it."""
+
+    pixel_threshold: float = 0.3
+    unclip: float = 1.5  # a box grows by so many times its area over its perimeter
+    dilates: bool = False
+    scores_outline: bool = False  # in place of the rectangle round it
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return "by_class"
+
+
+class TextRecognitionReadout(Readout, task="text_recognition"):
+    """`tensors` is a score for each step and label. The first label is CTC's blank."""
+
+    values: Scores

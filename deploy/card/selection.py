@@ -84,12 +84,16 @@ class Selection:
                 raise ConfigError("classes is empty. Name some, or leave it out for all.")
             chosen = replace(chosen, classes=tuple(ids))
         if isinstance(threshold, Mapping):
-            named = {name: _checked(least) for name, least in threshold.items()}
+            named = {name: checked_threshold(least) for name, least in threshold.items()}
             kept = {} if OTHERS in named else chosen.by_class
             others = named.pop(OTHERS, chosen.threshold)
             own = {i: least for name, least in named.items() for i in vocabulary.ids_of(name)}
             return Selection(others, {**kept, **own}, chosen.classes)
-        return chosen if threshold is None else Selection(_checked(threshold), {}, chosen.classes)
+        return (
+            chosen
+            if threshold is None
+            else Selection(checked_threshold(threshold), {}, chosen.classes)
+        )
 
     @property
     def is_plain(self) -> bool:
@@ -121,7 +125,7 @@ def thresholds_from(words: Iterable[str]) -> Threshold | None:
     for word in words:
         name, mark, number = word.rpartition("=")
         try:
-            named[name.strip() if mark else OTHERS] = _checked(float(number))
+            named[name.strip() if mark else OTHERS] = checked_threshold(float(number))
         except ValueError:
             raise ConfigError(
                 f"threshold must be a number from 0 to 1, or NAME=NUMBER, not {word!r}"
@@ -135,7 +139,7 @@ def classes_from(words: Iterable[str], labels: Sequence[str]) -> list[str] | Non
     return [part.strip() for part in parts if part.strip()] or None
 
 
-def _checked(threshold: object) -> float:
+def checked_threshold(threshold: object) -> float:
     if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
         raise ConfigError(f"threshold must be a number from 0 to 1, not {threshold!r}")
     return float(threshold)

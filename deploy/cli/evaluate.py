@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+import deploy
 from deploy.cli.options import (
     Annotations,
     Bits,
@@ -14,8 +15,10 @@ from deploy.cli.options import (
     Images,
     Json,
     Model,
+    Orientation,
     Precision,
     ReducedDecode,
+    Then,
     Threads,
     Thresholds,
     Tune,
@@ -40,6 +43,8 @@ def evaluate(
         Path | None,
         Option(metavar="DIR", file_okay=False, help="Write a page that shows the mistakes here."),
     ] = None,
+    then: Then = None,
+    orientation: Orientation = None,
     threshold: Thresholds = None,
     device: Device = "AUTO",
     precision: Precision = None,
@@ -48,12 +53,13 @@ def evaluate(
     bits: Bits = None,
     reduced_decode: ReducedDecode = False,
 ) -> None:
-    """Measure accuracy: COCO AP, top-1 and top-5, or mIoU.
+    """Measure accuracy: COCO AP, top-1 and top-5, mIoU, or for text H-mean and error rates.
 
     Example: deploy eval yolov3.onnx --images val/ --annotations val.json
     """
     from deploy.card.selection import thresholds_from
     from deploy.evaluation.evaluate import analysis_for, evaluate, load_to_score, metric_for
+    from deploy.pipelines.chain import chain_of
     from deploy.tasks.base.predictor import runner_of
 
     options: dict[str, Any] = {
@@ -63,9 +69,29 @@ def evaluate(
         "reduced_decode": reduced_decode,
     }
     least = thresholds_from(threshold or [])
-    predictor = load_to_score(model, device=device, threshold=least, precision=precision, **options)
+    predictor = load_to_score(
+        model,
+        device=device,
+        threshold=least,
+        precision=precision,
+        orientation=None if then else orientation,
+        **options,
+    )
+    metric = metric_for(predictor, images, annotations)
+    chain = chain_of(
+        predictor,
+        [then] if then else [],
+        orientation,
+        device=device,
+        precision=precision,
+        threads=threads,
+        tune=tune,
+    )
+    if chain and not (metric.scores_lines and isinstance(chain.second, deploy.TextRecognizer)):
+        raise ConfigError("--then scores a text recogniser, after a text detector")
     if (
         threshold
+        and not metric.scores_lines
         and runner_of(predictor).threshold_for_all is not None
         and not (report and runner_of(predictor).gives_objects)
     ):
@@ -74,9 +100,8 @@ def evaluate(
             "Leave it out."
         )
     settle_on(predictor)
-    metric = metric_for(predictor, images, annotations)
     analysis = analysis_for(predictor, metric) if report else None
-    accuracy = evaluate(predictor, metric, analysis)
+    accuracy = evaluate(chain or predictor, metric, analysis)
     if as_json:
         figures: dict[str, Any] = {
             **accuracy.overall,

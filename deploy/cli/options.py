@@ -72,6 +72,13 @@ Annotations = Annotated[
         "a classifier's list.",
     ),
 ]
+Then = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="Run this on each box: to classify it, or read its text."),
+]
+Orientation = Annotated[
+    str | None, Option(metavar="MODEL", help="For a recogniser: turn lines that are upside down.")
+]
 Watch = Annotated[bool, Option("--watch", help="Swap the model when its file is replaced.")]
 
 

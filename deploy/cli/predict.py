@@ -19,8 +19,10 @@ from deploy.cli.options import (
     Device,
     Hint,
     Model,
+    Orientation,
     Precision,
     ReducedDecode,
+    Then,
     Threads,
     Thresholds,
     Tune,
@@ -68,16 +70,14 @@ class Format(str, Enum):
     jsonl = "jsonl"
     csv = "csv"
     coco = "coco"
+    text = "text"
 
 
 Form = Annotated[
-    Format, typer.Option("--format", help="A line a picture, a row a result, or a whole data set.")
+    Format, typer.Option("--format", help="A line a picture, a row a result, a data set, or text.")
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on where the run in --shards stopped.")]
 Track = Annotated[bool, typer.Option("--track", help="Number the objects from frame to frame.")]
-Then = Annotated[
-    str | None, typer.Option(metavar="MODEL", help="Classify, embed or pose each box with this.")
-]
 SaveCrops = Annotated[
     Path | None,
     typer.Option(metavar="DIR", file_okay=False, help="Write each box's pixels here, by class."),
@@ -109,6 +109,7 @@ def predict(
     form: Form = Format.jsonl,
     track: Track = False,
     then: Then = None,
+    orientation: Orientation = None,
     save: Save = None,
     save_crops: SaveCrops = None,
     segment: Segment = None,
@@ -150,7 +151,8 @@ def predict(
         "device": device,
         "threshold": thresholds_from(threshold or []),
         "precision": precision,
-        "hint": hint or _hint_for(sources),
+        "hint": hint
+        or ("latency" if is_live(sources) or _is_one_picture(sources) else "throughput"),
         "threads": threads,
         "tune": tune,
         "tile": tile,
@@ -159,7 +161,7 @@ def predict(
         "reduced_decode": reduced_decode,
     }
     job = Job(model, settings, classes or [], then, track, save, save_crops, segment)
-    job.min_area = min_area if regions else None
+    job.orientation, job.min_area = orientation, min_area if regions else None
     failures, rest = 0, list[Any](sources)
     with unwinding_on_signals(), ExitStack() as stack:
         write: Callable[[str], None] = partial(_print_line, sys.stdout)
@@ -214,9 +216,15 @@ def _formatted(
 
     if form == Format.jsonl:
         return lambda record: write(json_line(record))
-    from deploy.pipelines.batch.formats import CocoSet, CsvLines
+    from deploy.pipelines.batch.formats import CocoSet, CsvLines, PlainText
+    from deploy.tasks import runner_class
 
-    writer: CocoSet | CsvLines = CsvLines(write)
+    writer: CocoSet | CsvLines | PlainText = CsvLines(write)
+    if form == Format.text:
+        task = ModelFile(exported(job.then or job.model)).usable_card().task
+        if not runner_class(str(task)).gives_text:
+            raise ConfigError("--format text needs a text recogniser, as in --then rec.onnx")
+        writer = PlainText(write, has_headings=not _is_one_picture(sources))
     if form == Format.coco:
         is_one_folder = len(sources) == 1 and os.path.isdir(sources[0])  # noqa: PTH112
         card = ModelFile(exported(job.model)).usable_card()
@@ -226,11 +234,11 @@ def _formatted(
     return writer.add
 
 
-def _hint_for(sources: list[str]) -> str:
-    from deploy.media.sources import expand, is_live, is_picture_file
+def _is_one_picture(sources: list[str]) -> bool:
+    from deploy.media.sources import expand, is_picture_file
 
     first, *others = islice(expand(sources), 2)
-    return "latency" if is_live(first) or (is_picture_file(first) and not others) else "throughput"
+    return is_picture_file(first) and not others
 
 
 def _print_line(output: TextIO, line: str) -> None:

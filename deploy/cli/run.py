@@ -95,7 +95,7 @@ def run(
         return Served.of(detector, site.model, named_classes(site), chain)
 
     settings = ServerSettings(token, no_token)
-    watched = [Path(model) for model in (site.model, site.then) if model and watch]
+    watched = [Path(x) for x in (site.model, *site.then, site.orientation) if x and watch]
     with unwinding_on_signals(0), ExitStack() as stack:
         server = None if port is None else start_server(stack, host, port, settings)
         dispatch = Dispatch(site, _line_writer(), is_of_files(site), resend)

@@ -4,7 +4,7 @@ import os
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,8 +15,10 @@ from deploy.cli.options import (
     Device,
     Hint,
     Model,
+    Orientation,
     Precision,
     ReducedDecode,
+    Then,
     Threads,
     Thresholds,
     Tune,
@@ -54,6 +56,8 @@ def serve(
     no_token: NoToken = False,
     source: LiveSources = None,
     watch: Watch = False,
+    then: Then = None,
+    orientation: Orientation = None,
     device: Device = "AUTO",
     threshold: Thresholds = None,
     classes: Classes = None,
@@ -79,25 +83,32 @@ def serve(
 
     sources = _named(source or [*filter(None, [os.environ.get("DEPLOY_SOURCE")])])
     settings = ServerSettings(token, no_token, queue, max_megabytes * MEGA, max_megapixels * MEGA)
-    thresholds, watched = thresholds_from(threshold or []), [Path(model)] * watch
+    thresholds = thresholds_from(threshold or [])
+    watched = [Path(each) for each in (model, then, orientation) if each and watch]
+    shared: dict[str, Any] = {
+        "device": device,
+        "precision": precision,
+        "threads": threads,
+        "tune": tune,
+    }
 
     def load() -> "Served":
         from deploy.loading import load_to_print
+        from deploy.pipelines.chain import chain_of
 
         predictor = load_to_print(
             model,
-            device=device,
             threshold=thresholds,
-            precision=precision,
             hint=hint or ("latency" if sources else "throughput"),
-            threads=threads,
-            tune=tune,
             bits=bits,
             reduced_decode=reduced_decode,
+            orientation=None if then else orientation,
+            **shared,
         )
         predictor.classes = chosen = classes_from(classes or [], predictor.labels)
         by_class = thresholds if isinstance(thresholds, dict) else {}
-        return Served.of(predictor, model, [*(chosen or ()), *by_class])
+        chain = chain_of(predictor, [then] if then else [], orientation, **shared)
+        return Served.of(predictor, model, [*(chosen or ()), *by_class], chain)
 
     with ExitStack() as stack:
         server = start_server(stack, host, port, settings)
@@ -106,7 +117,7 @@ def serve(
         settle_on(slot.served.predictor)
         memory.keep_little()
         cameras = stack.enter_context(closing(Cameras(runner_of(slot.served.predictor).at_once)))
-        watcher = Watcher(lambda picture: slot.served.predictor.predict(picture))
+        watcher = Watcher(lambda picture: slot.served.predict(picture))
         for name, each in sources.items():
             cameras.add(Camera(name, each, watcher, is_patient=False))
         if watch:

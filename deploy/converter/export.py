@@ -15,8 +15,8 @@ from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from deploy.card import Card, Restorable, Subgraph, checksum
 from deploy.card.selection import Threshold
-from deploy.converter import card_edits, configs, model_api, overrides, re_export
-from deploy.converter.configs import canvas
+from deploy.converter import card_edits, configs, model_api, overrides, ppocr_graphs, re_export
+from deploy.converter.configs import canvas, paddleocr
 from deploy.converter.configs.labels import read_labels
 from deploy.converter.configs.recipe import Recipe
 from deploy.converter.configs.transforms import Pair
@@ -62,6 +62,16 @@ class _SourceModel:
             return {name: op.type for op in self.program.body.walk() for name in op.writes()}
         nodes = self.proto.graph.node if self.proto else ()
         return {name: node.op_type for node in nodes for name in node.output}
+
+    @property
+    def traits(self) -> ppocr_graphs.Traits:
+        parameters = self.program.parameters.values() if self.program else ()
+        return ppocr_graphs.Traits(
+            {name: x.shape for name, x in self.inputs.items()},
+            list(self.operators.values()),
+            onnx_reader.weight_shapes(self.proto) if self.proto else {x.shape for x in parameters},
+            bool(self.proto and "character" in onnx_reader.metadata_of(self.proto)),
+        )
 
 
 @dataclass(frozen=True)
@@ -118,7 +128,7 @@ def export(
         other = "--keep-opset" if keep_opset else "--single-input"
         raise ConfigError(f"--network-only and {other} cannot be combined")
     version, thresholds = card_edits.checked_version(model_version), [threshold]
-    if config and (named := _read_config(config, None)[0]) and named.is_only_thresholds:
+    if config and (named := _read_config(config, None)[0]) and named.keys == {"threshold"}:
         config, thresholds = None, [named.own_threshold, threshold]
     options = _Options(asked, batch, config, labels, network_only, single_input, thresholds)
     if asked == "any" and options.fixing:
@@ -188,6 +198,13 @@ def _adding_config_problems(named: PathLike | None, beside: Path | None) -> Iter
 def _convert(source: _SourceModel, options: _Options) -> tuple[onnx.ModelProto, Card]:
     config = options.config
     recipe, problem = _read_config(config, source.config)
+    if recipe.is_preset if recipe else not (problem or source.card):
+        recipe = (
+            ppocr_graphs.recipe_for(source.traits, Path(config).stem if config else None) or recipe
+        )
+    elif recipe and recipe.keys == {"task"}:
+        own = _read_config(None, source.config)[0] or ppocr_graphs.recipe_for(source.traits, None)
+        recipe = (own and paddleocr.undecoded(own, recipe.task)) or recipe
     roles = roles_of(source.inputs, source.program, recipe)
     if source.card:
         roles |= source.card.inputs | (recipe.roles if recipe else {})
@@ -196,7 +213,9 @@ def _convert(source: _SourceModel, options: _Options) -> tuple[onnx.ModelProto, 
     context = Context(
         roles,
         None if problem else recipe,
-        _given_labels(options.labels),
+        _given_labels(
+            options.labels, described.task if (described := recipe or source.card) else None
+        ),
         has_priors=any(op.type == "prior_box" for op in ops),
         config_problem=problem,
         config_was_named=bool(config),
@@ -301,10 +320,11 @@ def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | 
     return recipe, "; ".join(recipe.problems) if recipe and recipe.problems else None
 
 
-def _given_labels(labels: PathLike | Sequence[str] | None) -> list[str]:
+def _given_labels(labels: PathLike | Sequence[str] | None, task: str | None) -> list[str]:
     if isinstance(labels, Sequence) and not isinstance(labels, str):
         return list(map(str, labels))
-    return read_labels(Path(labels)) if labels else []
+    read = reader_of(task).read_labels if task else read_labels
+    return read(Path(labels)) if labels else []
 
 
 def _build(

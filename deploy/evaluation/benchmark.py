@@ -105,7 +105,7 @@ def benchmark_all(
 
     def answer(device: str, precision: str) -> Result:
         predictor = predictor_for(
-            ModelFile(path), device, None, precision, hint=hint or "latency", **options
+            ModelFile(path), device, precision=precision, hint=hint or "latency", **options
         )
         given = pixels if picture else _at_usual_size(pixels, predictor)
         return predictor.predict(given, runner_of(predictor).threshold_for_all)

@@ -12,6 +12,7 @@ from deploy.errors import ConfigError
 from deploy.evaluation.metrics.base import Accuracy, Metric
 from deploy.evaluation.report.error_analysis import ErrorAnalysis
 from deploy.loading import load
+from deploy.pipelines.chain import Chain
 from deploy.support.progress import progress
 from deploy.tasks.base.predictor import Predictor
 from deploy.tasks.base.result import names_of
@@ -48,7 +49,7 @@ def analysis_for(predictor: Predictor[Any], metric: Metric) -> ErrorAnalysis:
 
 
 def evaluate(
-    predictor: Predictor[Any], metric: Metric, analysis: ErrorAnalysis | None = None
+    predictor: Predictor[Any] | Chain, metric: Metric, analysis: ErrorAnalysis | None = None
 ) -> Accuracy:
     """Each result is also added to the error analysis, if there is one."""
 

@@ -97,3 +97,15 @@ def best_likeness(ours: Boxes, theirs: Boxes, heeds_scores: bool = True) -> np.n
             likeness *= 1 - np.abs(ours.confidence[is_own, None] - theirs.confidence[is_rival])
         best[is_own] = likeness.max(1, initial=0)
     return best
+
+
+def edit_distance(a: str, b: str) -> int:
+    """Levenshtein's: the fewest characters to add, drop or change."""
+    if a == b:
+        return 0
+    letters, places = np.array(list(map(ord, b))), np.arange(len(b) + 1)
+    row = places
+    for number, letter in enumerate(map(ord, a), 1):
+        row = np.append(number, np.minimum(row[1:] + 1, row[:-1] + (letters != letter)))
+        row = np.minimum.accumulate(row - places) + places
+    return int(row[-1])

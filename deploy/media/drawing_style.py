@@ -3,8 +3,9 @@
 import colorsys
 import logging
 import os
+import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -44,7 +45,7 @@ def css_colours(class_ids: Iterable[int]) -> dict[int, str]:
     return {class_id: f"#{bytes(colour_of(class_id)).hex()}" for class_id in class_ids}
 
 
-@cache
+@lru_cache(256)
 def _font(name: str | None, size: int) -> Font | None:
     try:
         return ImageFont.truetype(name, size) if name else ImageFont.load_default(size)
@@ -53,13 +54,16 @@ def _font(name: str | None, size: int) -> Font | None:
 
 
 def _can_draw(font: Font, text: str) -> bool:
-    missing = bytes(font.getmask("\U0010ffff"))
-    return all(bytes(font.getmask(letter)) != missing for letter in text if not letter.isspace())
+    missing, letters = bytes(font.getmask("\U0010ffff")), set("".join(text.split()))
+    return all(bytes(font.getmask(letter)) != missing for letter in letters)
 
 
-@cache
+@lru_cache(1024)
 def _font_for(name: str, size: int) -> Font | None:
-    for choice in (os.environ.get("DEPLOY_FONT"), None, *_WIDE_FONTS):
+    # Noto has a font for each script, under the word with which Unicode's names begin.
+    scripts = dict.fromkeys(unicodedata.name(x, "").partition(" ")[0].title() for x in name)
+    noto = (f"NotoSans{script}-Regular.ttf" for script in scripts)
+    for choice in (os.environ.get("DEPLOY_FONT"), None, *_WIDE_FONTS, *noto):
         if (font := _font(choice, size)) and _can_draw(font, name):
             return font
     return None
@@ -69,7 +73,7 @@ def _font_for(name: str, size: int) -> Font | None:
 def _warn_of_font() -> None:
     log.warning(
         "No installed font can draw some labels, so their class numbers are drawn. Install one "
-        "(Debian: fonts-wqy-microhei), or name a font file in DEPLOY_FONT."
+        "(Debian: fonts-wqy-microhei or fonts-noto-core), or name a font file in DEPLOY_FONT."
     )
 
 
@@ -80,9 +84,9 @@ def _whole(points: np.ndarray) -> np.ndarray:
 class Sheet:
     """It draws on the BGR pixels that it is given."""
 
-    def __init__(self, pixels: Pixels) -> None:
+    def __init__(self, pixels: Pixels, text_size: int | None = None) -> None:
         self.pixels, (self.height, self.width) = pixels, pixels.shape[:2]
-        self.text_size = max(13, min((self.height + self.width) // 80, _LARGEST_TEXT))
+        self.text_size = text_size or max(13, min((self.height + self.width) // 80, _LARGEST_TEXT))
         self.tag_height, self.line_width = round(self.text_size * 1.35), max(2, self.text_size // 7)
 
     def frame(self, x1: int, y1: int, x2: int, y2: int, class_id: int) -> None:

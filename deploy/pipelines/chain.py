@@ -1,6 +1,6 @@
 """A second model on each box of a detector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from deploy.card.selection import Threshold
 from deploy.errors import ConfigError
+from deploy.loading import load_to_print
 from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.media.pictures.kept import keep
 from deploy.tasks.base.predictor import OnError, Predictor, runner_of
@@ -19,6 +20,19 @@ if TYPE_CHECKING:
 def need_boxes(predictor: Predictor[Any], purpose: str) -> None:
     if not runner_of(predictor).has_boxes:
         raise ConfigError(f"{purpose} needs a detector, and this model is for {predictor.task}")
+
+
+def chain_of(
+    detector: Predictor[Any], models: Sequence[str], orientation: str | None = None, **options: Any
+) -> "Chain | None":
+    """Each of the `models` runs on the boxes of the one before."""
+    if not models:
+        return None
+    *between, last = models
+    second: Predictor[Any] | Chain = load_to_print(last, orientation=orientation, **options)
+    for model in reversed(between):
+        second = Chain(load_to_print(model, **options), second)
+    return Chain(detector, second)
 
 
 class Chain:

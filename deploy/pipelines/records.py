@@ -32,7 +32,7 @@ def local_time(unix_time: float) -> str:
     return datetime.fromtimestamp(unix_time).astimezone().isoformat(timespec="milliseconds")
 
 
-def json_line(record: Record) -> str:
+def json_line(record: Record | str) -> str:
     # The bytes of a file name that is not UTF-8 become JSON escapes.
     return json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace").decode()
 

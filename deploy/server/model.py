@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from deploy.card import Size
-from deploy.card.selection import OTHERS
+from deploy.card.selection import OTHERS, Threshold
 from deploy.geometry.scaling import USUAL_PICTURE, at_or_above, input_size
+from deploy.media.pictures.decoding import Picture
 from deploy.pipelines.chain import Chain
 from deploy.tasks.base.predictor import Predictor, runner_of
 from deploy.tasks.base.result import Result, names_of
@@ -23,7 +24,7 @@ class Served:
     predictor: Predictor[Any]
     file: str
     in_use: frozenset[str] = frozenset()  # the classes that the user has named
-    chain: Chain | None = None  # a site's
+    chain: Chain | None = None
 
     @classmethod
     def of(
@@ -57,8 +58,14 @@ class Served:
         own = {name: getattr(self.predictor, name) for name in _TOLD}
         return own | {"file": self.file, "sha256": self.sha256}
 
+    def predict(
+        self, picture: Picture, threshold: Threshold | None = None, classes: Any = None
+    ) -> Any:
+        result = self.predictor.predict(picture, threshold, classes=classes)
+        return self.chain.complete(result, picture) if self.chain else result
+
     def on_blank(self, size: Size = USUAL_PICTURE) -> Result:
-        return at_or_above(size, lambda x: self.predictor.predict(np.zeros((*x, 3), np.uint8)))
+        return at_or_above(size, lambda x: self.predict(np.zeros((*x, 3), np.uint8)))
 
     @property
     def input_size(self) -> Size | None:

@@ -20,7 +20,7 @@ from deploy.media.sources import Frame
 from deploy.pipelines.records import local_time
 from deploy.server.memory_budget import Bodies, Body, Budget
 from deploy.server.metrics import Metrics
-from deploy.server.model import ModelHolder
+from deploy.server.model import ModelHolder, Served
 from deploy.server.options import Options
 from deploy.server.responses import answer
 from deploy.server.settings import ServerSettings
@@ -28,7 +28,7 @@ from deploy.server.workers import Gone, Workers, check_present
 from deploy.site.cameras import Camera, Sight
 from deploy.site.outputs.dispatch import Dispatch
 from deploy.support import memory
-from deploy.tasks.base.predictor import Predictor, runner_of
+from deploy.tasks.base.predictor import runner_of
 from deploy.tasks.base.result import Record, Result
 
 LIVE_WAIT_SECONDS = 2
@@ -152,8 +152,8 @@ class Service:
     async def _show(self, camera: Camera, sight: Sight, options: Options) -> Record:
         if options.selects:
             async with self._workers.turn():
-                predictor, picture = self.slot.served.predictor, sight.frame.picture
-                result = await self._workers.run(self._result, predictor, picture, options)
+                served, picture = self.slot.served, sight.frame.picture
+                result = await self._workers.run(self._result, served, picture, options)
             sight = Sight(sight.frame, result)
         draw = partial(camera.watcher.draw, sight)
         return await asyncio.to_thread(answer, sight.frame, sight.result, options, draw)
@@ -177,22 +177,24 @@ class Service:
         return needed, network
 
     def _answer(self, upload: Upload, is_large: bool, gone: Gone | None) -> Any:
-        predictor = self.slot.served.predictor
-        picture = runner_of(predictor).decode_for_network(upload.content, self.settings.most_pixels)
+        served = self.slot.served
+        picture = runner_of(served.predictor).decode_for_network(
+            upload.content, self.settings.most_pixels
+        )
         if isinstance(picture, np.ndarray):
             picture.flags.writeable = False  # so that no result needs a copy of it
         if is_large:
             memory.give_back()  # what decoding freed, before drawing takes more
         check_present(gone)
-        result = self._result(predictor, picture, upload.options)
+        result = self._result(served, picture, upload.options)
         check_present(gone)
         return upload.express(Frame(upload.name, picture), result, upload.options)
 
-    def _result(self, predictor: Predictor[Any], picture: Picture, options: Options) -> Result:
-        classes = classes_from(options.classes, predictor.labels)
+    def _result(self, served: Served, picture: Picture, options: Options) -> Result:
+        classes = classes_from(options.classes, served.predictor.labels)
         try:
             with self.metrics.predict_seconds.time():
-                result = predictor.predict(picture, options.threshold, classes=classes)
+                result: Result = served.predict(picture, options.threshold, classes)
         except TooLargeError as error:  # its own remedies are not open to a client
             raise TooLargeError(_PAST_FREE_MEMORY) from error
         except DeviceError:

@@ -8,12 +8,11 @@ from typing import Any
 from uuid import uuid4
 
 import deploy
-from deploy.errors import InputError
-from deploy.loading import load_to_print
+from deploy.errors import ConfigError, InputError
 from deploy.media.sources import is_live, name_of
 from deploy.media.urls import is_url
 from deploy.media.video.reader import VideoReader
-from deploy.pipelines.chain import Chain, need_boxes
+from deploy.pipelines.chain import Chain, chain_of, need_boxes
 from deploy.site.camera_events import SiteWatcher
 from deploy.site.cameras import Camera, Cameras
 from deploy.site.config import blaming
@@ -35,8 +34,9 @@ def load_models(site: Site, **settings: Any) -> tuple[Predictor[Any], Chain | No
             runner_of(detector).selection(own.threshold)
     detector.classes, detector.threshold = site.classes, site.threshold or {}
     with blaming("then"):
-        second = site.then and load_to_print(site.then, **settings)
-    return detector, Chain(detector, second) if second else None
+        if site.orientation and not site.then:
+            raise ConfigError("`orientation` is for a text recogniser, and none is named here")
+        return detector, chain_of(detector, site.then, site.orientation, **settings)
 
 
 def named_classes(site: Site) -> list[str]:

@@ -209,7 +209,8 @@ def _as_section(camera: object) -> object:
 
 class Site(Choosing):
     model: Model
-    then: Model | None = None
+    then: Annotated[list[Model], BeforeValidator(_listed)] = []
+    orientation: Model | None = None
     device: str = "AUTO"
     precision: str | None = None
     look_again: Seconds = 2.0

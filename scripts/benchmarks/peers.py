@@ -10,27 +10,19 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from routes import APART, NEED_ONE_SIZE, Job, is_peer
+from turns import PAUSE, Entry, ask, take_turns
 
 from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits, pair
 from deploy.geometry.detector_outputs import Rows
 from deploy.geometry.matching import best_likeness
 from deploy.tasks.detection.result import Detections
 
-# Many short turns: a shared machine's speed drifts within seconds.
-LEAST_ROUNDS, LEAST_SECONDS = 8, 10
-SECONDS_A_TURN, FILES_A_TURN = 0.08, 8
+FILES_A_TURN = 8
 STREAM_ROUNDS = 4  # the first warms up
-PAUSE = 0.05  # lets the last route's threads stop spinning
-
-
-class Entry(NamedTuple):
-    seconds: float  # the median; NaN if it does not run
-    peak_bytes: int
-    check: str  # of its answer against ours, or why it does not run
 
 
 def race(job: Job, names: list[str]) -> dict[str, dict[str, Entry]]:
@@ -104,8 +96,8 @@ def _folder_entries(workers: dict[str, Any], files: list[str]) -> dict[str, dict
         for name in shuffle.sample(names, len(names)):
             time.sleep(PAUSE)
             for file in files[first : first + FILES_A_TURN]:
-                seconds[name][number] += _ask(workers[name], file, 1)[0] / len(files)
-    peaks = {name: _ask(workers[name], files[0], 0)["peak"] for name in names}
+                seconds[name][number] += ask(workers[name], file, 1)[0] / len(files)
+    peaks = {name: ask(workers[name], files[0], 0)["peak"] for name in names}
     return {
         title: {name: Entry(seconds[name][number], peaks[name], "") for name in names}
         for number, title in enumerate(["a folder, cold", "a folder, warm"])
@@ -113,8 +105,8 @@ def _folder_entries(workers: dict[str, Any], files: list[str]) -> dict[str, dict
 
 
 def _entries(job: Job, workers: dict[str, Any], file: str | None) -> dict[str, Entry]:
-    times = _take_turns(workers, file)
-    replies = {name: _ask(worker, file, 0) for name, worker in workers.items()}
+    times = take_turns(workers, file)
+    replies = {name: ask(worker, file, 0) for name, worker in workers.items()}
     expected = np.array(next(iter(replies.values()))["answer"])
     limits = NmsLimits.of(s["suppression"] for s in job["card"]["stages"] if s["kind"] == "nms")
     return {
@@ -127,24 +119,6 @@ def _entries(job: Job, workers: dict[str, Any], file: str | None) -> dict[str, E
         )
         for name, reply in replies.items()
     }
-
-
-def _take_turns(workers: dict[str, Any], file: str | None) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {name: [] for name in workers}
-    rounds, deadline, shuffle = 0, time.monotonic() + LEAST_SECONDS, random.Random(0)
-    while rounds < LEAST_ROUNDS or time.monotonic() < deadline:
-        for name in shuffle.sample(list(workers), len(workers)):
-            time.sleep(PAUSE)
-            count = max(1, round(SECONDS_A_TURN / np.median(times[name] or [0.1])))
-            # A short run's first call pays for the caches that the others emptied.
-            times[name] += _ask(workers[name], file, count + (count > 1))[-count:]
-        rounds += 1
-    return times
-
-
-def _ask(worker: Any, file: str | None, count: int) -> Any:
-    print(json.dumps([file, count]), file=worker.stdin, flush=True)
-    return json.loads(worker.stdout.readline())
 
 
 def _compared(found: Any, expected: Any, limits: NmsLimits) -> str:

@@ -1,8 +1,8 @@
 """Several runs of one race, as a table of medians and ranges."""
 
 import numpy as np
-from peers import Entry
 from routes import is_peer
+from turns import Entry
 
 
 def print_table(runs: list[dict[str, Entry]]) -> dict[str, float]:

@@ -1,14 +1,12 @@
 """One way of running a model, in a process of its own: routes.py JOB.json ROUTE.
 
-To each [file, count] on stdin it answers with that many timings, or for a count of 0 with its
-result and peak memory. The routes in APART have a Python of their own, without this package.
+The routes in APART have a Python of their own, without this package.
 """
 
 import json
 import os
 import subprocess
 import sys
-import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +15,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from turns import serve
 
 Job = dict[str, Any]
 Run = Callable[[Any], Any]  # a BGR array in; rows, class ids or a mask out
@@ -316,27 +315,14 @@ def as_array(result: Any) -> Any:
     return result.class_id[:1] if hasattr(result, "class_id") else getattr(result, "mask", result)
 
 
-def serve(job: Job, route: str) -> None:
-    # The peers print as they please, so answers get a copy of stdout to themselves.
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
+def _loaded(job: Job, route: str) -> Callable[[Any], Any]:
     picture, run = cv2.imread(job["picture"]), ROUTES[route](job)
     run(picture)
-    print("ready", file=answers)
-    for file, count in map(json.loads, sys.stdin):
-        call = partial(from_file, run, route, file) if file else partial(run, picture)
-        clock = [time.perf_counter()]
-        for _ in range(count):
-            call()
-            clock.append(time.perf_counter())
-        print(json.dumps(np.diff(clock).tolist() if count else _outcome(call)), file=answers)
-
-
-def _outcome(call: Callable[[], Any]) -> dict[str, Any]:
-    peak = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    result = as_array(call())
-    return {"answer": None if result is None else result.tolist(), "peak": peak}
+    return lambda file: from_file(run, route, file) if file else run(picture)
 
 
 if __name__ == "__main__":
-    serve(json.loads(Path(sys.argv[1]).read_text()), sys.argv[2])
+    serve(
+        partial(_loaded, json.loads(Path(sys.argv[1]).read_text()), sys.argv[2]),
+        lambda result: None if result is None else as_array(result).tolist(),
+    )

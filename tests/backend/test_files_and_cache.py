@@ -151,10 +151,10 @@ def test_an_unwritable_cache_costs_only_time(own_cache, demo_folder, scene, capl
 
 
 def test_a_full_disk_leaves_no_entry(own_cache, demo_onnx, scene, monkeypatch):
-    def full(descriptor):
+    def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("os.fsync", full)
+    monkeypatch.setattr(cache._Passing, "__init__", full)
     assert len(deploy.load(demo_onnx).predict(scene)) >= 3
     assert list(own_cache.iterdir()) == []
 

@@ -44,7 +44,7 @@ class Function(nn.Layer):
 def export(tmp_path):
     """A network of any size, with this config beside it."""
 
-    def run(function, config, **options):
+    def run(function, config, /, **options):
         folder, text = (
             tmp_path / "model",
             config if "\n" in config else (CASES / config).read_text(),
@@ -109,10 +109,16 @@ def test_a_classifier_decides_by_its_configs_threshold(green, name, export):
     assert classifier.predict(picture, 0).names == ["someone", "nobody"]
 
 
-def test_a_text_detector_predicts_from_its_own_config(export):
-    path = export(lambda x: nn.functional.sigmoid(-2 * x[:, :1]), TEXT_DETECTOR, size=(64, 96))
+def test_a_text_detector_predicts_from_its_own_config(export, tmp_path):
+    model = lambda x: nn.functional.sigmoid(-2 * x[:, :1]), TEXT_DETECTOR
+    path = export(*model, size=(64, 96))
     page = flat(255, 255, 255, (64, 96))
     page[20:30, 10:50, 0], page[40:50, 10:50, 0] = 0, 160  # blue: sure, and 0.37
+    found = deploy.load(path, precision="f32").predict(page)
+    assert (found.names, found.xyxy.tolist()) == (["text"], [[5, 15, 54, 34]])
+
+    (config := tmp_path / "mask.yml").write_text("task: segmentation")
+    path = export(*model, size=(64, 96), config=config)
     result = deploy.load(path, precision="f32").predict(page)
     assert result.labels == ["background", "text"]
     assert np.array_equal(result.mask, page[..., 0] < 255)

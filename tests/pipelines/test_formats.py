@@ -63,7 +63,7 @@ def test_pycocotools_loads_the_predictors_own_answers(blocks_onnx, tmp_path):
 def test_masks_corners_and_joints_are_in_cocos_forms(blocks_onnx):
     mask, one = np.tri(6, 8, dtype=bool)[None], (np.ones(1, "f"), np.zeros(1, int), ["person"])
     box, corners = np.float32([[0, 0, 6, 6]]), np.float32([[[3, 0], [6, 3], [3, 6], [0, 3]]])
-    writer = CocoSet(Path("set.json").write_text, deploy.load(blocks_onnx).card, None)
+    writer = CocoSet(Path("set.json").write_text, deploy.load(blocks_onnx).card, None, False)
     for result in (
         deploy.Detections(box, *one, mask=mask),
         deploy.Detections(box, *one, corners=corners),

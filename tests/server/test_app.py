@@ -53,6 +53,7 @@ def test_a_body_and_a_form_give_the_predictor_s_results(detector, jpeg):
     assert expected
     height, width, _ = decode(jpeg).shape
     answer = {"width": width, "height": height, "results": expected}
+    answer["model_id"] = detector.model_id
     assert client.post("/predict", content=jpeg).json() == {"source": "upload", **answer}
     by_form = client.post("/predict", data={"note": "a"}, files={"any": ("<街>.jpg", jpeg)})
     assert by_form.json() == {"source": "<街>.jpg", **answer}

@@ -14,6 +14,7 @@ from deploy.site.config import read_site
 from tests.media.cameras import HttpCamera, free_port
 from tests.server.serving import DEPLOY, serving
 from tests.site.shop import GATE, RED, Hook, clip, passing, picture
+from tests.text import paddleocr, pages
 from tests.tiny_models import colour_segmenter, flat
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -68,6 +69,18 @@ def model_with_markup(demo_folder, demo_onnx, tmp_path):
     count = len(deploy.load(demo_onnx, tune=False).labels)
     labels.write_text("\n".join(f"{MARKUP}{number}" for number in range(count)), encoding="utf-8")
     return deploy.export(demo_folder, tmp_path / "model.onnx", labels=labels)
+
+
+def test_text_that_was_read_is_listed(page, tmp_path):
+    detector, recogniser = (
+        deploy.export(paddleocr.weights("v4", x), tmp_path / f"{x}.onnx") for x in ("det", "rec")
+    )
+    save(tmp_path / "a.png", (label := pages.parcel_label()).pixels)
+    with serving(detector, "--then", recogniser) as (_, url):
+        page.goto(url)
+        page.set_input_files("#file", tmp_path / "a.png")
+        for text in label.text:
+            expect(page.locator("#picture table")).to_contain_text(text)
 
 
 def test_a_visit(page, model_with_markup, scene):

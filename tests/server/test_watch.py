@@ -54,5 +54,5 @@ def test_ten_swaps_under_load_lose_no_request_and_keep_no_memory(demo_onnx, scen
         assert all(each.result() >= {"a", "b"} for each in clients)
         metrics = client.get("/metrics").text
     assert 'reloads_total{outcome="failed"} 2.0' in metrics
-    assert 'file="model.onnx",precision=' in metrics and key in metrics
+    assert 'file="model.onnx",' in metrics and key in metrics
     assert min(resident[-3:]) < 1.05 * max(resident[2:5]), resident

@@ -65,7 +65,7 @@ def test_cameras_get_static_networks_with_the_same_answers(path, compiled_sizes)
 
 
 def test_static_networks_are_bounded_in_number(path, compiled_sizes):
-    segmenter = deploy.load(path, "CPU")
+    segmenter = deploy.load(path, "CPU", hint="latency")
     for side in range(20, 23 + MOST_STATIC_NETWORKS):
         segmenter.predict([blotches(side, side)] * 20)
     assert len(compiled_sizes) > MOST_STATIC_NETWORKS

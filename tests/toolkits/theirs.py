@@ -1,6 +1,7 @@
 """What each toolkit gives its network for a config and a picture file, by the inputs' roles."""
 
 import os
+import re
 import sys
 from contextlib import nullcontext
 from importlib import import_module
@@ -192,7 +193,9 @@ def run_paddlex_3(config, picture, network, like=None):
             name, (getattr(import_module(real[len(bases)]), f"{name}Predictor"),), given
         )()
         predictor.runner = network
-        return predictor.process(_Batch([picture]))
+        is_page = re.fullmatch(r"PP-OCRv\d+_[a-z]+_det", model)  # its pipeline gives it these
+        limits = {"limit_side_len": 64, "limit_type": "min"} if is_page else {}
+        return predictor.process(_Batch([picture]), **limits)
 
 
 def paddlex_3(config, path, like=None):

@@ -87,7 +87,7 @@ def notice(recipe: Recipe | None, steps: Preprocess | None, remedy: str) -> str 
     if recipe is None or steps is None or steps.size is None or recipe.is_own:
         return None
     fixed = "This file is fixed at {}×{} (height × width)".format(*steps.size)
-    if recipe.line_height and recipe.stated_size:
+    if recipe.line_height and recipe.stated_size and recipe.task != "classification":
         return (
             f"{fixed}. A longer line of text is squeezed into that, where the toolkit widens its "
             f"input. {remedy}"

@@ -14,6 +14,7 @@ from pydantic import (
 
 from deploy.card import Colour, Fitting, Role, Task
 from deploy.card.selection import OTHERS
+from deploy.converter.configs import paddleocr
 from deploy.converter.configs.recipe import OutputsName, Recipe
 from deploy.converter.configs.transforms import Channels, Number, Pair, Resampling, Share
 from deploy.errors import ConfigError
@@ -21,6 +22,24 @@ from deploy.errors import ConfigError
 _LETTERBOX_GREY = 114.0
 _WHITE_BETWEEN_UNITS = 16  # as many times above 1 as it is below 255
 _DETECTOR_KEYS = ("outputs", "anchors", "nms_threshold")
+_TRACING_KEYS = ("pixel_threshold", "unclip")
+# PaddleOCR's, for the keys that a config of these tasks leaves out.
+_DEFAULTS: dict[object, dict[str, Any]] = {
+    "text_detection": {
+        "colour": "BGR",
+        "mean": [0.485, 0.456, 0.406],
+        "std": [0.229, 0.224, 0.225],
+        "labels": ["text"],
+    },
+    "text_recognition": {
+        "colour": "BGR",
+        "mean": 0.5,
+        "std": 0.5,
+        "size": [48, 320],
+        "fit": "line",
+    },
+}
+_TEXT_BOX_THRESHOLD = 0.6
 
 
 def _flat(anchors: Any) -> Any:
@@ -46,7 +65,7 @@ class _OwnConfig(BaseModel):
 
     task: Task | None = None
     size: Pair | None = None
-    fit: Literal["stretch", "pad", "letterbox", "crop", "warp"] | None = None
+    fit: Literal["stretch", "pad", "letterbox", "crop", "warp", "line"] | None = None
     short_side: PositiveInt | None = None
     max_side: PositiveInt | None = None
     multiple: PositiveInt | None = None
@@ -63,6 +82,8 @@ class _OwnConfig(BaseModel):
     outputs: OutputsName | None = None
     anchors: list[_Anchors] = []
     nms_threshold: Share | None = None
+    pixel_threshold: Share | None = None
+    unclip: PositiveFloat | None = None
 
 
 def is_its_layout(fields: dict[str, Any]) -> bool:
@@ -71,7 +92,10 @@ def is_its_layout(fields: dict[str, Any]) -> bool:
 
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
-    file = _OwnConfig.model_validate(fields)
+    file = _OwnConfig.model_validate(_DEFAULTS.get(str(fields.get("task")), {}) | fields)
+    tracing = {key: x for key in _TRACING_KEYS if (x := getattr(file, key)) is not None}
+    if tracing and file.task != "text_detection":
+        raise ConfigError(f"{next(iter(tracing))} is for `task: text_detection`")
     for_detector = [key for key in _DETECTOR_KEYS if getattr(file, key) not in (None, [])]
     if for_detector and file.task not in (None, "detection"):
         raise ConfigError(f"{for_detector[0]} is for detection, not {file.task}")
@@ -83,10 +107,12 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         file.task or implied,
         file.labels or [],
         is_own=True,
-        is_only_thresholds=fields.keys() == {"threshold"},
+        keys=frozenset(fields),
         roles=file.inputs,
         colour=file.colour,
+        threshold=_TEXT_BOX_THRESHOLD if file.task == "text_detection" else None,
         own_threshold=file.threshold,
+        tracing=tracing,
         multi_label=file.multi_label,
         outputs="yolov3" if file.anchors else file.outputs,
         anchors=file.anchors,
@@ -117,7 +143,28 @@ def _check_units(file: _OwnConfig) -> None:
         )
 
 
+def _fit_line(recipe: Recipe, file: _OwnConfig) -> None:
+    """A recogniser's input grows with its line. Any other is squeezed."""
+    if file.size is None or file.short_side or file.multiple:
+        raise ConfigError("`fit: line` needs a `size`, and takes no `short_side` or `multiple`")
+    grey = [mean / file.scale if file.scale else 0 for mean in file.mean]
+    recipe.stretch(file.size, file.interpolation)
+    recipe.amend(fit="pad", height=file.size[0], pad_value=((file.pad_value or grey) * 3)[:3])
+    if file.task == "text_recognition":
+        recipe.amend(
+            size=None, least_size=file.size, longest=file.max_side or paddleocr.LONGEST_LINE
+        )
+    elif file.max_side:
+        raise ConfigError("`max_side` is for a recogniser's lines, and `size` gives these one size")
+
+
 def _fit(recipe: Recipe, file: _OwnConfig) -> None:
+    if file.fit == "line":
+        return _fit_line(recipe, file)
+    sizing = file.model_fields_set & {"size", "fit", "short_side", "multiple", "pad_value"}
+    if file.task == "text_detection" and not sizing:
+        paddleocr.resize_page(recipe, file.max_side or paddleocr.LONGEST_SIDE)
+        return recipe.amend(interpolation=file.interpolation)
     is_letterbox = file.fit == "letterbox"
     fit = "pad" if file.fit == "letterbox" else file.fit
     if fit is None:

@@ -49,6 +49,15 @@ def read_labels(path: Path, delimiter: str | None = None) -> list[str]:
     return [_unquoted(row) for row in rows]
 
 
+def read_dictionary(path: Path) -> list[str]:
+    return dictionary_in(read_text(path, limits.CONFIG_BYTES))
+
+
+def dictionary_in(text: str) -> list[str]:
+    """A recogniser's, with one entry a line. A space or a comma is an entry like any other."""
+    return text.replace("\r\n", "\n").rstrip("\n").split("\n") if text else []
+
+
 def _rows(text: str) -> list[str]:
     """Without the empty rows and columns that a spreadsheet leaves round the names."""
     lines = [line.strip() for line in text.split("\n")]

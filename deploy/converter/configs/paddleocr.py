@@ -1,11 +1,12 @@
-"""PaddleOCR's `inference.yml`. A text detector is a segmenter, and a recogniser a network."""
+"""PaddleOCR's `inference.yml`. A detector of curved text is a segmenter."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from deploy.converter.configs import paddleclas
 from deploy.converter.configs.paddlex import model_name
@@ -19,11 +20,13 @@ from deploy.converter.configs.transforms import (
     no_effect,
 )
 
-# PaddleX caps the long side for these, and raises the short side for other models.
+# These run in PaddleOCR 3's pipeline, whose settings replace their files'.
 _PAGE_DETECTORS = re.compile(r"PP-OCRv\d+_[a-z]+_det")
-_PADDLEX_LONGEST_SIDE = 4000
-_PADDLEX_LONGEST_LINE = 3200
+_PIPELINES_TRACING = {"thresh": 0.3, "box_thresh": 0.6, "unclip_ratio": 1.5}
+LONGEST_SIDE, LONGEST_LINE = 4000, 3200
+_LEAST_SIDE = 64
 _SIDE_MULTIPLE = 32
+_OF_MASK = "background", "text"
 _LABEL_STEPS = ("DetLabelEncode", "MultiLabelEncode", "CTCLabelEncode", "KeepKeys")
 
 
@@ -41,7 +44,8 @@ def is_its_layout(fields: dict[str, Any]) -> bool:
 
 def read(fields: dict[str, Any], folder: Path) -> Recipe:
     file = _PaddleOcrConfig.model_validate(fields)
-    recipe, model = Recipe("segmentation"), model_name(file.Global)
+    recipe, model = Recipe("text_detection"), model_name(file.Global)
+    is_page = _PAGE_DETECTORS.fullmatch(model or "")
 
     def paddlex_resize(
         recipe: Recipe,
@@ -52,11 +56,9 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         limit_side_len: Any = None,
         limit_type: Any = None,
     ) -> None:
-        is_page = _PAGE_DETECTORS.fullmatch(model or "")
-        limit = resize_long or (960 if is_page else 736)
-        _resize(recipe, image_shape, keep_ratio, limit, "max" if is_page else "min")
-        if not image_shape:
-            recipe.amend(longest=_PADDLEX_LONGEST_SIDE)
+        if image_shape:
+            return _resize(recipe, image_shape, keep_ratio)
+        return resize_page(recipe, LONGEST_SIDE, _LEAST_SIDE if is_page else resize_long or 736)
 
     steps: dict[str, Transform] = {
         **paddleclas.PIXEL_STEPS,
@@ -68,9 +70,27 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     settings = dict(file.PostProcess)
     if model:
         settings.pop("use_space_char", None)  # PaddleX always adds the space
+    if is_page and settings["name"] == "DBPostProcess":
+        settings |= _PIPELINES_TRACING
     post_steps: dict[str, Transform] = {"DBPostProcess": _text_map, "CTCLabelDecode": _characters}
     apply(recipe, post_steps, settings.pop("name"), settings)
     return recipe
+
+
+def undecoded(recipe: Recipe, task: str | None) -> Recipe | None:
+    """A text model's own pre-processing, with its mask or its scores as the result."""
+    if (recipe.task, task) == ("text_detection", "segmentation"):
+        least = recipe.tracing["pixel_threshold"]
+        return replace(recipe, task=task, threshold=least, own_threshold=None, labels=[*_OF_MASK])
+    is_text = recipe.task in ("text_detection", "text_recognition")
+    if is_text and task == "network":
+        return replace(recipe, task=task, threshold=None, own_threshold=None)
+    return None
+
+
+def resize_page(recipe: Recipe, longest: int, least: int = _LEAST_SIDE) -> None:
+    _resize(recipe, limit_side_len=least)
+    recipe.amend(longest=longest)
 
 
 def _resize(
@@ -95,11 +115,29 @@ def _resize(
     return scale(long_side=limit_side_len, only="shrink" if limit_type == "max" else None)
 
 
-def _text_map(recipe: Recipe, thresh: Share = 0.3, **outline_settings: Any) -> None:
-    recipe.threshold, recipe.labels = thresh, ["background", "text"]
-    recipe.notes.append(
-        "The result is the mask of text. PaddleOCR's outlines are not traced from it."
-    )
+def _text_map(
+    recipe: Recipe,
+    thresh: Share = 0.3,
+    box_thresh: Share = 0.6,
+    unclip_ratio: PositiveFloat = 2.0,
+    use_dilation: bool = False,
+    score_mode: Literal["fast", "slow"] = "fast",
+    box_type: Literal["quad", "poly"] = "quad",
+    max_candidates: Any = None,  # it only bounds Paddle's time, and loses a full page's lines
+) -> None:
+    if box_type == "poly":
+        recipe.task, recipe.threshold, recipe.labels = "segmentation", thresh, [*_OF_MASK]
+        recipe.notes.append(
+            "The result is the mask of text. Curved outlines are not traced from it."
+        )
+        return
+    recipe.threshold, recipe.labels = box_thresh, ["text"]
+    recipe.tracing = {
+        "pixel_threshold": thresh,
+        "unclip": unclip_ratio,
+        "dilates": use_dilation,
+        "scores_outline": score_mode == "slow",
+    }
 
 
 def _resize_line(
@@ -123,12 +161,11 @@ def _paddlex_resize_line(
 ) -> None:
     """PaddleX pads whatever the file says."""
     _resize_line(recipe, image_shape)
-    recipe.amend(longest=_PADDLEX_LONGEST_LINE)
+    recipe.amend(longest=LONGEST_LINE)
 
 
 def _characters(
     recipe: Recipe, character_dict: list[str] | None = None, use_space_char: bool = True
 ) -> None:
-    recipe.task = "network"
+    recipe.task = "text_recognition"
     recipe.labels = ["", *character_dict, *" " * use_space_char] if character_dict else []
-    recipe.notes.append("The result is the scores of each character. They are not decoded to text.")

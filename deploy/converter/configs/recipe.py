@@ -23,7 +23,7 @@ class Recipe:
     notes: list[str] = field(default_factory=list)  # for whoever exports by this config
     missing_labels: str | None = None  # the name of a label file that is not there
     is_own: bool = False  # in this project's layout, so there is no toolkit to depart from
-    is_only_thresholds: bool = False  # so it replaces no other part of the model's own config
+    keys: frozenset[str] = frozenset()  # that a config in that layout states
     is_preset: bool = False  # its size and labels are then only guesses about this model
     roles: dict[str, Role] = field(default_factory=dict)
 
@@ -49,6 +49,7 @@ class Recipe:
     multi_label: bool = False
     unit_length: bool = False
     opening: int | None = None  # of an anomaly detector's marks; its scores get no sigmoid
+    tracing: dict[str, Any] = field(default_factory=dict)  # a text detector's, for its readout
     suppression: Suppression | None = None  # for a detector exported without NMS
     # For a detector that was made elsewhere.
     outputs: OutputsName | None = None

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from deploy import limits
+from deploy.converter.configs.labels import dictionary_in
 from deploy.converter.graph.builder import Graph, Node, Tensor
 from deploy.converter.graph.shapes import OPSET, Shape, shape_of
 from deploy.converter.onnx import subgraphs, windows
@@ -70,9 +71,22 @@ def inputs_of(model: onnx.ModelProto) -> dict[str, Declared]:
     return {x.name: _declared(x) for x in inputs}
 
 
+def metadata_of(model: onnx.ModelProto) -> dict[str, str]:
+    return {x.key: x.value for x in model.metadata_props if isinstance(x.value, str)}
+
+
+def weight_shapes(model: onnx.ModelProto) -> set[Shape]:
+    constants = (
+        x.t for node in model.graph.node if node.op_type == "Constant" for x in node.attribute
+    )
+    return {tuple(tensor.dims) for tensor in (*model.graph.initializer, *constants)}
+
+
 def names_in(model: onnx.ModelProto) -> list[str]:
-    """The classes' names, which Ultralytics' exporters leave in the file as a Python literal."""
-    text = next((entry.value for entry in model.metadata_props if entry.key == "names"), "[]")
+    """The classes' names: Ultralytics leaves a Python literal in the file, and RapidAI lines."""
+    metadata = metadata_of(model)
+    if (text := metadata.get("names")) is None:
+        return dictionary_in(metadata.get("character", ""))
     try:
         names = ast.literal_eval(text)
         return [] if isinstance(names, str) else [str(names[i]) for i in range(len(names))]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import onnx
 
 from deploy.card import Card, Readout, Role, Stage
+from deploy.converter.configs.labels import read_labels
 from deploy.converter.configs.recipe import Recipe
 from deploy.converter.graph.builder import Composite, Graph, Tensor
 from deploy.converter.graph.shapes import describe
@@ -48,6 +50,7 @@ class ReadoutFinder:
     suits: Callable[[Graph, Context], bool] = lambda g, context: False
     # Makes labels match the readout's classes in a usual way, such as by dropping the background.
     align_labels: Callable[[list[str], Any], list[str]] = lambda labels, readout: labels
+    read_labels: Callable[[Path], list[str]] = read_labels  # the file that --labels names
     # Export takes the task's operators apart, so a file keeps its stages and its readout.
     is_built_in: bool = False
     gives_a_map: bool = False  # whose size must follow the picture's

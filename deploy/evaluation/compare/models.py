@@ -71,7 +71,7 @@ def compare(
 ) -> ModelChange:
     if old.task != new.task:
         raise ModelError(f"the old model is for {old.task}, and the new one for {new.task}")
-    has_classes = bool(old.card.readout and old.card.readout.classes) or runner_of(old).has_scores
+    has_classes = old.card.readout and old.card.readout.thresholds != "none"
     labels, class_ids = _shared_classes(*(classes_of(x) if has_classes else [] for x in (old, new)))
     metric = metric_for(old, images, annotations, labels) if annotations else _Unlabelled(images)
     renumbered = (_renumbered(result, class_ids, labels) for result in metric.answers(new))

@@ -42,6 +42,7 @@ class Metric:
     A subclass is made from the pictures' folder, the annotations, and the model's labels.
     """
 
+    scores_lines = False  # of text: at the model's threshold, and with any recogniser after it
     pictures: list[Path]
 
     def answers(self, predictor: Any) -> Iterable[Any]:

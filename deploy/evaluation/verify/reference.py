@@ -117,3 +117,13 @@ class PaddleReference:
                 "same model. Give --against the folder that was exported."
             )
         return shared
+
+
+class ScoresReference(PaddleReference):
+    """For a task whose result is empty on many pictures, so that only the scores show a fault."""
+
+    def compare_predictor(self, predictor: Predictor[Any]) -> Comparisons:
+        comparisons = self.compare_directly(predictor)
+        scores = runner_of(predictor).tensors_for(self.picture)
+        comparisons.reported += self.compare_file(scores).reported
+        return comparisons

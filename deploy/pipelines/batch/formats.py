@@ -1,4 +1,4 @@
-"""The records of `deploy predict` as a table, or as a COCO data set."""
+"""The records of `deploy predict` as a table, as plain text, or as a COCO data set."""
 
 import json
 import logging
@@ -10,6 +10,8 @@ import numpy as np
 
 from deploy.card import Card
 from deploy.errors import ConfigError
+from deploy.pipelines.records import json_line
+from deploy.pipelines.text_reader import USUAL_THRESHOLD
 from deploy.support.spreadsheets import csv_line
 from deploy.tasks import runner_class
 from deploy.tasks.base.result import Record, flattened, names_of
@@ -55,11 +57,40 @@ def _cells(entry: Record) -> Record:
     for key, value in flattened(entry).items():
         if key == "then":
             best = value[0] if value else {}
-            cells |= {"then_label": best.get("label"), "then_score": best.get("score")}
+            cells |= {
+                "then_label": best.get("label", best.get("text")),
+                "then_score": best.get("score"),
+            }
         cells[key] = (
             json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
         )
     return cells
+
+
+class PlainText:
+    """What was read, a line for each. With `has_headings`, each picture's name comes first."""
+
+    def __init__(self, write: Callable[[str], None], has_headings: bool) -> None:
+        self._write, self._has_headings = write, has_headings
+
+    def add(self, record: Record) -> None:
+        if _is_reported_error(record):
+            return
+        if self._has_headings:
+            name = json_line(record["source"])[1:-1] + (
+                f"#{record['frame']}" if "frame" in record else ""
+            )
+            self._write(f"==> {name} <==")
+        self._write_all(record["results"], least=0)
+
+    def flush(self) -> None:
+        pass
+
+    def _write_all(self, entries: list[Record], least: float) -> None:
+        for entry in entries:
+            if "text" in entry and entry["score"] >= least:
+                self._write(entry["text"])
+            self._write_all(entry.get("then", []), USUAL_THRESHOLD)
 
 
 class CocoSet:

@@ -101,6 +101,7 @@ class Job:
     save: Path | None = None
     save_crops: Path | None = None
     segment_seconds: float | None = None
+    orientation: str | None = None  # for the last model, which is a recogniser
     min_area: int | None = None  # of a segmenter's regions, if they are wanted
     # From an earlier run that this one goes on with.
     after: Bookmark | None = None
@@ -108,7 +109,8 @@ class Job:
     last_track: int = 0
 
     def load(self) -> Predictor[Any]:
-        own = self.settings | {"top_k": None} if self.then else self.settings  # it is the second's
+        # Those two are the last model's.
+        own = self.settings | ({"top_k": None} if self.then else {"orientation": self.orientation})
         self._predictor = predictor = load_to_print(self.model, **own)
         if self.min_area is not None:
             give_regions(predictor, self.min_area)
@@ -120,7 +122,7 @@ class Job:
         return predictor
 
     def _add_steps_for_boxes(self) -> None:
-        from deploy.pipelines.chain import Chain, need_boxes
+        from deploy.pipelines.chain import chain_of, need_boxes
         from deploy.pipelines.tracking.tracker import Tracker
 
         flag = "--then" if self.then else "--track" if self.track else "--save-crops"
@@ -130,7 +132,7 @@ class Job:
             self._steps.tracker.number_after(self.last_track)
         if self.then:
             shared = {name: self.settings[name] for name in _SHARED_WITH_SECOND}
-            self._steps.chain = Chain(self._predictor, load_to_print(self.then, **shared))
+            self._steps.chain = chain_of(self._predictor, [self.then], self.orientation, **shared)
 
     def records(self, source: Source) -> Generator[Record, None, None]:
         with ExitStack() as stack:

@@ -24,7 +24,7 @@ from deploy.support.files import read_text, state_folder
 
 # Hidden, so that whatever reads the whole folder still finds only lines.
 MANIFEST = ".run.json"
-_MODELS = ("the model", "--then")
+_MODELS = ("the model", "--then", "--orientation")
 
 
 class Manifest(BaseModel):
@@ -83,6 +83,7 @@ def _settings_of(job: Job) -> dict[str, Any]:
     return {
         "the model": file.sha256,
         "--then": job.then and ModelFile(exported(job.then)).sha256,
+        "--orientation": job.orientation and ModelFile(exported(job.orientation)).sha256,
         "--classes": sorted({i for name in names for i in vocabulary.ids_of(name)}) or None,
         "--precision": RuntimeSettings(precision=given["precision"]).precision,
         "--track": job.track,

@@ -29,6 +29,8 @@ class Entry(BaseModel, extra="allow"):
     keypoints: list[list[float]] | None = Field(None, description="x, y, score for each joint.")
     share: float | None = Field(None, description="The class's share of the pixels.")
     track: int | None = None
+    text: str | None = None
+    then: list["Entry"] | None = Field(None, description="The second model's results for this box.")
     vector: list[float] | None = None
 
 

@@ -91,9 +91,12 @@ class Predictor(Generic[R]):
     ) -> None:
         settings, bits = RuntimeSettings(device, precision, hint, threads, tune), checked_bits(bits)
         file = path if isinstance(path, ModelFile) else ModelFile(path)
-        self._runner: Runner[R] = self._runner_class(
+        self._runner: Runner[R] = self._runner_for(file)(
             file, settings, bits, reduced_decode, threshold, classes
         )
+
+    def _runner_for(self, file: ModelFile) -> type[Runner[Any]]:
+        return self._runner_class
 
     def __copy__(self) -> "Predictor[R]":
         """With its own threshold and classes."""

@@ -65,6 +65,7 @@ class Result:
 
     _columns: ClassVar[tuple[str, ...]] = ()  # of a table with no rows
     _is_drawn: ClassVar[bool] = True
+    is_text: ClassVar[bool] = False  # as the second step of a chain, its caption is the whole label
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({' '.join(self._summary().split())})"

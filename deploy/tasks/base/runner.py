@@ -61,6 +61,7 @@ class Runner(Generic[R]):
     has_scores: ClassVar[bool] = False  # its results are a list that the threshold cuts
     gives_objects: ClassVar[bool] = False  # with their places, as COCO's annotations have them
     has_boxes: ClassVar[bool] = False  # they can be tracked and cropped
+    gives_text: ClassVar[bool] = False
     _readout: Readout  # a task narrows this to its own kind
     _pool: Pool | None
     tile = False  # for the tasks that can run a picture in pieces
@@ -203,9 +204,12 @@ class Runner(Generic[R]):
 
     def on_boxes(self, picture: Pixels, found: Any) -> list[R | None]:
         """For each box of a detector's result. One that holds no pixel gives None."""
-        crops = found.crops(picture)
+        crops = self.crops_of(picture, found)
         results = iter(self.predict_all([x for x in crops if x.size], self.selection()))
         return [next(results) if crop.size else None for crop in crops]
+
+    def crops_of(self, picture: Pixels, found: Any) -> list[Pixels]:
+        return list(found.crops(picture))
 
     def on_frames(
         self,

@@ -14,6 +14,7 @@ from deploy.media.strips import strips
 from deploy.tasks.detection.masks import Patch
 
 _MASK_OPACITY = 0.45
+_TEXT_SHARE, _LEAST_TEXT = 0.4, 11  # of a line's height, and in pixels
 
 
 class Figure(NamedTuple):
@@ -26,6 +27,7 @@ class Figure(NamedTuple):
     words: str
     score: float
     overlay: Callable[[Pixels], None] | None  # of a second model
+    is_text: bool = False  # its words are what is written in it
 
 
 def draw_objects(pixels: Pixels, figures: Sequence[Figure]) -> Pixels:
@@ -34,12 +36,27 @@ def draw_objects(pixels: Pixels, figures: Sequence[Figure]) -> Pixels:
     for figure in reversed(figures):
         if figure.patch:
             _tint(sheet, figure.patch, figure.class_id)
+    for figure in figures:
+        if figure.is_text:
+            _write(sheet, figure)
+    figures = [figure for figure in figures if not figure.is_text]
     label_boxes = [_outline(sheet, figure) for figure in reversed(figures)][::-1]
     for figure in reversed(figures):
         if figure.overlay:
             figure.overlay(sheet.pixels)
     _label(sheet, figures, np.reshape(label_boxes, (-1, 4)))
     return sheet.pixels
+
+
+def _write(page: Sheet, figure: Figure) -> None:
+    """On its upper edge, and small enough to leave both it and the line above legible."""
+    corners = figure.box[[0, 1, 2, 1, 2, 3, 0, 3]] if figure.corners is None else figure.corners
+    corners = np.nan_to_num(corners.reshape(4, 2))
+    height = np.linalg.norm(corners[1:3] - corners[:2], axis=1).min()
+    sheet = Sheet(page.pixels, int(np.clip(height * _TEXT_SHARE, _LEAST_TEXT, 2 * page.text_size)))
+    sheet.line(corners, figure.class_id, is_closed=True)
+    if figure.words.strip():
+        sheet.tag(corners[0, 0], corners[0, 1], figure.class_id, figure.words, "", pivot=(0, 0.8))
 
 
 def _outline(sheet: Sheet, figure: Figure) -> np.ndarray:

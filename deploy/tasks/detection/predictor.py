@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.inputs import as_told
 from deploy.backend.stages.base import Tensors
 from deploy.card import Card
@@ -14,6 +15,7 @@ from deploy.geometry.detector_outputs import Rows
 from deploy.geometry.placement import Placement
 from deploy.geometry.scaling import usual_size
 from deploy.media.pictures.decoding import Decoded, Pixels, decode
+from deploy.tasks import runner_class
 from deploy.tasks.base.predictor import TilingPredictor
 from deploy.tasks.base.result import names_of
 from deploy.tasks.base.runner import Runner
@@ -115,3 +117,10 @@ class Detector(TilingPredictor[Detections], runner=DetectionRunner):
 
     With `tile`, a picture larger than the network's input is also searched in overlapping pieces.
     """
+
+    def _runner_for(self, file: ModelFile) -> type[Runner[Any]]:
+        """A text detector is one too."""
+        own = runner_class(file.card.task) if file.card.task else self._runner_class
+        kind = own if issubclass(own, self._runner_class) else self._runner_class
+        vars(self)["task"] = kind.task
+        return kind

@@ -187,6 +187,9 @@ class Detections(Listed):
 
     def arrays(self, most_values: int) -> dict[str, np.ndarray | None]:
         columns, (height, width) = super().arrays(most_values), self._picture
+        if self.then is not None:
+            texts = ["[]" if each is None else each.to_json() for each in self.then]
+            columns["then"] = np.array(texts, object)
         if self._masks is not None:
             columns["mask"] = self.mask if len(self) * height * width <= most_values else None
         return columns
@@ -206,9 +209,10 @@ class Detections(Listed):
         figures, patches = [], self.patches
         for row, class_id in enumerate(self.class_id.tolist()):
             second = None if self.then is None else self.then[row]
+            is_text = second is not None and second.is_text
             words = [
                 "" if self.tracker_id is None else f"#{self.tracker_id[row]}",
-                spoken(class_id, self.names[row]),
+                "" if is_text else spoken(class_id, self.names[row]),
                 "" if second is None else second.caption(),
             ]
             figure = Figure(
@@ -219,6 +223,7 @@ class Detections(Listed):
                 " ".join(words),
                 self.confidence[row],
                 None if second is None else second.overlay,
+                is_text,
             )
             figures.append(figure)
         return draw_objects(self._pixels(img), figures)

@@ -9,9 +9,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+import onnx
 import pytest
 
 import deploy
+from deploy.backend.model_file import ModelFile
 
 COMMIT = "0" * 40
 EXPORT_EACH = """
@@ -88,4 +90,7 @@ def test_a_repository_exports_as_its_folder_does(hub, tmp_path, demo_folder):
     assert lines[2].startswith("cannot download hf://acme/absent")
     assert fetched == {"model.json", "model.pdiparams", "infer_cfg.yml"}
     local = deploy.export(demo_folder, tmp_path / "local.onnx")
-    assert (tmp_path / "0.onnx").read_bytes() == local.read_bytes()
+    theirs, ours = (ModelFile(x).card for x in (tmp_path / "0.onnx", local))
+    assert theirs.origin.name == "acme/finder"
+    assert theirs.dump().replace("acme/finder", ours.origin.name) == ours.dump()
+    assert onnx.load(tmp_path / "0.onnx").graph == onnx.load(local).graph

@@ -24,6 +24,11 @@ export const moment = (time) => time?.slice(0, 19).replace("T", " ");
 
 function words(entry) {
   const label = entry.label === String(entry.class_id) ? `class ${entry.label}` : entry.label;
+  if ("text" in entry) return `${entry.text} (${entry.score.toFixed(2)})`;
+  if (entry.then?.length) {
+    const { then, ...own } = entry;
+    return "text" in then[0] ? words(then[0]) : `${words(own)} → ${then.slice(0, 3).map(words).join(", ")}`;
+  }
   if (entry.vector) return `vector: ${entry.vector.length} numbers`;
   if (entry.shape) return `${entry.name}: ${entry.shape.join(" × ")}`;
   if ("share" in entry) return `${label}: ${(100 * entry.share).toFixed(1)}% of the pixels`;
