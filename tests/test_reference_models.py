@@ -15,7 +15,7 @@ from deploy.card import Nms
 from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits, pair
 from deploy.geometry.detector_outputs import Rows
 from deploy.media.pictures.decoding import decode
-from deploy.tasks.detection.predictor import detections_from
+from deploy.tasks.detection.reading import detections_from
 from tests.helpers import assert_same_rows, keep_host_apart, recorded
 from tests.paddle_programs import compile_openvino, onnxruntime_session
 

@@ -7,13 +7,24 @@ from deploy.card.base import Size, first_problem
 from deploy.card.preprocess import Colour, Fitting, Interpolation, Preprocess, Role
 from deploy.card.readouts import Readout
 from deploy.card.schema import KEY, VERSION, Card, Origin, Task, parse
-from deploy.card.stages import Layout, Nms, Restorable, Stage, Subgraph, Suppression, YoloHead
+from deploy.card.stages import (
+    Column,
+    Layout,
+    Nms,
+    Restorable,
+    Stage,
+    Subgraph,
+    Suppression,
+    Table,
+    YoloHead,
+)
 
 __all__ = [
     "KEY",
     "VERSION",
     "Card",
     "Colour",
+    "Column",
     "Fitting",
     "Interpolation",
     "Layout",
@@ -27,6 +38,7 @@ __all__ = [
     "Stage",
     "Subgraph",
     "Suppression",
+    "Table",
     "Task",
     "YoloHead",
     "first_problem",

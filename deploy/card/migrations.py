@@ -19,7 +19,10 @@ def _from_version_1(fields: Fields) -> Fields:
 
 
 def _from_version_2(fields: Fields) -> Fields:
-    """Version 3 only added: an origin, parts of readouts, and what an open size needs."""
+    """A table of boxes and scores is YOLOv8's, in which a box has one class. The rest was added."""
+    for stage in fields.get("stages", ()):
+        if (layout := stage.get("layout")) is not None and len(stage["inputs"]) == 1:
+            layout["best_class_only"] = not layout.get("has_objectness")
     return fields | {"version": 3}
 
 

@@ -31,7 +31,7 @@ class Fitting(CardSection):
     long_side: PositiveInt | None = None
     within: Size | None = None
     only: Literal["shrink", "enlarge"] | None = None
-    rounding: Literal["nearest", "down", "short_down"] = "nearest"
+    rounding: Literal["nearest", "down", "short_down", "torchvision"] = "nearest"
     longest: PositiveInt | None = None  # a second limit, on the sides once they are whole
     # Each scaled side is then stretched to a multiple of this.
     multiple: PositiveInt = 1

@@ -63,6 +63,17 @@ class Pasting(CardSection):
         return [self.maps, *(operand for operand in operands if isinstance(operand, str))]
 
 
+ExtraValues = Literal["angle", "keypoints", "keypoints_xy", "mask_weights", "mask_logits"]
+
+
+class Extras(CardSection):
+    """What a detector from elsewhere gives for each box, beside its class and its score."""
+
+    tensor: str  # with a row for each
+    values: ExtraValues
+    prototypes: str | None = None  # the maps that `mask_weights` weigh
+
+
 class DetectionReadout(Readout, task="detection"):
     """`tensors` are the rows and, at a batch above 1, how many belong to each picture.
 
@@ -74,7 +85,10 @@ class DetectionReadout(Readout, task="detection"):
     first_class: int = 0
     background_is_last: bool = False
     clips: bool = False  # boxes are cut at the picture's edges, as the model's own scripts do
+    keeps_outside: bool = False  # even a box of which that leaves nothing
+    keeps_order: bool = False  # the rows are in reading order
     masks: Pasting | None = None
+    extras: Extras | None = None
 
     @property
     def thresholds(self) -> Thresholds:

@@ -46,9 +46,13 @@ class YoloHead(CardSection):
 
 
 class Suppression(CardSection):
-    """The arguments of Paddle's multiclass_nms (method "hard") or matrix_nms."""
+    """The arguments of Paddle's multiclass_nms (method "hard") or matrix_nms.
 
-    method: Literal["hard", "linear", "gaussian"] = "hard"
+    With "probiou", a rotated box goes if any better one overlaps it, even one that went itself.
+    """
+
+    method: Literal["hard", "linear", "gaussian", "probiou", "none"] = "hard"
+    across_classes: Literal[True] | None = None
     score_threshold: float
     nms_top_k: int
     keep_top_k: int
@@ -62,13 +66,20 @@ class Suppression(CardSection):
 class Layout(CardSection):
     """How a detector that was made elsewhere lists its candidates.
 
-    The values of each are a box, an objectness if there is one, and the classes' scores. The box
-    may stand apart, as the first of two tensors.
+    The values of each are a box, an objectness if there is one, the classes' scores, and any
+    extras. The box may stand apart, as the first of two tensors, and the extras as a third.
     """
 
     has_objectness: bool = False
     has_centres: bool = False  # centre and size, in place of two corners
     is_transposed: bool = False  # the candidates lie along the last axis
+    classes: PositiveInt | None = None  # if other values follow their scores
+    has_logits: bool = False
+    best_class_only: bool = False
+    # Boxes that are still to be decoded, for the cells of a grid at each of the strides. With
+    # "distributions", each stride has two tensors of its own.
+    undecoded: Literal["offsets", "distributions"] | None = None
+    strides: list[PositiveInt] = []
 
 
 class Nms(CardSection):
@@ -76,10 +87,23 @@ class Nms(CardSection):
 
     kind: Literal["nms"] = "nms"
     inputs: list[str]
-    outputs: list[str]  # rows, how many belong to each picture, and perhaps each one's candidate
+    # Rows, how many belong to each picture, and perhaps each one's candidate or a layout's extras.
+    outputs: list[str]
     heads: list[YoloHead] = []
     layout: Layout | None = None
     suppression: Suppression
 
 
-Stage = Annotated[Subgraph | Nms, Field(discriminator="kind")]
+Column = Literal["picture", "box", "centre_and_size", "score", "class", "order"]
+
+
+class Table(CardSection):
+    """Finished boxes in an order of columns that is not Paddle's. Any further ones are extras."""
+
+    kind: Literal["table"] = "table"
+    inputs: list[str]
+    outputs: list[str]  # as of an NMS with a layout
+    columns: list[Column]
+
+
+Stage = Annotated[Subgraph | Nms | Table, Field(discriminator="kind")]

@@ -37,8 +37,8 @@ def export(
         Option(
             metavar="FILE_OR_PRESET",
             help="A config to use instead of the model's own: a file, or one of the presets "
-            "embedding, imagenet, ppocr_cls, ppocr_cls_v2, ppocr_det, ppocr_rec, segmenter, "
-            "yolov3_coco, yolov5 and yolov8.",
+            "embedding, imagenet, ppocr_cls, ppocr_cls_v2, ppocr_det, ppocr_rec, rfdetr, "
+            "segmenter, ssd_rows, yolonas_rows, yolov3_coco, yolov5, yolov7_rows, yolov8, yolox.",
         ),
     ] = None,
     labels: Annotated[

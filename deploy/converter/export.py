@@ -3,36 +3,30 @@
 import gc
 import logging
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import onnx
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
-from deploy.card import Card, Restorable, Subgraph, checksum
+from deploy.card import Card, Restorable, Subgraph
 from deploy.card.selection import Threshold
-from deploy.converter import card_edits, configs, model_api, overrides, ppocr_graphs, re_export
-from deploy.converter.configs import canvas, paddleocr
+from deploy.converter import card_edits, configs, model_api, overrides, re_export, recipes
+from deploy.converter.configs import canvas
 from deploy.converter.configs.labels import read_labels
-from deploy.converter.configs.recipe import Recipe
 from deploy.converter.configs.transforms import Pair
 from deploy.converter.graph import serialise
 from deploy.converter.graph.builder import Graph
 from deploy.converter.inputs import Inputs, name_open_sides, roles_of
-from deploy.converter.lower import check_operators, lower
 from deploy.converter.make_card import make_card
-from deploy.converter.onnx import reader as onnx_reader
-from deploy.converter.paddle import folder
-from deploy.converter.paddle.program import Declared, Program
 from deploy.converter.passes import optimise
 from deploy.converter.readouts import reader_of
 from deploy.converter.readouts.base import Context
-from deploy.converter.sizing import Asked, Build, BuiltInSizeError, Sizing
-from deploy.errors import ConfigError, ModelError, NotUnderstoodError
+from deploy.converter.sizing import Asked, BuiltInSizeError, Sizing
+from deploy.converter.source import SourceModel, read_source
+from deploy.errors import ConfigError, ModelError
 from deploy.support.atomic import atomic_write
 from deploy.support.files import PathLike
 
@@ -40,38 +34,6 @@ log = logging.getLogger(__name__)
 
 # A collection walks all the caller's objects, which takes longer than a small model's export.
 _WEIGHTS_WORTH_COLLECTING = 1_000_000
-
-
-@dataclass
-class _SourceModel:
-    """A model of either kind, read but not yet converted."""
-
-    inputs: dict[str, Declared]
-    build: Build
-    files: list[Path]  # its graph and its weights
-    program: Program | None = None
-    config: Path | None = None
-    proto: onnx.ModelProto | None = None
-    keeps_nodes: bool = False
-    card: Card | None = None  # if it is a file of our own
-
-    @property
-    def operators(self) -> dict[str, str]:
-        """By the tensors that they give."""
-        if self.program:
-            return {name: op.type for op in self.program.body.walk() for name in op.writes()}
-        nodes = self.proto.graph.node if self.proto else ()
-        return {name: node.op_type for node in nodes for name in node.output}
-
-    @property
-    def traits(self) -> ppocr_graphs.Traits:
-        parameters = self.program.parameters.values() if self.program else ()
-        return ppocr_graphs.Traits(
-            {name: x.shape for name, x in self.inputs.items()},
-            list(self.operators.values()),
-            onnx_reader.weight_shapes(self.proto) if self.proto else {x.shape for x in parameters},
-            bool(self.proto and "character" in onnx_reader.metadata_of(self.proto)),
-        )
 
 
 @dataclass(frozen=True)
@@ -128,7 +90,11 @@ def export(
         other = "--keep-opset" if keep_opset else "--single-input"
         raise ConfigError(f"--network-only and {other} cannot be combined")
     version, thresholds = card_edits.checked_version(model_version), [threshold]
-    if config and (named := _read_config(config, None)[0]) and named.keys == {"threshold"}:
+    if (
+        config
+        and (named := configs.read_leniently(config, None)[0])
+        and named.keys == {"threshold"}
+    ):
         config, thresholds = None, [named.own_threshold, threshold]
     options = _Options(asked, batch, config, labels, network_only, single_input, thresholds)
     if asked == "any" and options.fixing:
@@ -136,7 +102,7 @@ def export(
             f"{options.fixing} gives a file of one size, so it cannot be combined with --size any"
         )
 
-    source = _read(model, keep_opset, config)
+    source = read_source(model, keep_opset, config)
     proto, card = _convert(source, options)
     origin = (source.card and source.card.origin) or card_edits.origin_of(source.files)
     origin = origin.model_copy(update={"version": version or origin.version})
@@ -153,58 +119,9 @@ def export(
     return path
 
 
-def _read(model: PathLike, keep_opset: bool, named: PathLike | None) -> _SourceModel:
-    if Path(model).suffix.lower() == ".onnx":
-        proto = onnx_reader.load(Path(model))
-        checksum.check_onnx(Path(model))  # or a new checksum would vouch for the damage
-        card = re_export.card_in(proto, model)
-        if not (keep_opset or card):
-            with _adding_config_problems(named, None):
-                onnx_reader.check_operators(proto)
-        build = partial(onnx_reader.view if keep_opset else onnx_reader.rebuild, proto)
-        declared = onnx_reader.inputs_of(proto)
-        return _SourceModel(
-            declared, build, [Path(model)], proto=proto, keeps_nodes=keep_opset, card=card
-        )
-    files = folder.locate(model)
-    if keep_opset:
-        raise ConfigError("--keep-opset is for ONNX input; a Paddle model has no opset to keep")
-    program, config = folder.read_model(files), configs.config_beside(files.folder)
-    with _adding_config_problems(named, config):
-        check_operators(program)
-    weights = (
-        [files.weights] if files.weights else map(files.folder.joinpath, sorted(program.parameters))
-    )
-    return _SourceModel(
-        program.inputs, partial(lower, program), [files.graph, *weights], program, config
-    )
-
-
-@contextmanager
-def _adding_config_problems(named: PathLike | None, beside: Path | None) -> Iterator[None]:
-    """Add the config's problems to a refusal, so that the user learns of all at once."""
-    try:
-        yield
-    except ModelError as error:
-        try:
-            problem = _read_config(named, beside)[1]
-        except ConfigError as unread:
-            problem = str(unread)
-        if not problem:
-            raise
-        raise type(error)(f"{error}\nIts config would also stop `predict`: {problem}.") from error
-
-
-def _convert(source: _SourceModel, options: _Options) -> tuple[onnx.ModelProto, Card]:
+def _convert(source: SourceModel, options: _Options) -> tuple[onnx.ModelProto, Card]:
     config = options.config
-    recipe, problem = _read_config(config, source.config)
-    if recipe.is_preset if recipe else not (problem or source.card):
-        recipe = (
-            ppocr_graphs.recipe_for(source.traits, Path(config).stem if config else None) or recipe
-        )
-    elif recipe and recipe.keys == {"task"}:
-        own = _read_config(None, source.config)[0] or ppocr_graphs.recipe_for(source.traits, None)
-        recipe = (own and paddleocr.undecoded(own, recipe.task)) or recipe
+    recipe, problem = recipes.choose(source, config)
     roles = roles_of(source.inputs, source.program, recipe)
     if source.card:
         roles |= source.card.inputs | (recipe.roles if recipe else {})
@@ -218,14 +135,12 @@ def _convert(source: _SourceModel, options: _Options) -> tuple[onnx.ModelProto, 
         ),
         has_priors=any(op.type == "prior_box" for op in ops),
         config_problem=problem,
-        config_was_named=bool(config),
+        config_was_named=bool(config or (recipe and recipe.declared)),
         is_onnx=source.proto is not None,
         proto=source.proto if source.keeps_nodes else None,
     )
-    if source.proto and recipe and (recipe.is_preset or not recipe.labels):
-        recipe.labels = onnx_reader.names_in(source.proto) or recipe.labels
     if recipe and config:
-        context.replaced = _replaced(source, recipe)
+        context.replaced = recipes.replaced(source, recipe)
     if source.proto and source.card:
         re_export.refuse_other_shapes(inputs, options.size, options.batch, options.fixing)
         proto, card = source.proto, re_export.rewritten(source.proto, source.card, context)
@@ -244,7 +159,7 @@ def _convert(source: _SourceModel, options: _Options) -> tuple[onnx.ModelProto, 
     return proto, card
 
 
-def _warn(card: Card, context: Context, source: _SourceModel, options: _Options) -> None:
+def _warn(card: Card, context: Context, source: SourceModel, options: _Options) -> None:
     """Say where the file departs from the model's toolkit, or cannot predict."""
     for note in context.recipe.notes if context.recipe else ():
         log.warning("%s", note)
@@ -262,7 +177,7 @@ def _warn(card: Card, context: Context, source: _SourceModel, options: _Options)
         )
 
 
-def _how_to_open(source: _SourceModel, options: _Options) -> str:
+def _how_to_open(source: SourceModel, options: _Options) -> str:
     """For a file that is fixed, though its toolkit sizes the input by the picture."""
     answer = "the toolkit's own answer"
     if source.card:
@@ -274,22 +189,6 @@ def _how_to_open(source: _SourceModel, options: _Options) -> str:
         unless = ", unless the graph has its size built in" if declared else ""
         return f"Leaving out {' and '.join(flags)} gives {answer}{unless}."
     return f"The graph has that size built in. One saved with an open size gives {answer}."
-
-
-def _replaced(source: _SourceModel, recipe: Recipe) -> Recipe | None:
-    """What the model says of itself, where a named config takes the place of that."""
-    try:
-        own = (
-            re_export.as_recipe(source.card)
-            if source.card
-            else _read_config(None, source.config)[0]
-        )
-    except ConfigError:  # a fault in it is one reason to name another
-        return None
-    # No config of one's own can say that a map holds anomaly scores.
-    if own and own.opening and recipe.is_own and recipe.task in (None, own.task):
-        recipe.threshold, recipe.opening = own.threshold, own.opening
-    return own
 
 
 def _finish(proto: onnx.ModelProto, card: Card, earlier: Card | None, single_input: bool) -> None:
@@ -308,18 +207,6 @@ def _finish(proto: onnx.ModelProto, card: Card, earlier: Card | None, single_inp
     serialise.attach(proto, card)
 
 
-def _read_config(named: PathLike | None, beside: Path | None) -> tuple[Recipe | None, str | None]:
-    """The recipe as far as it could be read, and what in the config is not understood."""
-    path = configs.find_config(named) if named else beside
-    try:
-        recipe = configs.read_config(path) if path else None
-    except NotUnderstoodError as error:
-        if named:
-            raise
-        return None, str(error).replace(str(path), path.name if path else "")
-    return recipe, "; ".join(recipe.problems) if recipe and recipe.problems else None
-
-
 def _given_labels(labels: PathLike | Sequence[str] | None, task: str | None) -> list[str]:
     if isinstance(labels, Sequence) and not isinstance(labels, str):
         return list(map(str, labels))
@@ -328,7 +215,7 @@ def _given_labels(labels: PathLike | Sequence[str] | None, task: str | None) -> 
 
 
 def _build(
-    source: _SourceModel, sizing: Sizing, context: Context, options: _Options
+    source: SourceModel, sizing: Sizing, context: Context, options: _Options
 ) -> tuple[onnx.ModelProto, Card]:
     size, recipe, declared = options.size, sizing.inputs.recipe, sizing.inputs.own_size
     is_open = not options.fixing and sizing.is_open_by_default(source.proto is not None)
@@ -346,7 +233,7 @@ def _build(
 
 
 def _build_open(
-    source: _SourceModel, sizing: Sizing, context: Context
+    source: SourceModel, sizing: Sizing, context: Context
 ) -> tuple[onnx.ModelProto, Card]:
     recipe = sizing.inputs.recipe
     if sizing.inputs.picture is None:
@@ -367,7 +254,7 @@ def _build_open(
 
 
 def _described(
-    g: Graph, source: _SourceModel, context: Context, network_only: bool = False
+    g: Graph, source: SourceModel, context: Context, network_only: bool = False
 ) -> tuple[onnx.ModelProto, Card]:
     if source.proto and source.keeps_nodes:
         return source.proto, make_card(g, context)

@@ -97,6 +97,8 @@ def _ends_before(g: Graph, plan: list[Stage]) -> Literal["NMS", "polygon NMS"] |
     outputs = {x.name: x for x in g.outputs}
     for stage in plan:
         if isinstance(stage, Nms) and outputs.keys() >= set(stage.inputs):
+            if stage.suppression.method == "none":
+                return None
             is_rotated = outputs[stage.inputs[0]].shape[2:] == (8,) and not stage.layout
             return "polygon NMS" if is_rotated else "NMS"
     return None
@@ -147,7 +149,7 @@ def config_labels(recipe: Recipe, task: str | None, readout: Readout | None) -> 
     labels, classes = _aligned(recipe.labels, task, readout), readout.classes if readout else None
     if classes is None or len(labels) == classes:
         return labels
-    return labels[:classes] if len(labels) > classes and not recipe.is_preset else []
+    return labels[:classes] if len(labels) > classes and not recipe.preset else []
 
 
 def _aligned(labels: list[str], task: str | None, readout: Readout | None) -> list[str]:

@@ -36,7 +36,7 @@ def recipe_for(traits: Traits, named: str | None) -> Recipe | None:
         )
     recipe = configs.read_config(configs.find_config(name))
     # These graphs declare the sizes of their training, and PaddleOCR gives them others.
-    recipe.is_own = recipe.is_preset = False
+    recipe.is_own, recipe.preset = False, None
     height = next((shape[2] for shape in traits.inputs.values() if len(shape) == 4), None)
     if recipe.line_height and not recipe.size and height and (least := recipe.stated_size):
         recipe.amend(height=height, least_size=(height, least[1]))

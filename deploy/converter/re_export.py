@@ -4,7 +4,7 @@ import onnx
 import onnx.utils
 
 from deploy import card as cards
-from deploy.card import Card
+from deploy.card import Card, Subgraph
 from deploy.card.readouts import SegmentationReadout
 from deploy.converter.configs.recipe import Recipe
 from deploy.converter.graph.builder import Composite
@@ -35,7 +35,7 @@ def refuse_other_shapes(inputs: Inputs, size: Asked, batch: int | None, fixing: 
     For an open size it writes nodes that work these out instead. `fixing` is a flag that needs one.
     """
     recipe, own = inputs.recipe, inputs.own_size
-    stated = None if recipe is None or recipe.is_preset else recipe.stated_size
+    stated = None if recipe is None or recipe.preset else recipe.stated_size
     if batch not in (None, inputs.own_batch):
         built_in, remedy = f"a batch of {inputs.own_batch}", f"For a batch of {batch}"
     elif inputs.picture and own is None:
@@ -89,7 +89,9 @@ def rewritten(model: onnx.ModelProto, earlier: Card, context: Context) -> Card:
     ]
     context.earlier, context.proto = earlier, model
     card = make_card(g, context)
-    if any(name not in tensors for s in card.stages if s.kind != "nms" for name in s.outputs):
+    if any(
+        name not in tensors for s in card.stages if isinstance(s, Subgraph) for name in s.outputs
+    ):
         card = card.model_copy(update={"cannot_predict": earlier.cannot_predict})  # --network-only
     has_own_labels = card.labels or card.task != earlier.task
     return card if has_own_labels else card.model_copy(update={"labels": earlier.labels})

@@ -40,7 +40,7 @@ class Sizing:
         configured = default_size(recipe) if recipe else None
         if not (recipe and declared and configured):
             return configured or declared
-        if recipe.is_preset or recipe.problems or not recipe.stated_size:
+        if recipe.preset or recipe.problems or not recipe.stated_size:
             return declared
         if declared != configured:
             log.warning(

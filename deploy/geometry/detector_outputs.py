@@ -1,11 +1,9 @@
-"""Detectors' tables of boxes: Paddle's rows, and the candidates of those made elsewhere."""
+"""Detectors' tables of boxes: Paddle's rows, and the candidates that NMS chooses from."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from deploy.card import Layout
 from deploy.errors import ModelError
 
 WIDTH, ROTATED_WIDTH = 6, 10
@@ -53,7 +51,7 @@ class Rows(NamedTuple):
 class Candidates(NamedTuple):
     """What NMS chooses from."""
 
-    boxes: np.ndarray  # [n, 4], [n, classes, 4], or [n, 8] if they are rotated
+    boxes: np.ndarray  # [n, 4], [n, classes, 4], or if they are rotated [n, 8] or [n, 5]
     scores: np.ndarray  # [n, classes]
 
     @classmethod
@@ -67,21 +65,3 @@ class Candidates(NamedTuple):
     def above(self, least: float) -> Rows:
         source, class_id = np.nonzero(self.scores > least)
         return Rows(class_id, self.scores[source, class_id], self.boxes_at(source, class_id))
-
-
-def split(outputs: Sequence[np.ndarray], is_transposed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """One picture's boxes [n, 4], and all the scores of each, as they are."""
-    values = outputs[-1].T if is_transposed else outputs[-1]
-    return (
-        (outputs[0].reshape(-1, 4), values) if len(outputs) > 1 else (values[:, :4], values[:, 4:])
-    )
-
-
-def candidates_in(outputs: Sequence[np.ndarray], layout: Layout, floor: float) -> Candidates:
-    """Those that can score above `floor`."""
-    boxes, scores = split(outputs, layout.is_transposed)
-    kept = np.flatnonzero((scores[:, 0] if layout.has_objectness else scores.max(1)) > floor)
-    boxes, scores = boxes[kept], scores[kept]
-    if layout.has_centres:
-        boxes = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2])
-    return Candidates(boxes, scores[:, 1:] * scores[:, :1] if layout.has_objectness else scores)

@@ -52,7 +52,7 @@ def suppress(candidates: Candidates, rule: Suppression, floor: float) -> Ranked:
     chunks = _best_first(candidates, rule, floor)
     most = rule.keep_top_k if rule.keep_top_k >= 0 else candidates.scores.size
     with np.errstate(all="ignore"):
-        kept = (_hard if rule.method == "hard" else _matrix)(chunks, rule, most).pick(slice(most))
+        kept = _METHODS[rule.method](chunks, rule, most).pick(slice(most))
     return (
         kept if kept.length else kept._replace(xyxy=np.empty((0, candidates.boxes.shape[-1]), "f"))
     )
@@ -109,11 +109,14 @@ def _rivals(first: Ranked, second: Ranked, rule: Suppression) -> tuple[np.ndarra
     """The pairs of one class that touch, and their IoU. Within a chunk, the better comes first."""
     count = second.length
     is_pair = first.class_id.astype(np.int16)[:, None] == second.class_id.astype(np.int16)
+    is_pair |= bool(rule.across_classes)
     if first is second:
         is_pair &= _IS_LATER[:count, :count]
     pairs = is_pair.ravel().nonzero()[0]
     i = pairs // count
     j = pairs - i * count
+    if rule.method == "probiou":
+        return i, j, polygons.probiou(first.xyxy[i], second.xyxy[j])
     if first.xyxy.shape[1] == 8:
         near = touch(polygons.bounds(first.xyxy)[i], polygons.bounds(second.xyxy)[j]).nonzero()[0]
         return i[near], j[near], polygons.iou(first.xyxy[i[near]], second.xyxy[j[near]])
@@ -139,6 +142,19 @@ def _hard(chunks: Iterator[Ranked], rule: Suppression, most: int) -> Ranked:
             survives = then
         kept = kept.join(chunk.pick(survives))
         if kept.length >= most:
+            break
+    return kept
+
+
+def _fast(chunks: Iterator[Ranked], rule: Suppression, most: int) -> Ranked:
+    """YOLACT's: a box that goes still takes worse ones with it."""
+    kept, seen = _NOTHING, list[Ranked]()
+    for chunk in chunks:
+        seen.append(left := chunk)
+        for earlier in reversed(seen) if rule.method != "none" else ():
+            _, j, overlap = _rivals(earlier, left, rule)
+            left = left.pick(_untouched(left.length, j[overlap > rule.nms_threshold]))
+        if (kept := kept.join(left)).length >= most:
             break
     return kept
 
@@ -171,3 +187,6 @@ def _matrix(chunks: Iterator[Ranked], rule: Suppression, most: int) -> Ranked:
             break
     order = np.argsort(-decayed, kind="stable")
     return seen._replace(confidence=decayed).pick(order[decayed[order] > rule.post_threshold])
+
+
+_METHODS = {"hard": _hard, "linear": _matrix, "gaussian": _matrix, "probiou": _fast, "none": _fast}

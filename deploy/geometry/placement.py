@@ -86,7 +86,8 @@ class Placement(NamedTuple):
 
 def _offset(exact: float, resized: int, canvas: int, fitting: Fitting) -> float:
     if fitting.fit == "crop":
-        return (resized - canvas) // 2
+        spare = resized - canvas
+        return round(spare / 2) if fitting.rounding == "torchvision" else spare // 2
     if fitting.fit == "warp":
         return (exact - canvas) / 2
     if fitting.centred == "letterbox":

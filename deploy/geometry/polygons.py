@@ -19,6 +19,30 @@ def upright(boxes: np.ndarray) -> np.ndarray:
     return boxes[..., [0, 1, 2, 1, 2, 3, 0, 3]]
 
 
+def turned(boxes: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """Upright boxes, turned clockwise about their middles."""
+    middles, halves = (boxes[:, 2:] + boxes[:, :2]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
+    spokes = halves @ np.array([[1, 1, -1, -1], [1j, -1j, -1j, 1j]]) * np.exp(1j * angles)[:, None]
+    return (as_complex(middles) + spokes).view(np.float64).astype(np.float32)
+
+
+def probiou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Of pairs of centre, size and angle, each taken as a Gaussian (Llerena and others, 2021)."""
+
+    def spread(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Half the covariance's trace, and the rest of it as one complex number."""
+        along, across = boxes[:, 2:4].T.astype(float) ** 2 / 24
+        return along + across, (along - across) * np.exp(2j * boxes[:, 4])
+
+    (round_a, long_a), (round_b, long_b) = spread(a), spread(b)
+    round_, long = (round_a + round_b) / 2, (long_a + long_b) / 2
+    determinant, gap = round_**2 - abs(long) ** 2, as_complex(a[:, :2] - b[:, :2])[:, 0]
+    apart = (round_ * abs(gap) ** 2 - (long * gap.conj() ** 2).real) / determinant / 8
+    own = abs(a[:, 2:4].prod(1) * b[:, 2:4].prod(1)) / 144
+    bhattacharyya = apart + np.log(determinant / own) / 2
+    return 1 - np.sqrt(1 - np.exp(-bhattacharyya.clip(0)))
+
+
 def enclosing(points: np.ndarray) -> np.ndarray:
     """The four corners that some points outline, or else the smallest rectangle round them."""
     hull = cv2.convexHull(np.asarray(points, np.float32).reshape(-1, 2))

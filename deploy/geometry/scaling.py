@@ -112,6 +112,8 @@ def _sides(picture: Size, factor: float, fitting: Fitting) -> Size:
     whole = int if fitting.rounding == "down" else round
     steps = _TO_MULTIPLE[fitting.to_multiple]
     sides = [whole(side * factor) for side in picture]
+    if fitting.rounding == "torchvision":
+        sides = [min(sides) * side // min(picture) for side in picture]
     if fitting.longest and (longest := max(sides)) > fitting.longest:
         sides = [whole(side * (fitting.longest / longest)) for side in sides]
     rows, columns = (max(1, steps(side / fitting.multiple)) * fitting.multiple for side in sides)

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from deploy.backend.stages.base import Batch, Request, Stage, Tensors
-from deploy.card import Layout, Suppression
-from deploy.geometry.detector_outputs import Candidates, candidates_in
+from deploy.card import Suppression
+from deploy.geometry.detector_outputs import Candidates
 from deploy.geometry.nms import suppress
 
 
@@ -46,15 +46,6 @@ class IndexedNms(NmsStage):
             index.astype(np.int32)[:, None],
         )
         return dict(zip(self.outputs, outputs, strict=True))
-
-
-@dataclass
-class LaidOutNms(NmsStage):
-    layout: Layout
-
-    def _table(self, tensors: Tensors, picture: int, floor: float) -> np.ndarray:
-        candidates = candidates_in([tensors[x][picture] for x in self.inputs], self.layout, floor)
-        return suppress(candidates, self.rule, floor).rows.pack()
 
 
 def score_floor(rule: Suppression, threshold: float) -> float:

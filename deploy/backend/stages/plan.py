@@ -3,8 +3,9 @@
 from deploy import card as cards
 from deploy.backend.openvino_api import ov
 from deploy.backend.stages.base import Stage
+from deploy.backend.stages.foreign import LaidOutNms, TableStage
 from deploy.backend.stages.graph import GraphStage, Postprocessing, ProposalStage
-from deploy.backend.stages.nms import IndexedNms, LaidOutNms, NmsStage
+from deploy.backend.stages.nms import IndexedNms, NmsStage
 from deploy.backend.stages.yolo.stage import with_decoding
 
 
@@ -18,6 +19,8 @@ def plan_stages(
         match part:
             case cards.Nms(layout=cards.Layout() as layout):
                 stages.append(LaidOutNms(*ends, False, part.suppression, layout))
+            case cards.Table():
+                stages.append(TableStage(*ends, False, part.columns))
             case cards.Nms(outputs=[_, _, _]):
                 stages.append(IndexedNms(*ends, False, part.suppression))
             case cards.Nms(heads=[]):

@@ -69,5 +69,17 @@ def read_config(path: Path) -> Recipe:
         raise failure(f"{path}: {error}") from error
     if refusal:  # its steps may still tell the input's size
         recipe.problems = [refusal]
-    recipe.is_preset = path.parent.resolve() == PRESETS.resolve()
+    recipe.preset = path.stem if path.parent.resolve() == PRESETS.resolve() else None
     return recipe
+
+
+def read_leniently(named: PathLike | None, beside: Path | None) -> tuple[Recipe | None, str | None]:
+    """The recipe as far as it could be read, and what in the config is not understood."""
+    path = find_config(named) if named else beside
+    try:
+        recipe = read_config(path) if path else None
+    except NotUnderstoodError as error:
+        if named:
+            raise
+        return None, str(error).replace(str(path), path.name if path else "")
+    return recipe, "; ".join(recipe.problems) if recipe and recipe.problems else None

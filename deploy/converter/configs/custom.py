@@ -15,13 +15,14 @@ from pydantic import (
 from deploy.card import Colour, Fitting, Role, Task
 from deploy.card.selection import OTHERS
 from deploy.converter.configs import paddleocr
+from deploy.converter.configs.coco import COCO
 from deploy.converter.configs.recipe import OutputsName, Recipe
 from deploy.converter.configs.transforms import Channels, Number, Pair, Resampling, Share
 from deploy.errors import ConfigError
 
 _LETTERBOX_GREY = 114.0
 _WHITE_BETWEEN_UNITS = 16  # as many times above 1 as it is below 255
-_DETECTOR_KEYS = ("outputs", "anchors", "nms_threshold")
+_DETECTOR_KEYS = ("outputs", "anchors", "keypoints", "nms_threshold")
 _TRACING_KEYS = ("pixel_threshold", "unclip")
 # PaddleOCR's, for the keys that a config of these tasks leaves out.
 _DEFAULTS: dict[object, dict[str, Any]] = {
@@ -70,17 +71,21 @@ class _OwnConfig(BaseModel):
     max_side: PositiveInt | None = None
     multiple: PositiveInt | None = None
     interpolation: Resampling = "linear"
+    rounding: Literal["nearest", "down"] = "nearest"
     colour: Colour = "RGB"
     scale: Number = 1 / 255
     mean: Channels = [0.0]
     std: Channels = [1.0]
     pad_value: Channels | None = None
     multi_label: bool = False
-    labels: list[str] | None = None
+    labels: Annotated[list[str] | None, BeforeValidator(lambda x: COCO if x == "coco" else x)] = (
+        None
+    )
     threshold: _Thresholds | None = None
     inputs: dict[str, Role] = {}
     outputs: OutputsName | None = None
     anchors: list[_Anchors] = []
+    keypoints: tuple[PositiveInt, Literal[2, 3]] | None = None
     nms_threshold: Share | None = None
     pixel_threshold: Share | None = None
     unclip: PositiveFloat | None = None
@@ -116,9 +121,12 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
         multi_label=file.multi_label,
         outputs="yolov3" if file.anchors else file.outputs,
         anchors=file.anchors,
+        keypoints=file.keypoints,
         nms_threshold=file.nms_threshold,
     )
     _fit(recipe, file)
+    if "rounding" in fields:
+        recipe.amend(rounding=file.rounding)
     recipe.scale(file.scale)
     recipe.normalise(file.mean, file.std)
     return recipe

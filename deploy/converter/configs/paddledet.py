@@ -56,6 +56,7 @@ def read(fields: dict[str, Any], folder: Path) -> Recipe:
     recipe.suppression = Suppression(**file.NMS.model_dump())
     if is_paddlex:  # PaddleDetection's own script takes its threshold from a flag
         recipe.threshold = file.draw_threshold
+        recipe.has_reading_order = str(model_name(file.Global)).startswith("PP-DocLayoutV")
         for key in _LAYOUT_SETTINGS:
             if str(fields.get(key)).lower() not in ("none", "false"):
                 recipe.refuse(f"the setting {key} is not supported")

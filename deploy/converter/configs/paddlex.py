@@ -30,7 +30,6 @@ _TASKS: dict[str, Task] = {
 }
 # The modules whose results no predictor here makes, by the start of their models' names.
 _REFUSED = {
-    "layout analysis with a reading order": "PP-DocLayoutV[0-9]",
     "table structure recognition": "SLANet|SLANeXt",
     "formula recognition": "LaTeX_OCR|PP-FormulaNet|UniMERNet",
     "unwarping documents": "UVDoc",

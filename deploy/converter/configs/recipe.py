@@ -1,7 +1,7 @@
 """What a config says about a model, gathered step by step."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from deploy.card import Colour, Fitting, Interpolation, Role, Size, Suppression, Task
 from deploy.card.selection import Threshold
@@ -9,10 +9,19 @@ from deploy.errors import ConfigError
 from deploy.geometry.scaling import fitted, rounded_up, scaled
 
 OutputsName = Literal[
-    "yolov3", "yolov5", "yolov8", "rows", "paddle_rows", "boxes_scores",
+    "yolov3", "yolov5", "yolov5_seg", "yolov8", "yolov8_seg", "yolov8_pose", "yolov8_obb",
+    "rows", "rows_seg", "rows_pose", "rows_obb", "paddle_rows", "boxes_scores", "yolox", "picodet",
+    "rtdetr", "rtdetr_scores", "rfdetr", "yolov7_rows", "yolonas_rows", "ssd_rows",
     "yolov5_fractions", "yolov8_fractions", "rows_fractions", "paddle_rows_fractions",
     "boxes_scores_fractions",
 ]  # fmt: skip
+
+
+class Declaration(NamedTuple):
+    """What a detector's own file says of its outputs."""
+
+    layouts: tuple[OutputsName, ...]  # of which their shapes tell the right one
+    most_objects: int = 300
 
 
 @dataclass
@@ -24,7 +33,7 @@ class Recipe:
     missing_labels: str | None = None  # the name of a label file that is not there
     is_own: bool = False  # in this project's layout, so there is no toolkit to depart from
     keys: frozenset[str] = frozenset()  # that a config in that layout states
-    is_preset: bool = False  # its size and labels are then only guesses about this model
+    preset: str | None = None  # its name; its size and labels are only guesses about this model
     roles: dict[str, Role] = field(default_factory=dict)
 
     # The last of these has no size where the toolkit's input differs from picture to picture.
@@ -50,9 +59,12 @@ class Recipe:
     unit_length: bool = False
     opening: int | None = None  # of an anomaly detector's marks; its scores get no sigmoid
     tracing: dict[str, Any] = field(default_factory=dict)  # a text detector's, for its readout
+    has_reading_order: bool = False  # in the last columns of a detector's rows
     suppression: Suppression | None = None  # for a detector exported without NMS
     # For a detector that was made elsewhere.
     outputs: OutputsName | None = None
+    declared: Declaration | None = None
+    keypoints: tuple[int, int] | None = None  # how many, and the values of each
     anchors: list[list[float]] = field(default_factory=list)
     nms_threshold: float | None = None
 
@@ -83,7 +95,7 @@ class Recipe:
 
     @property
     def states_decoding(self) -> bool:
-        return not self.is_preset and bool(self.outputs or self.nms_threshold is not None)
+        return not self.preset and bool(self.outputs or self.nms_threshold is not None)
 
     def refuse(self, problem: str) -> None:
         self.problems.append(problem)

@@ -1,6 +1,5 @@
 """Load an ONNX file, and rebuild its graph at opset 10 or look at it as it is."""
 
-import ast
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,6 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from deploy import limits
-from deploy.converter.configs.labels import dictionary_in
 from deploy.converter.graph.builder import Graph, Node, Tensor
 from deploy.converter.graph.shapes import OPSET, Shape, shape_of
 from deploy.converter.onnx import subgraphs, windows
@@ -80,18 +78,6 @@ def weight_shapes(model: onnx.ModelProto) -> set[Shape]:
         x.t for node in model.graph.node if node.op_type == "Constant" for x in node.attribute
     )
     return {tuple(tensor.dims) for tensor in (*model.graph.initializer, *constants)}
-
-
-def names_in(model: onnx.ModelProto) -> list[str]:
-    """The classes' names: Ultralytics leaves a Python literal in the file, and RapidAI lines."""
-    metadata = metadata_of(model)
-    if (text := metadata.get("names")) is None:
-        return dictionary_in(metadata.get("character", ""))
-    try:
-        names = ast.literal_eval(text)
-        return [] if isinstance(names, str) else [str(names[i]) for i in range(len(names))]
-    except (SyntaxError, MemoryError, RecursionError, *MALFORMED):
-        return []
 
 
 def _declared(value: onnx.ValueInfoProto) -> Declared:

@@ -128,9 +128,13 @@ def _at_coordinates(x: Tensor, coordinates: list[Tensor], values: Tensor, how: s
 
 @lowers("scatter_nd_add")
 def scatter_nd_add(g: Graph, x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
+    return scatter_nd(x, index, updates, "add")
+
+
+def scatter_nd(x: Tensor, index: Tensor, updates: Tensor, how: str) -> Tensor:
     if not index.side(-1):
         raise unsupported("an index without coordinates")
-    return _at_coordinates(x, [index[..., i] for i in range(index.side(-1))], updates, "add")
+    return _at_coordinates(x, [index[..., i] for i in range(index.side(-1))], updates, how)
 
 
 @lowers("index_put")

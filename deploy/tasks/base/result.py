@@ -41,6 +41,13 @@ def rounded(values: np.ndarray, digits: int) -> list[Any]:
     return list(values.astype(np.float64).round(digits).tolist())
 
 
+def listed_joints(xy: np.ndarray, confidence: np.ndarray) -> list[list[list[float]]]:
+    return [
+        [[*point, score] for point, score in zip(points, scores, strict=True)]
+        for points, scores in zip(rounded(xy, 2), rounded(confidence, 6), strict=True)
+    ]
+
+
 def shortened(parts: Sequence[str]) -> str:
     more = len(parts) - _MOST_NAMED
     return ", ".join(parts[:_MOST_NAMED]) + f" and {more} more" * (more > 0)

@@ -10,10 +10,11 @@ from deploy.errors import InputError
 from deploy.geometry.overlap import shared_sides
 from deploy.media.drawing_style import Sheet, colour_of
 from deploy.media.pictures.decoding import Pixels
+from deploy.media.skeletons import draw_skeletons
 from deploy.media.strips import strips
 from deploy.tasks.detection.masks import Patch
 
-_MASK_OPACITY = 0.45
+_MASK_OPACITY, _SEEN_JOINT = 0.45, 0.5
 _TEXT_SHARE, _LEAST_TEXT = 0.4, 11  # of a line's height, and in pixels
 
 
@@ -30,7 +31,9 @@ class Figure(NamedTuple):
     is_text: bool = False  # its words are what is written in it
 
 
-def draw_objects(pixels: Pixels, figures: Sequence[Figure]) -> Pixels:
+def draw_objects(
+    pixels: Pixels, figures: Sequence[Figure], joints: np.ndarray | None = None
+) -> Pixels:
     """The best comes first. It is drawn last, on top."""
     sheet = Sheet(pixels.copy())
     for figure in reversed(figures):
@@ -44,6 +47,8 @@ def draw_objects(pixels: Pixels, figures: Sequence[Figure]) -> Pixels:
     for figure in reversed(figures):
         if figure.overlay:
             figure.overlay(sheet.pixels)
+    if joints is not None and len(joints):
+        draw_skeletons(sheet.pixels, joints[..., :2], joints[..., 2] >= _SEEN_JOINT)
     _label(sheet, figures, np.reshape(label_boxes, (-1, 4)))
     return sheet.pixels
 

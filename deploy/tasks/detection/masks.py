@@ -1,5 +1,6 @@
 """Objects' masks: made from a graph's small maps, and kept as a bit for each pixel of a box."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -112,6 +113,35 @@ def paste(
         for some in strips(*flags.shape) if flags.size else ():
             np.greater(_product(ys[some], wide), pasting.above, out=flags[some])
         yield Patch.of(flags, placement.picture, (top, left))
+
+
+def from_prototypes(
+    prototypes: np.ndarray, weights: np.ndarray, boxes: np.ndarray, placement: Placement
+) -> Iterator[Patch]:
+    """Each mask is where a weighted sum of the canvas's maps is positive, within its box."""
+    cell = max(placement.canvas[0] // prototypes.shape[1], 1)
+    margins = [max(-round(offset), 0) for offset in placement.offset]
+    # As in Ultralytics, the maps are first enlarged until the padding is whole cells.
+    step, matrices = math.gcd(cell, *margins, *placement.extent), []
+    for axis, (cells, margin) in enumerate(zip(prototypes.shape[1:], margins, strict=True)):
+        fine = _scaled(np.eye(cells, dtype=np.float32), cells * cell // step, step / cell)
+        shown = fine[margin // step : (margin + placement.extent[axis]) // step]
+        ratio, cropped = placement.scale[axis] / step, max(placement.offset[axis], 0) / step
+        matrices.append(_scaled(shown, placement.picture[axis], ratio, cropped))
+    windows = np.ceil(np.nan_to_num(boxes)).astype(int).tolist()
+    for own, (x1, y1, x2, y2) in zip(weights, windows, strict=True):
+        ys, xs = matrices[0][y1:y2], matrices[1][x1:x2]
+        rows, columns = _used(ys), _used(xs)
+        wide = np.tensordot(own, prototypes[:, rows, columns], 1) @ xs[:, columns].T
+        flags = np.empty((len(ys), len(xs)), bool)
+        for some in strips(*flags.shape) if flags.size else ():
+            np.greater(ys[some, rows] @ wide, 0, out=flags[some])
+        yield Patch.of(flags, placement.picture, (y1, x1))
+
+
+def _used(matrix: np.ndarray) -> slice:
+    cells = np.flatnonzero(matrix.any(0))
+    return slice(cells[0], cells[-1] + 1) if len(cells) else slice(0)
 
 
 def _reach(matrix: np.ndarray, is_high: np.ndarray) -> tuple[int, np.ndarray]:

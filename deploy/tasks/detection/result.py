@@ -16,12 +16,12 @@ from deploy.geometry.placement import Placement
 from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.support.extras import require_package
 from deploy.support.wording import counted
-from deploy.tasks.base.result import CORNERS, Listed, Record, rounded, shortened
+from deploy.tasks.base.result import CORNERS, Listed, Record, listed_joints, rounded, shortened
 from deploy.tasks.detection.masks import Flags, Patch
 
 # What each column holds for one object.
-_OPTIONAL = {"corners": (4, 2), "tracker_id": (), "then": ()}
-_ROW_SHAPES: dict[str, tuple[int, ...]] = {
+_OPTIONAL = {"corners": (4, 2), "tracker_id": (), "then": (), "keypoints": ("any", 3)}
+_ROW_SHAPES: dict[str, tuple[int | str, ...]] = {
     "xyxy": (4,),
     "confidence": (),
     "class_id": (),
@@ -52,11 +52,16 @@ class _MaskColumn:
 _MASK_COLUMN: Any = _MaskColumn()
 
 
+def _of_no_rows(column: Any, row: tuple[Any, ...]) -> tuple[int, ...]:
+    """An empty list stands for any column."""
+    return np.shape(column)[1:] or tuple(0 if side == "any" else side for side in row)
+
+
 @dataclass(eq=False, repr=False)
 class Detections(Listed):
     """Parallel arrays, best first. Index it as you would one of them.
 
-    Only some models, or later steps, fill `mask`, `corners`, `tracker_id` and `then`.
+    Only some models, or later steps, fill `mask`, `corners`, `keypoints`, `tracker_id` and `then`.
     """
 
     xyxy: NDArray[np.float32]
@@ -67,6 +72,7 @@ class Detections(Listed):
     corners: NDArray[np.float32] | None = None
     tracker_id: NDArray[np.int64] | None = None
     then: np.ndarray | Any = None  # a second model's results; None only outside a chain
+    keypoints: NDArray[np.float32] | None = None  # n × joints × (x, y, confidence)
 
     _columns = ("label", "class_id", "score", *CORNERS)
 
@@ -116,7 +122,12 @@ class Detections(Listed):
             if given and sum(map(len, given)) != len(columns["names"]):
                 raise InputError(f"to be joined, all need {name}, or none")
             if given:
-                columns[name] = np.concatenate([np.reshape(x, (-1, *row)) for x in given])
+                shapes = {np.shape(x)[1:] for x in given if len(x)} or {_of_no_rows(given[0], row)}
+                if len(shapes) > 1:
+                    raise InputError(f"to be joined, all need {name} of one shape")
+                columns[name] = np.concatenate(
+                    [np.reshape(x, (len(x), *min(shapes))) for x in given]
+                )
         for name in ("bits", "frame", "model_id", "_kept"):
             if all(getattr(part, name) == getattr(parts[0], name) for part in parts):
                 columns[name] = getattr(parts[0], name)
@@ -150,6 +161,8 @@ class Detections(Listed):
         found.xyxy = window.to_picture(self.xyxy)
         if self.corners is not None:
             found.corners = window.to_picture(self.corners)
+        if self.keypoints is not None:
+            found.keypoints = self.keypoints + np.array([*corner[::-1], 0], np.float32)
         if (patches := self.patches) is not None:
             found.set_patches([patch.moved(picture, corner) for patch in patches], picture)
         return found
@@ -163,6 +176,8 @@ class Detections(Listed):
         }
         if self.corners is not None:
             columns["corners"] = rounded(self.corners, 2)
+        if self.keypoints is not None:
+            columns["keypoints"] = listed_joints(self.keypoints[..., :2], self.keypoints[..., 2])
         if patches := self.patches:
             columns["mask"] = [patch.rle() for patch in patches]
             columns["area"] = [patch.area for patch in patches]
@@ -176,6 +191,7 @@ class Detections(Listed):
         """As `supervision.Detections`, with the names and corners where that package has them."""
         data = {"class_name": np.array(self.names, str)}
         data |= {} if self.corners is None else {"xyxyxyxy": self.corners}
+        data |= {} if self.keypoints is None else {"keypoints": self.keypoints}
         return require_package("supervision").Detections(
             self.xyxy.reshape(-1, 4),
             self.mask,
@@ -226,4 +242,4 @@ class Detections(Listed):
                 is_text,
             )
             figures.append(figure)
-        return draw_objects(self._pixels(img), figures)
+        return draw_objects(self._pixels(img), figures, self.keypoints)

@@ -75,6 +75,9 @@ def merge(found: Detections, origin: np.ndarray, is_cut: np.ndarray) -> Detectio
             pieces = [best, *rivals[is_same]]
             boxes[best] = shape.around(boxes[pieces])
             found.xyxy[best] = polygons.bounds(boxes[best])
+            if (joints := found.keypoints) is not None:  # each from the piece that is surest of it
+                surest = np.take(pieces, joints[pieces, :, 2].argmax(0))
+                joints[best] = joints[surest, np.arange(joints.shape[1])]
             if patches:
                 patches[best] = Patch.union([patches[row] for row in pieces])
     if found.corners is not None:

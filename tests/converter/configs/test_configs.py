@@ -165,11 +165,11 @@ def test_layout(tmp_path, layout):
 
 @pytest.mark.parametrize("name", preset_names())
 def test_a_preset_is_found_by_name(name):
-    assert read_config(find_config(name)).is_preset
+    assert read_config(find_config(name)).preset
 
 
 def test_an_unknown_preset_is_refused_with_the_known_ones():
-    with pytest.raises(ConfigError, match="embedding, imagenet, .*, yolov3_coco"):
+    with pytest.raises(ConfigError, match=r"embedding, imagenet, .*, yolov3_coco"):
         find_config("imagnet")
 
 

@@ -8,7 +8,7 @@ from onnx import numpy_helper
 from deploy.converter.graph import compose
 from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.onnx.adapters.registry import adapts
-from deploy.converter.ops import shapes
+from deploy.converter.ops import indexing, scattering, shapes
 from deploy.converter.ops.padding import pad_axes
 from deploy.converter.ops.registry import Sizes
 from deploy.errors import unsupported
@@ -114,6 +114,19 @@ def gather(g: Graph, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     if indices.value is not None and (indices.value >= 0).all():
         return x.take(indices, axis)
     return x.take(compose.wrapped(indices, x.length(axis).reshape().cast(indices.dtype)), axis)
+
+
+@adapts("ScatterND")
+def scatter_nd(
+    g: Graph, x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none"
+) -> Tensor:
+    how = {"none": "assign", "max": "amax", "min": "amin"}.get(reduction, reduction)
+    return scattering.scatter_nd(x, indices, updates, how)
+
+
+@adapts("Trilu")
+def trilu(g: Graph, x: Tensor, k: int = 0, *, upper: bool = True) -> Tensor:
+    return indexing.tril(g, x, diagonal=k, lower=not upper)
 
 
 @adapts("NonZero")

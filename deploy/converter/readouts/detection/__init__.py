@@ -4,6 +4,7 @@ import onnx
 
 from deploy.card import Card
 from deploy.card.readouts import DetectionReadout
+from deploy.converter.configs import coco
 from deploy.converter.graph.builder import Graph
 from deploy.converter.readouts.base import Context, Reading, ReadoutFinder, is_background, mismatch
 from deploy.converter.readouts.detection import foreign, paddle
@@ -14,14 +15,25 @@ from deploy.converter.readouts.stages import cut_detector
 def _read(g: Graph, context: Context, batch: int) -> Reading:
     if not paddle.has_nms(g) and len(g.outputs) == 1 and g.outputs[0].shape[:-1] == (batch,):
         raise mismatch(g, "detection")
-    is_stated = context.recipe and context.recipe.outputs
-    if is_stated or (context.is_onnx and not paddle.has_paddle_outputs(g, context, batch)):
+    recipe = context.recipe
+    if recipe and recipe.has_reading_order and (ordered := paddle.read_in_order(g, context, batch)):
+        return ordered
+    is_stated = recipe and (recipe.outputs or recipe.declared)
+    is_undecoded = recipe and recipe.suppression and paddle.has_levels(g)
+    if (
+        is_stated
+        or is_undecoded
+        or (context.is_onnx and not paddle.has_paddle_outputs(g, context, batch))
+    ):
         return foreign.read(g, context, batch)
     targets, readout = paddle.read(g, context, batch)
     return cut_detector(g, targets), readout
 
 
-def _without_background(labels: list[str], readout: DetectionReadout) -> list[str]:
+def _for_each_class(labels: list[str], readout: DetectionReadout) -> list[str]:
+    if (readout.classes, len(labels)) == coco.COUNTS and readout.boxes_in == "fractions":
+        by_id = dict(zip(coco.IDS, labels, strict=True))  # as DETRs number COCO's classes
+        return [by_id.get(i, str(i)) for i in range(coco.COUNTS[0])]
     spare = len(labels) - (readout.classes or 0)
     if spare > 0 and readout.first_class:
         return labels[1:] if spare == 1 or is_background(labels[0]) else labels
@@ -46,7 +58,7 @@ READER = ReadoutFinder(
     _read,
     paddle.has_nms,
     _suits,
-    _without_background,
+    _for_each_class,
     is_built_in=True,
     make_single=make_single,
     for_model_api=_for_model_api,

@@ -4,17 +4,21 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-from deploy.card import Card, Nms, Suppression, YoloHead
-from deploy.card.readouts import DetectionReadout
+from deploy.card import Card, Nms, Suppression, Table, YoloHead
+from deploy.card.readouts import DetectionReadout, Extras
+from deploy.converter.configs.coco import COCO
+from deploy.converter.configs.recipe import Recipe
 from deploy.converter.graph import serialise
 from deploy.converter.graph.builder import Graph, Tensor
 from deploy.converter.graph.shapes import describe
 from deploy.converter.inputs import channels_first, preprocess_of
 from deploy.converter.readouts.base import Context, Reading
-from deploy.converter.readouts.detection import layouts
+from deploy.converter.readouts.detection import choice, layouts
+from deploy.converter.readouts.detection.layouts import Hints
 from deploy.converter.readouts.detection.paddle import COUNTS, ROWS, frame_of
 from deploy.converter.readouts.stages import cut_if_possible, whole_network
 from deploy.demo import SCENE
@@ -25,7 +29,10 @@ from deploy.support.wording import counted
 log = logging.getLogger(__name__)
 
 _NMS_THRESHOLD = 0.45  # Darknet's, YOLOv5's and SSD's
+_ULTRALYTICS_NMS_THRESHOLD = 0.7
 _SCORE_THRESHOLD = 0.005
+_WITHOUT_NMS = "rtdetr_scores", "rfdetr"
+_EXTRAS = "deploy.extras"
 
 
 def _sample_input(g: Graph, context: Context) -> Tensor:
@@ -39,7 +46,7 @@ def _sample_input(g: Graph, context: Context) -> Tensor:
     return replace(picture, shape=(*shape[:first], *usual_size(steps), *shape[first + 2 :]))
 
 
-def _outputs_on_samples(g: Graph, context: Context, picture: Tensor) -> layouts.Runs:
+def _outputs_on_samples(g: Graph, context: Context, picture: Tensor) -> choice.Runs:
     """A network that drops its faint boxes may give none on one picture, so there are several."""
     from deploy.backend.runtime.inputs import graph_inputs
     from deploy.backend.runtime.reference import run_onnx
@@ -55,7 +62,7 @@ def _outputs_on_samples(g: Graph, context: Context, picture: Tensor) -> layouts.
     return run_onnx((context.proto or serialise.to_proto(g)).SerializeToString(), inputs)
 
 
-def _as_on_samples(x: Tensor, is_viewed: bool, run: Callable[[], layouts.Runs]) -> Tensor:
+def _as_on_samples(x: Tensor, is_viewed: bool, run: Callable[[], choice.Runs]) -> Tensor:
     """An output with the shape that it has there, if the size is open or ONNX could not tell."""
     if x.is_static or not (x.is_sized or (is_viewed and x.rank > 2)):
         return x
@@ -67,41 +74,66 @@ def read(g: Graph, context: Context, batch: int) -> Reading:
     recipe = context.recipe
     assert recipe
     g.composites = [part for part in g.composites if part.op != "nms"]
-    suppression = Suppression(
-        score_threshold=_SCORE_THRESHOLD,
-        nms_threshold=_NMS_THRESHOLD if recipe.nms_threshold is None else recipe.nms_threshold,
-        nms_top_k=1000,
-        keep_top_k=300,
-    )
     picture = _sample_input(g, context)
     run = cache(partial(_outputs_on_samples, g, context, picture))
     outputs = {_as_on_samples(x, context.proto is not None, run): x for x in g.outputs}
     if recipe.outputs == "yolov3":
-        return _heads(g, context, picture, outputs, suppression)
-    labels = layouts.ClassNames(
-        context.labels or recipe.labels, recipe.is_preset and not context.labels
-    )
-    guess = layouts.choose([*outputs], picture, labels, recipe.outputs, run)
-    log.warning("Reading its outputs as %s. If that is wrong, set `outputs` in the config.", guess)
-
-    # A graph that is told the picture's size gives the picture's own pixels.
-    targets = [outputs[x] for x in guess.tensors]
-    pixels = frame_of(targets, context.roles, False)
-    names, stages = [x.name for x in targets], cut_if_possible(g, targets)
-    if guess.layout:
-        suppression = suppression.model_copy(update={"background_label": guess.first_class - 1})
-        stages.append(
-            Nms(inputs=names, outputs=[ROWS, COUNTS], layout=guess.layout, suppression=suppression)
-        )
-    elif recipe.nms_threshold is not None and not recipe.is_preset:
+        return _heads(g, context, picture, outputs, _suppression("yolov3", recipe))
+    _, _, height, width = channels_first(picture.shape)
+    labels = context.labels or ([] if recipe.preset and recipe.labels == COCO else recipe.labels)
+    hints = Hints(batch, (height or 0, width or 0), labels, recipe.keypoints)
+    chosen = choice.choose([*outputs], hints, recipe, run)
+    if not (recipe.outputs or recipe.declared):
+        log.warning("Its outputs fit one layout, and are read as %s.", chosen)
+    needs_nms = chosen.layout and chosen.name not in _WITHOUT_NMS
+    if recipe.nms_threshold is not None and not (needs_nms or recipe.preset):
         raise ConfigError("nms_threshold has no effect: this model gives its boxes finished")
-    return stages, DetectionReadout(
-        tensors=[ROWS, COUNTS] if guess.layout else names,
-        values="box_first_rows" if guess.name == "rows" else "rows",
-        classes=guess.classes,
-        first_class=guess.first_class,
-        boxes_in="fractions" if guess.in_fractions else pixels,
-        clips=True,
+
+    targets = [outputs[x] for x in chosen.tensors]
+    prototypes = [outputs[chosen.prototypes]] if chosen.prototypes else []
+    stages, last = cut_if_possible(g, targets + prototypes), _last_stage(chosen, recipe)
+    extras = chosen.extras and Extras(
+        tensor=_EXTRAS, values=chosen.extras, prototypes=next((x.name for x in prototypes), None)
+    )
+    return [*stages, last] if last else stages, DetectionReadout(
+        tensors=[ROWS, COUNTS] if last else [x.name for x in targets],
+        values="box_first_rows" if chosen.name == "rows" else "rows",
+        classes=chosen.classes,
+        first_class=chosen.first_class,
+        # A graph that is told the picture's size gives the picture's own pixels.
+        boxes_in="fractions" if chosen.in_fractions else frame_of(targets, context.roles, False),
+        clips=not chosen.name.startswith("rtdetr"),
+        keeps_outside=bool(recipe.declared),
+        extras=extras,
+    )
+
+
+def _last_stage(chosen: layouts.Reading, recipe: Recipe) -> Nms | Table | None:
+    """A predictor reads the two plainest kinds of rows as they are."""
+    ends: Any = {
+        "inputs": [x.name for x in chosen.tensors],
+        "outputs": [ROWS, COUNTS, *[_EXTRAS] * bool(chosen.extras)],
+    }
+    if chosen.columns:
+        is_plain = chosen.name in ("rows", "paddle_rows")
+        return None if is_plain else Table(**ends, columns=chosen.columns)
+    rule = _suppression(chosen.name, recipe)
+    rule = rule.model_copy(update={"background_label": chosen.first_class - 1})
+    return Nms(**ends, layout=chosen.layout, suppression=rule)
+
+
+def _suppression(layout: str, recipe: Recipe) -> Suppression:
+    """As each one's maker has it."""
+    if recipe.suppression and layout == "picodet":
+        return recipe.suppression
+    usual = _ULTRALYTICS_NMS_THRESHOLD if recipe.declared else _NMS_THRESHOLD
+    return Suppression(
+        method="none" if layout in _WITHOUT_NMS else "probiou" if "_obb" in layout else "hard",
+        across_classes=layout == "yolox" or None,
+        score_threshold=_SCORE_THRESHOLD,
+        nms_threshold=usual if recipe.nms_threshold is None else recipe.nms_threshold,
+        nms_top_k=-1 if recipe.declared else 1000,
+        keep_top_k=recipe.declared.most_objects if recipe.declared else 300,
     )
 
 

@@ -1,14 +1,16 @@
 """Find where the decoding of one of Paddle's detectors starts, and what it gives."""
 
+from collections import Counter
 from typing import Literal
 
 import numpy as np
 
-from deploy.card import Role, Suppression, YoloHead
+from deploy.card import Column, Role, Suppression, Table, YoloHead
 from deploy.card.readouts import DetectionReadout, MaskStep, Pasting
 from deploy.converter.graph.builder import Composite, Graph, Tensor, ancestors
 from deploy.converter.graph.shapes import describe
-from deploy.converter.readouts.base import Context
+from deploy.converter.readouts.base import Context, Reading
+from deploy.converter.readouts.stages import cut_if_possible
 from deploy.errors import ConfigError, ModelError
 from deploy.geometry.detector_outputs import WIDTH
 
@@ -76,6 +78,32 @@ def _tables(g: Graph) -> list[Tensor]:
         for x in g.outputs
         if x.is_float and (x.shape[1:] == (WIDTH,) or (x.shape == (None, None) and not x.is_sized))
     ]
+
+
+def has_levels(g: Graph) -> bool:
+    """As PicoDet has without its decoding: scores and distances for each stride."""
+    cells = Counter(x.shape[1] if x.rank == 3 else None for x in g.outputs)
+    return len(cells) > 1 and None not in cells and set(cells.values()) == {2}
+
+
+def read_in_order(g: Graph, context: Context, batch: int) -> Reading | None:
+    """PP-DocLayoutV3's rows end in their place in the reading order, and V2's in two such keys."""
+    widths: dict[object, int] = {(WIDTH + 1,): 1, (WIDTH + 2,): 2}
+    if not (rows := next((x for x in g.outputs if x.is_float and x.shape[1:] in widths), None)):
+        return None
+    if batch > 1 and not rows.is_static:
+        raise ModelError("its rows do not say which picture they belong to. Use --batch 1.")
+    columns: list[Column] = ["class", "score", "box", "order", "order"]
+    columns = columns[: 3 + widths[rows.shape[1:]]]
+    table = Table(inputs=[rows.name], outputs=[ROWS, COUNTS], columns=columns)
+    frame = frame_of([rows], context.roles, False)
+    readout = DetectionReadout(
+        tensors=[ROWS, COUNTS],
+        boxes_in=frame,
+        spans_canvas=_spans_canvas([rows], context.roles),
+        keeps_order=True,
+    )
+    return [*cut_if_possible(g, [rows]), table], readout
 
 
 def read(g: Graph, context: Context, batch: int) -> tuple[list[Tensor], DetectionReadout]:

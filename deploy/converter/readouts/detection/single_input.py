@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 
-from deploy.card import Card
+from deploy.card import Card, Subgraph
 from deploy.card.readouts import DetectionReadout
 from deploy.converter.graph.serialise import ModelEditor
+from deploy.converter.readouts.detection.paddle import ROWS
 from deploy.errors import ConfigError
 from deploy.geometry.detector_outputs import WIDTH
 from deploy.geometry.placement import Placement, side_input
@@ -18,6 +19,8 @@ def make_single(model: onnx.ModelProto, card: Card) -> None:
     if card.ends_before or readout.masks:
         lacks = "masks" if readout.masks else f"no {card.ends_before} inside"
         raise ConfigError(f"--single-input gives finished boxes alone, and this model has {lacks}")
+    if not isinstance(card.stages[-1], Subgraph) and readout.tensors[0] == ROWS:
+        raise ConfigError("--single-input is not for this layout of outputs. Leave it out.")
     editor, canvas = ModelEditor(model), Placement.unscaled(steps.size, steps.size)
     for name, role in card.inputs.items():
         if role != "pixels":

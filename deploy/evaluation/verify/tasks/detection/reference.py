@@ -33,7 +33,7 @@ from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits
 from deploy.geometry.detector_outputs import Candidates, Rows
 from deploy.geometry.nms import suppress
 from deploy.tasks.base.predictor import Predictor, runner_of
-from deploy.tasks.detection.predictor import Masks, detections_from, masks_in, rows_in
+from deploy.tasks.detection.reading import Masks, detections_from, masks_in, rows_in
 from deploy.tasks.detection.result import Detections
 
 # Two NMSs of the same candidates differ by rounding alone.
