@@ -12,7 +12,7 @@ from deploy.backend.runtime.inputs import graph_inputs
 from deploy.backend.stages.plan import graphs_of, plan_stages
 from deploy.converter.paddle.folder import locate, read_model
 from deploy.evaluation.verify import verify
-from deploy.evaluation.verify.paddle_runner import Oracle
+from deploy.evaluation.verify.paddle_runner import PaddleOracle
 from deploy.media.canvas import place
 from deploy.media.pictures.decoding import decode
 from tests.helpers import assert_same_rows, recorded, rows_of
@@ -95,7 +95,7 @@ def test_a_rotated_file_matches_live_paddle_where_it_ends(shared_model, exported
     path, files = exported("v3_ppyoloe_r_s"), locate(shared_model("v3_ppyoloe_r_s"))
     program, (inputs, _) = read_model(files), recorded(files.folder)
     names = [x.name for x in onnx.load(path).graph.output]
-    expected = Oracle(files, program, names)(inputs)
+    expected = PaddleOracle(files, program, names)(inputs)
     for outputs in (
         run_onnxruntime(path, inputs),
         compile_openvino(path)(inputs).values(),

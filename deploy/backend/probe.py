@@ -37,13 +37,24 @@ def in_their_order(
     """In the outputs of [batch, queries, …], each of their queries gets the nearest of ours."""
     ours = list(ours)
     for count in counts:
-        places = [i for i, x in enumerate(theirs) if x.ndim > 2 and x.shape[1] == count]
+        shapes = (_by_query(x, count).shape for x in theirs)
+        places = [i for i, shape in enumerate(shapes) if len(shape) > 2 and shape[1] == count]
         if places and all(np.isfinite(ours[i]).all() for i in places):
-            a, b = (np.dstack([_traits(x[i], theirs[i]) for i in places]) for x in (ours, theirs))
+            a, b = (
+                np.dstack([_traits(_by_query(x[i], count), theirs[i]) for i in places])
+                for x in (ours, theirs)
+            )
             nearest = ((a**2).sum(2)[:, None] - 2 * b @ a.transpose(0, 2, 1)).argmin(2)
             for i in places:
-                ours[i] = ours[i][np.arange(len(nearest))[:, None], nearest]
+                chosen = _by_query(ours[i], count)[np.arange(len(nearest))[:, None], nearest]
+                ours[i] = chosen.reshape(ours[i].shape)
     return ours
+
+
+def _by_query(output: np.ndarray, count: int) -> np.ndarray:
+    """A graph that is cut right after a linear layer gives [batch × queries, values]."""
+    is_flat = output.ndim == 2 and output.size and len(output) % count == 0
+    return output.reshape(-1, count, output.shape[1]) if is_flat else output
 
 
 def _traits(output: np.ndarray, theirs: np.ndarray) -> np.ndarray:

@@ -11,7 +11,9 @@ from deploy.cli.options import Bits, Json, Model
 
 def verify(
     model: Model,
-    against: Annotated[str, Option(metavar="PADDLE_DIR", help="The model that was exported.")],
+    against: Annotated[
+        str, Option(metavar="SOURCE", help="The Paddle folder or ONNX file that was exported.")
+    ],
     images: Annotated[
         Path | None, Option(metavar="DIR", help="Pictures. Default: a bundled one.")
     ] = None,
@@ -25,7 +27,7 @@ def verify(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare an export with Paddle, and with its folder's config. Exits with 1 on a mismatch.
+    """Compare an export with its source, run by Paddle or ONNX Runtime. Exits with 1 on a mismatch.
 
     Example: deploy verify yolov3.onnx --against yolov3_folder --images photos/
     """

@@ -39,7 +39,9 @@ def metric_for(
     """By default, the labels are the predictor's."""
     if (metric := _defined_for(predictor.task, "metrics", "METRIC")) is None:
         raise ConfigError(f"this {predictor.task} model has no accuracy to measure against labels")
-    return metric(images, annotations, list(labels) or classes_of(predictor))
+    return metric.for_model(
+        predictor.card, images, annotations, list(labels) or classes_of(predictor)
+    )
 
 
 def analysis_for(predictor: Predictor[Any], metric: Metric) -> ErrorAnalysis:

@@ -79,7 +79,7 @@ def finished(
     starts = np.cumsum([0, *(4 if name in BOX_COLUMNS else 1 for name in columns)]).tolist()
     at = dict(zip(columns[::-1], starts[-2::-1], strict=True))
     if "picture" in at:
-        table = table[table[:, at["picture"]] == picture]
+        table = table[table[:, at["picture"]].round() == picture]
     else:
         table = np.array_split(table, batch)[picture]
     if "order" in at:  # a second such column settles ties, with the highest first

@@ -19,7 +19,7 @@ from deploy.converter.lower import lower
 from deploy.converter.paddle import folder
 from deploy.converter.passes import optimise
 from deploy.converter.readouts.stages import restorable_in
-from deploy.evaluation.verify.paddle_runner import Oracle
+from deploy.evaluation.verify.paddle_runner import PaddleOracle
 from tests.paddle_programs import (
     assert_matches_paddle,
     card_of,
@@ -151,7 +151,7 @@ def lowered(place):
     g = lower(program, shapes)
     optimise(g)
     serialise.finish(g)
-    return Oracle(files, program), g
+    return PaddleOracle(files, program), g
 
 
 def compiled(data, hints=(), shapes=None):

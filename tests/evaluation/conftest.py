@@ -8,8 +8,8 @@ import pytest
 
 import deploy
 from deploy.evaluation.benchmark import interleaved_seconds
-from deploy.evaluation.verify import verifier
-from deploy.evaluation.verify.paddle_runner import Oracle
+from deploy.evaluation.verify import originals, verifier
+from deploy.evaluation.verify.paddle_runner import PaddleOracle
 from deploy.loading import predictor_for
 from deploy.media.pictures.decoding import decode, save
 from deploy.quantization import quantize as quantization
@@ -27,7 +27,7 @@ def paddle_runs():
 def paddle_runs_once(paddle_runs, monkeypatch):
     """Paddle's tensors for one model and input are kept. The noise is seeded, so it repeats too."""
 
-    class RememberingOracle(Oracle):
+    class RememberingOracle(PaddleOracle):
         def __init__(self, files, *arguments):
             super().__init__(files, *arguments)
             self._runs = paddle_runs.setdefault((files.graph, *self._watched), {})
@@ -39,7 +39,7 @@ def paddle_runs_once(paddle_runs, monkeypatch):
                 self._runs[key] = run
             return {name: x.copy() for name, x in run.items()}
 
-    monkeypatch.setattr(verifier, "Oracle", RememberingOracle)
+    monkeypatch.setattr(originals, "PaddleOracle", RememberingOracle)
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ def test_an_open_file_is_read_as_a_fixed_one_is(layout, keep_opset, tmp_path, ca
         return deploy.export(theirs, tmp_path / name, size, **options)
 
     opened = export("open.onnx")
-    assert f"Reading its outputs as {layout}" in caplog.text
+    assert f" as {layout}: " in caplog.text
     ours, fixed = card_of(opened), card_of(export("fixed.onnx", size=[40, 72]))
     assert (ours.preprocess.size, fixed.preprocess.size) == (None, (40, 72))
     assert (ours.cannot_predict, ours.readout) == (None, fixed.readout)

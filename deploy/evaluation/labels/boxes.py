@@ -15,7 +15,9 @@ from deploy.media.sources import pictures_in
 FORMATS = "COCO JSON, or a folder of Pascal VOC XML, LabelMe JSON, YOLO text or DOTA text files"
 
 
-def read_boxes(annotations: Path, images: Path, labels: list[str]) -> GroundTruth:
+def read_boxes(
+    annotations: Path, images: Path, labels: list[str], has_keypoints: bool = False
+) -> GroundTruth:
     """In a folder of several kinds, the first of those that names the pictures counts."""
     if not annotations.is_dir():
         if annotations.suffix.lower() == ".xml":
@@ -32,6 +34,6 @@ def read_boxes(annotations: Path, images: Path, labels: list[str]) -> GroundTrut
             if suffix == ".txt" and is_dota(own):
                 return read_dota(files, images)
             if suffix == ".txt":
-                return read_yolo(annotations, files, images, labels)
+                return read_yolo(annotations, files, images, labels, has_keypoints)
             return (read_voc if suffix == ".xml" else read_labelme)(files, images)
     raise InputError(f"no picture in {images} has a label file of its name. Give {FORMATS}.")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deploy.card import Card
 from deploy.errors import ConfigError, InputError
 from deploy.evaluation.metrics.resampling import ByPicture
 from deploy.media.sources import one_frame_each
@@ -44,6 +45,12 @@ class Metric:
 
     scores_lines = False  # of text: at the model's threshold, and with any recogniser after it
     pictures: list[Path]
+
+    @classmethod
+    def for_model(
+        cls, card: Card, images: Path, annotations: Path | None, labels: list[str]
+    ) -> "Metric":
+        return cls(images, annotations, labels)  # type: ignore[call-arg]
 
     def answers(self, predictor: Any) -> Iterable[Any]:
         """A predictor's results for the pictures, with even their faintest parts."""

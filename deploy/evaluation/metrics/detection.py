@@ -1,4 +1,4 @@
-"""COCO's average precision, for boxes, rotated boxes and instance masks."""
+"""COCO's average precision, for boxes, rotated boxes, instance masks and keypoints."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -6,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from deploy.card import Card
+from deploy.card.readouts import DetectionReadout
 from deploy.errors import InputError
 from deploy.evaluation.labels.boxes import FORMATS, read_boxes
 from deploy.evaluation.labels.coco import checked_mask
 from deploy.evaluation.labels.ground_truth import GroundTruth, LabelledBox
 from deploy.evaluation.labels.matching import match_categories, plain_name
+from deploy.evaluation.metrics import keypoints
 from deploy.evaluation.metrics.base import Accuracy, Metric, mean_defined, required
 from deploy.evaluation.metrics.coco import CocoEntry, CocoScorer, check_sizes, entry
 from deploy.geometry import polygons
@@ -46,11 +49,13 @@ def _categories_by_class(ground_truth: GroundTruth, labels: list[str]) -> dict[i
 
 
 class BoxMetric(Metric):
-    """A model with masks gets their AP too, under the same names with `mask_` before them."""
+    """Masks and keypoints get their AP too, with `mask_` or `keypoint_` before each name."""
 
-    def __init__(self, images: Path, annotations: Path | None, labels: list[str]) -> None:
+    def __init__(
+        self, images: Path, annotations: Path | None, labels: list[str], has_keypoints: bool = False
+    ) -> None:
         self._annotations = required(annotations, FORMATS)
-        self._ground_truth = read_boxes(self._annotations, images, labels)
+        self._ground_truth = read_boxes(self._annotations, images, labels, has_keypoints)
         self._scorer = CocoScorer(self._ground_truth)
         if not any(self._ground_truth.boxes.values()):
             raise InputError(f"{annotations} holds no boxes")
@@ -60,6 +65,14 @@ class BoxMetric(Metric):
         self.pictures, self._labels = list(self._ground_truth.boxes), labels
         self._has_outlines = any(box.segmentation for _, box in self._labelled())
         self._warned: set[str] = set()
+
+    @classmethod
+    def for_model(
+        cls, card: Card, images: Path, annotations: Path | None, labels: list[str]
+    ) -> Metric:
+        assert isinstance(card.readout, DetectionReadout)
+        extras = card.readout.extras
+        return cls(images, annotations, labels, bool(extras and "keypoints" in extras.values))
 
     def is_rotated(self, found: Detections) -> bool:
         """Whether it is scored by rotated IoU, for which the labels too must have an angle."""
@@ -104,7 +117,8 @@ class BoxMetric(Metric):
     def total(self, results: Iterable[Detections]) -> Accuracy:
         boxes: list[CocoEntry] = []
         masks: list[CocoEntry] = []
-        has_masks = is_rotated = False
+        skeletons: list[CocoEntry] = []
+        has_masks, is_rotated, joints = False, False, 0
         for image, found in enumerate(results):
             found = self.of_known_classes(found)
             has_masks, is_rotated = (patches := found.patches) is not None, self.is_rotated(found)
@@ -114,6 +128,12 @@ class BoxMetric(Metric):
                 dict(each, segmentation=patch.rle(), area=patch.area)
                 for each, patch in zip(own, patches or [], strict=False)
             ]
+            if found.keypoints is not None:
+                joints = found.keypoints.shape[1]
+                skeletons += [
+                    keypoints.skeleton(image, each["category_id"], rows, each["score"])
+                    for each, rows in zip(own, found.keypoints, strict=True)
+                ]
         accuracy = Accuracy(
             {}, {name: {} for name in self._ground_truth.categories}, len(self.pictures)
         )
@@ -124,7 +144,22 @@ class BoxMetric(Metric):
         self._add(accuracy, "", "rotated" if is_rotated else "bbox", expected, boxes)
         if has_masks and (outlined := self._expected_masks()):
             self._add(accuracy, "mask_", "segm", outlined, masks)
+        if joints:
+            self._add_keypoints(accuracy, skeletons, joints)
         return accuracy
+
+    def _add_keypoints(self, accuracy: Accuracy, found: list[CocoEntry], joints: int) -> None:
+        if not any(any(box.keypoints[2::3]) for _, box in self._labelled()):
+            words = f"The objects in {self._annotations} have no keypoints"
+            return self._warn_once(f"{words}, so only boxes are scored.")
+        keypoints.check_count(self._ground_truth, self._annotations, joints)
+        own = keypoints.keypoint_accuracy(
+            self._ground_truth, self.pictures, found, joints, "keypoint_"
+        )
+        accuracy.overall |= own.overall
+        accuracy.by_picture |= own.by_picture
+        for name, figures in own.by_class.items():
+            accuracy.by_class[name] |= figures
 
     def _entries(self, image: int, found: Detections) -> Iterator[CocoEntry]:
         for (x1, y1, x2, y2), score, class_id in zip(

@@ -1,4 +1,4 @@
-"""Is an export still the same model? Run it beside Paddle, and compare."""
+"""Is an export still the same model? Run it beside its source, and compare."""
 
 from deploy.evaluation.verify.verifier import Verification, verify
 

@@ -1,6 +1,6 @@
-"""An answer passes within tolerance of Paddle, or at most twice as far as Paddle is from itself.
+"""An answer passes within tolerance of the oracle's, or at most twice as far as that strays itself.
 
-Rounding to INT8 and choosing among equal scores are chaotic, so that Paddle's own answer can change
+Rounding to INT8 and choosing among equal scores are chaotic, so the oracle's own answer can change
 with the last bits of its input. How far it changes is measured, by running it on input with noise.
 """
 
@@ -33,10 +33,10 @@ class SizeStatistic(NamedTuple):
 
 
 class AgreementStats:
-    """How well one way of running a model agrees with Paddle, over all pictures so far."""
+    """How well one way of running a model agrees with the oracle, over all pictures so far."""
 
     def __init__(self, is_approximate: bool = False) -> None:
-        self.is_approximate = is_approximate  # the answers need only be near Paddle's
+        self.is_approximate = is_approximate  # the answers need only be near the oracle's
         self.largest_error: float | None = None
         self._agreed, self._total, self._excused = (Counter[CountStatistic]() for _ in range(3))
         self._sizes: dict[SizeStatistic, list[float]] = {}
@@ -79,16 +79,16 @@ class AgreementStats:
 
 TENSOR_TOLERANCE = 0.001  # of a tensor's largest value, or of a mask's pixels
 MARGIN, _REACH = 2, 10
-# Runs with noise: always, for an answer outside the tolerance, and where Paddle proves unsteady.
+# Runs with noise: always, for an answer outside the tolerance, and where the oracle is unsteady.
 _FIRST_RUNS, _MORE_RUNS, _MOST_RUNS = 1, 8, 24
 _PIXELS = CountStatistic("pixels agree", as_share=True)
 
 Distance = float | np.ndarray  # several numbers must each be small enough
-AnswerReader = Callable[[Tensors], Any]  # finds one answer in a run of Paddle
+AnswerReader = Callable[[Tensors], Any]  # finds one answer in a run of the oracle
 
 
 class Comparison:
-    """Compares one of our answers with the same answer from each of Paddle's runs.
+    """Compares one of our answers with the same answer from each of the oracle's runs.
 
     This one compares tensors. A task's subclass says what of its result is compared.
     """
@@ -100,7 +100,7 @@ class Comparison:
         if not all(isinstance(answer, self.kind) for answer in (ours, self.theirs)):
             kinds = " with a ".join(type(answer).__name__ for answer in (ours, self.theirs))
             raise TypeError(f"{type(self).__name__} cannot compare a {kinds}")
-        # Paddle's answer in the run with noise that strayed the most.
+        # The oracle's answer in the run with noise that strayed the most.
         self.furthest, self._spread = self.theirs, 0.0
 
     def values(self, answer: Any) -> np.ndarray:
@@ -110,7 +110,7 @@ class Comparison:
         return tensor_error(self.values(answer), self.values(self.theirs))
 
     def count(self, answer: Any, stats: AgreementStats) -> None:
-        """Add how far an answer agrees with Paddle's, in a user's terms."""
+        """Add how far an answer agrees with the oracle's, in a user's terms."""
         ours, theirs = self.values(answer), self.values(self.theirs)
         if theirs.dtype.kind == "f" or ours.size != theirs.size:
             stats.add_error(tensor_error(ours, theirs))
@@ -118,7 +118,7 @@ class Comparison:
             stats.add(_PIXELS, int((ours.ravel() == theirs.ravel()).sum()), theirs.size)
 
     def count_changes(self, stats: AgreementStats) -> None:
-        """Add how far our answer is from one that Paddle gave for another input."""
+        """Add how far our answer is from one that the oracle gave for another input."""
         self.count(self.ours, stats)
 
     def add_run(self, run: Tensors) -> None:
@@ -130,7 +130,7 @@ class Comparison:
         return self.error(self.ours)
 
     def spread(self) -> Distance:
-        """How far Paddle is from itself."""
+        """How far the oracle is from itself."""
         return self._spread
 
     @property
@@ -139,7 +139,7 @@ class Comparison:
 
     @property
     def is_within_reach(self) -> bool:
-        """Whether Paddle is so unsteady that more runs could excuse this answer."""
+        """Whether the oracle is so unsteady that more runs could excuse this answer."""
         return bool(np.all(self.distance() <= _REACH * self.spread()))
 
     @property
@@ -150,7 +150,7 @@ class Comparison:
 def add_noisy_runs(
     comparisons: Sequence[Comparison], runs: Iterator[Tensors], is_thorough: bool
 ) -> None:
-    """Give the comparisons as many of Paddle's runs with noise as it takes to decide them."""
+    """Give the comparisons as many of the oracle's runs with noise as it takes to decide them."""
     done = 0
     for count in (_FIRST_RUNS, _MORE_RUNS, _MOST_RUNS):
         for run in islice(runs, count - done):

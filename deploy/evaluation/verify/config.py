@@ -1,16 +1,16 @@
-"""A file beside its folder's config: is its pre-processing the same, and what does a size cost?"""
+"""A file beside its source's config: is its pre-processing the same, and what does a size cost?"""
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from deploy.card import Card, Preprocess, Size
 from deploy.converter import overrides
-from deploy.converter.configs import canvas, config_beside, read_config
+from deploy.converter.configs import canvas
 from deploy.errors import ConfigError
 from deploy.evaluation.verify.comparison import AgreementStats
-from deploy.evaluation.verify.reference import PaddleReference
+from deploy.evaluation.verify.originals import Original
+from deploy.evaluation.verify.reference import Reference
 from deploy.evaluation.verify.samples import Sample
 from deploy.geometry.scaling import input_size
 from deploy.support.wording import counted
@@ -27,37 +27,34 @@ class ConfigCheck(NamedTuple):
     open_steps: Preprocess | None = None
 
 
-def check_config(card: Card, folder: Path, declares_size: bool) -> ConfigCheck:
-    """Paddle is given the file's pre-processing, so only the config can show a fault in that."""
-    path = config_beside(folder)
-    if path is None:
-        return _not_compared("the folder has no config")
+def check_config(card: Card, original: Original, declares_size: bool) -> ConfigCheck:
+    """The oracle is given the file's pre-processing, so only the config can show a fault in it."""
     try:
-        recipe = read_config(path)
+        recipe, name = original.config()
     except ConfigError as error:
         return _not_compared(str(error))
     if recipe.problems:
-        return _not_compared(f"{path.name} is not understood: {'; '.join(recipe.problems)}")
+        return _not_compared(f"{name} is not understood: {'; '.join(recipe.problems)}")
     if (ours := card.preprocess) is None:
         return _not_compared("the file has none")
 
     theirs = canvas.preprocess(recipe, None, ours.layout, len(ours.mean))
     steps = overrides.in_pre_processing(card, recipe) or _other_input_sizes(ours, theirs)
     results = overrides.in_results(card, recipe)
-    lines = [f"The file departs from {path.name} in:"] if steps or results else []
+    lines = [f"The file departs from {name} in:"] if steps or results else []
     lines += [f"  {change}" for change in steps + results]
     if steps:
         return ConfigCheck(
             lines,
-            f"MISMATCH with {path}: the file has other pre-processing. Export the folder again "
+            f"MISMATCH with {name}: the file has other pre-processing. Export the model again "
             "without --config, or correct that config if it is the one that is wrong.",
         )
     # A config of one's own that says nothing of sizes leaves them to the graph.
     is_left = recipe.is_own and declares_size and not recipe.states_limits
     if ours.size and recipe.follows_picture and not is_left:
-        same = f"The pre-processing is that of {path.name}, apart from the size."
+        same = f"The pre-processing is that of {name}, apart from the size."
         return ConfigCheck([*lines, same], open_steps=theirs)
-    return ConfigCheck([*lines, f"The pre-processing is that of {path.name}."])
+    return ConfigCheck([*lines, f"The pre-processing is that of {name}."])
 
 
 def _not_compared(reason: str) -> ConfigCheck:
@@ -74,15 +71,17 @@ def _other_input_sizes(ours: Preprocess, theirs: Preprocess) -> list[str]:
 
 
 class FixedSizeCost:
-    """How far a file's one size moves its answers from Paddle's at the toolkit's own input."""
+    """How far a file's one size moves its answers from the oracle's at the toolkit's own input."""
 
     def __init__(
         self,
         steps: Preprocess,
-        reference: Callable[[Sample], PaddleReference],
+        oracle: str,
+        reference: Callable[[Sample], Reference],
         predictor: Predictor[Any] | None,
     ) -> None:
         self._steps, self._reference, self._predictor = steps, reference, predictor
+        self._oracle = oracle
         self._stats, self._measured, self._refused = AgreementStats(True), 0, list[Size]()
 
     def add(self, sample: Sample) -> None:
@@ -105,14 +104,14 @@ class FixedSizeCost:
         if self._measured:
             has_other_shapes = self._stats.largest_error == math.inf
             lines.append(
-                f"  Against Paddle at the toolkit's own input, on "
+                f"  Against {self._oracle} at the toolkit's own input, on "
                 f"{counted(self._measured, 'picture')}: "
                 f"{'the outputs have other shapes' if has_other_shapes else self._stats}."
             )
             lines += ["  That includes what INT8 changes."] * is_int8
         elif self._refused:
-            words = "  Paddle cannot run this model at the toolkit's own input, such as {}×{}."
-            return [*lines, words.format(*self._refused[0])]
+            words = "  {} cannot run this model at the toolkit's own input, such as {}×{}."
+            return [*lines, words.format(self._oracle, *self._refused[0])]
         else:
             lines.append("  What that changes was not measured, since the file cannot predict.")
         flags = "--size or --single-input" if card.single_input else "--size"

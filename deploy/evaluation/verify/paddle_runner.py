@@ -1,9 +1,9 @@
-"""Run a model in Paddle itself, with a window onto its inner tensors."""
+"""Run a model in Paddle itself."""
 
 import json
 import tempfile
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,9 @@ from deploy.converter.paddle.json_reader import value_name
 from deploy.converter.paddle.program import Program
 from deploy.converter.paddle.schema import ProgramMessage
 from deploy.errors import ModelError
+from deploy.evaluation.verify.oracle import Oracle
 from deploy.support import cores
 from deploy.support.extras import require
-
-# Against the input's largest value. The first is far below one grey level, and near rounding error.
-_NOISES = (1e-5, 1e-4, 1e-3)
 
 
 def import_paddle(module: str = "paddle.inference") -> Any:
@@ -27,14 +25,12 @@ def import_paddle(module: str = "paddle.inference") -> Any:
         return require(module, "paddle")
 
 
-class Oracle:
-    """Gives the model's outputs by name, and those of the `watched` variables that it has."""
+class PaddleOracle(Oracle):
+    name = "Paddle"
 
     def __init__(self, files: ModelFiles, program: Program, watched: Collection[str] = ()) -> None:
         inference = import_paddle()
-        self.program, self.inputs, self.outputs = program, program.inputs, program.output_names
-        self.is_quantised = any("quantize" in op.type for op in program.body.walk())
-        self.noise = _NOISES[0]  # the most that `with_noise` has added
+        super().__init__(program, any("quantize" in op.type for op in program.body.walk()))
         written = [name for op in program.body.ops for name in op.writes()]
         self._watched = [
             name for name in dict.fromkeys(written) if name in watched and name not in self.outputs
@@ -80,22 +76,6 @@ class Oracle:
             predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()
         ]
         return dict(zip([*self.outputs, *self._watched], values, strict=True))
-
-    def with_noise(
-        self, inputs: dict[str, np.ndarray], name: str, clean: dict[str, np.ndarray]
-    ) -> Iterator[dict[str, np.ndarray]]:
-        """Endless runs with noise on one input. It grows only if a quantiser rounds it all away."""
-        rng, noises = np.random.default_rng(0), list(_NOISES if self.is_quantised else _NOISES[:1])
-        pixels, reach = inputs[name], np.abs(inputs[name]).max()
-        while True:
-            self.noise = max(self.noise, noises[0])
-            # A batch holds copies of one picture, and must still.
-            noise = rng.uniform(-reach, reach, pixels.shape[1:]) * noises[0]
-            run = self(inputs | {name: pixels + noise})
-            if len(noises) > 1 and all(np.array_equal(run[key], clean[key]) for key in clean):
-                del noises[0]
-            else:
-                yield run
 
 
 def _fetch_in_protobuf(graph: bytes, names: list[str], first_column: int) -> bytes:

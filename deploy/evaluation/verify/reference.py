@@ -1,4 +1,4 @@
-"""Paddle's answers for one picture, and the comparison of ours with them."""
+"""The oracle's answers for one picture, and the comparison of ours with them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from deploy.card import Card, Preprocess
 from deploy.converter.paddle.program import Program
 from deploy.errors import ModelError
 from deploy.evaluation.verify.comparison import Comparison
-from deploy.evaluation.verify.paddle_runner import Oracle
+from deploy.evaluation.verify.oracle import Oracle
 from deploy.media.pictures.decoding import Pixels
 from deploy.tasks.base.predictor import Predictor, runner_of
 
@@ -37,12 +37,12 @@ class Comparisons:
         return self.unreported + self.reported
 
 
-class PaddleReference:
+class Reference:
     """A file is compared by its tensors, and a predictor by its task's `comparison`."""
 
     @staticmethod
     def watched(card: Card, program: Program) -> list[str]:
-        """The inner tensors of Paddle's to look at, which show a fault even if nothing is found."""
+        """The inner tensors to look at, which show a fault even if nothing is found."""
         return card.stages[0].outputs
 
     @staticmethod
@@ -53,13 +53,14 @@ class PaddleReference:
     def __init__(
         self,
         picture: Pixels,
+        file: ModelFile,
         card: Card,
         steps: Preprocess,
         oracle: Oracle,
         comparison: type[Comparison],
     ) -> None:
         self._comparison = comparison
-        self.picture, self.card, self._oracle = picture, card, oracle
+        self.picture, self._file, self.card, self.oracle = picture, file, card, oracle
         self.inputs, self._placement = graph_inputs(
             picture, card.model_copy(update={"preprocess": steps})
         )
@@ -68,11 +69,11 @@ class PaddleReference:
 
     @cached_property
     def run(self) -> Tensors:
-        """Paddle's tensors."""
-        return self._oracle(self.inputs)
+        """The oracle's tensors."""
+        return self.oracle(self.inputs)
 
     def refusal(self) -> ModelError | None:
-        """Why Paddle cannot run on this input, if it cannot."""
+        """Why the oracle cannot run on this input, if it cannot."""
         try:
             _ = self.run
         except ModelError as error:
@@ -80,11 +81,11 @@ class PaddleReference:
         return None
 
     def noisy_runs(self) -> Iterator[Tensors]:
-        return self._oracle.with_noise(self.inputs, self.card.pixels, self.run)
+        return self.oracle.with_noise(self.inputs, self.card.pixels, self.run)
 
     @cached_property
     def self_comparisons(self) -> list[Comparison]:
-        """Of Paddle with itself, which its runs with noise then fill."""
+        """Of the oracle with itself, which its runs with noise then fill."""
         return self.compare_file(self.run).reported
 
     def compare_file(self, ours: Tensors) -> Comparisons:
@@ -96,30 +97,30 @@ class PaddleReference:
         return self.compare_directly(predictor)
 
     def compare_directly(self, predictor: Predictor[Any]) -> Comparisons:
-        """Compare the result itself, with no fallback where it differs from Paddle's."""
+        """Compare the result itself, with no fallback where it differs from the oracle's."""
         result = predictor.predict(self.picture, runner_of(predictor).threshold_for_all)
         read = partial(runner_of(predictor).read_outputs, placement=self._placement)
         return Comparisons([self._comparison(result, read, self.run)])
 
     def postprocessed(self, theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
-        """One of Paddle's tensors, after any post-processing that moved into our graph."""
+        """One of the oracle's tensors, after any post-processing that moved into our graph."""
         return theirs
 
-    def compare_stage(self, stage: Stage, ours: Tensors, file: ModelFile) -> PartComparisons:
-        """For a stage whose outputs are not tensors that Paddle has too."""
+    def compare_stage(self, stage: Stage, ours: Tensors) -> PartComparisons:
+        """For a stage whose outputs are not tensors that the oracle has too."""
         return {}
 
     def _shared(self, ours: Tensors) -> list[str]:
-        names = dict.fromkeys([*self._oracle.outputs, *self.card.stages[0].outputs])
+        names = dict.fromkeys([*self.oracle.outputs, *self.card.stages[0].outputs])
         if not (shared := [name for name in names if name in ours and name in self.run]):
             raise ModelError(
-                "the export and the Paddle model have no output in common, so they are not the "
-                "same model. Give --against the folder that was exported."
+                "the export and its source have no output in common, so they are not the same "
+                "model. Give --against the folder or the ONNX file that was exported."
             )
         return shared
 
 
-class ScoresReference(PaddleReference):
+class ScoresReference(Reference):
     """For a task whose result is empty on many pictures, so that only the scores show a fault."""
 
     def compare_predictor(self, predictor: Predictor[Any]) -> Comparisons:

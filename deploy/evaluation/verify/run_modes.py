@@ -1,4 +1,4 @@
-"""The ways of running a model that are compared with Paddle, and when each passes."""
+"""The ways of running a model that are compared with the oracle, and when each passes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,14 +9,14 @@ from deploy.backend.devices.precisions import advice
 from deploy.backend.runtime.reference import CpuReference
 from deploy.card import Size
 from deploy.evaluation.verify.comparison import AgreementStats
-from deploy.evaluation.verify.reference import Comparisons, PaddleReference
+from deploy.evaluation.verify.reference import Comparisons, Reference
 from deploy.evaluation.verify.samples import Sample
 from deploy.tasks.base.predictor import Predictor, runner_of
 
 # For an INT8 file of a float model.
 _NEAR_SHARE, _NEAR_ERROR = 0.9, 0.25
 INT8_RULE = (
-    f"The file is INT8 and Paddle's model is not, so it need only be near: {_NEAR_SHARE:.0%} of "
+    f"The file is INT8 and its source is not, so it need only be near: {_NEAR_SHARE:.0%} of "
     f"each count must agree, and tensors must be within {_NEAR_ERROR} of their range. "
     "`deploy eval` measures what INT8 costs."
 )
@@ -24,10 +24,10 @@ INT8_RULE = (
 
 @dataclass
 class RunMode:
-    """One way of running the model, and how far it agrees with Paddle so far."""
+    """One way of running the model, and how far it agrees with the oracle so far."""
 
     name: str
-    run: Callable[[PaddleReference], Comparisons]
+    run: Callable[[Reference], Comparisons]
     stats: AgreementStats
     predictor: Predictor[Any] | None = None
     is_judged: bool = True
@@ -39,7 +39,7 @@ class RunMode:
     def takes(self, size: Size) -> bool:
         return self.most_sizes is None or size in self.sizes or len(self.sizes) < self.most_sizes
 
-    def add(self, reference: PaddleReference, comparisons: Comparisons, sample: Sample) -> None:
+    def add(self, reference: Reference, comparisons: Comparisons, sample: Sample) -> None:
         self.sizes[reference.size] = None
         for each in comparisons.reported:
             each.count(each.ours, self.stats)
@@ -50,7 +50,7 @@ class RunMode:
     def notes(self) -> list[str]:
         return []
 
-    def _passes(self, reference: PaddleReference, comparisons: Comparisons) -> bool:
+    def _passes(self, reference: Reference, comparisons: Comparisons) -> bool:
         """On all the pictures so far."""
         if self.stats.is_approximate:
             error = self.stats.largest_error or 0
@@ -79,7 +79,7 @@ class ReducedPrecisionMode(RunMode):
             f"{rule.never_allowed:.0%}. `deploy eval` measures what the precision costs."
         ]
 
-    def _passes(self, reference: PaddleReference, comparisons: Comparisons) -> bool:
+    def _passes(self, reference: Reference, comparisons: Comparisons) -> bool:
         assert self.predictor
         tensors = runner_of(self.predictor).tensors_for(reference.picture)
         cpu = self.cpu(reference.size)

@@ -1,4 +1,4 @@
-"""`deploy verify`: run Paddle, the file and the fast path on the same pictures."""
+"""`deploy verify`: run the original model, the file and the fast path on the same pictures."""
 
 import math
 from collections import Counter
@@ -15,14 +15,14 @@ from deploy.backend.model_file import ModelFile, model_id
 from deploy.backend.runtime.reference import CpuReference, Plain, plain_steps, static_tensors
 from deploy.card import Card, Size
 from deploy.converter.inputs import channels_first
-from deploy.converter.paddle.folder import locate, read_graph
 from deploy.demo import SCENE
 from deploy.errors import DeviceError, InputError, ModelError, TooLargeError
 from deploy.evaluation.verify import diagnosis
 from deploy.evaluation.verify.comparison import MARGIN, AgreementStats, Comparison, add_noisy_runs
 from deploy.evaluation.verify.config import FixedSizeCost, check_config
-from deploy.evaluation.verify.paddle_runner import Oracle
-from deploy.evaluation.verify.reference import Comparisons, PaddleReference
+from deploy.evaluation.verify.oracle import Oracle
+from deploy.evaluation.verify.originals import original_at
+from deploy.evaluation.verify.reference import Comparisons, Reference
 from deploy.evaluation.verify.run_modes import INT8_RULE, ReducedPrecisionMode, RunMode
 from deploy.evaluation.verify.samples import Sample, extra_count, samples_of
 from deploy.evaluation.verify.tasks import criteria_of
@@ -61,7 +61,7 @@ def verify(
     count = len(pictures) * (1 + extra_count(len(pictures), verifier.steps))
     for sample in progress(samples_of(pictures, verifier.steps, bits), count, "Verifying"):
         verifier.add(sample)
-    config, lines = verifier.config, verifier.report()
+    config, lines, oracle = verifier.config, verifier.report(), verifier.oracle.name
 
     def verdict(passed: bool, conclusion: str) -> Verification:
         figures = {"passed": passed, "conclusion": conclusion, "pictures": len(pictures)}
@@ -70,24 +70,24 @@ def verify(
 
     if (failed := next((x for x in verifier.modes if x.fails_on), None)) and failed.fails_on:
         place = verifier.diagnose(failed, failed.fails_on.pixels)
-        return verdict(False, f"MISMATCH with Paddle, first on {failed.fails_on}. {place}")
+        return verdict(False, f"MISMATCH with {oracle}, first on {failed.fails_on}. {place}")
     if config.mismatch:
         return verdict(False, config.mismatch)
     relation = "Near" if any(mode.stats.is_approximate for mode in verifier.modes) else "Same as"
     where = ", at the file's own size" if config.open_steps else ""
     if verifier.is_open:
         where = f", at {counted(len(verifier.sizes), 'input size')}"
-    return verdict(True, f"{relation} Paddle on {counted(len(pictures), 'picture')}{where}.")
+    return verdict(True, f"{relation} {oracle} on {counted(len(pictures), 'picture')}{where}.")
 
 
 class _Verifier:
-    """Runs each picture in Paddle and in every mode, and keeps count of how they agree."""
+    """Runs each picture in the oracle and in every mode, and keeps count of how they agree."""
 
     def __init__(self, model: str | Path, against: str | Path) -> None:
-        self._file, self._files = ModelFile(exported(model)), locate(against)
+        self._file, self._original = ModelFile(exported(model)), original_at(against)
         self._card, self._graph = self._file.card, self._file.read()
-        self._program = read_graph(self._files)
-        if unknown := sorted(set(self._program.inputs) ^ set(self._card.inputs)):
+        program = self._original.program
+        if unknown := sorted(set(program.inputs) ^ set(self._card.inputs)):
             raise ModelError(
                 f"{model} and {against} are not the same model, or the model takes more than "
                 f"pictures: only one of them has the input '{unknown[0]}'."
@@ -96,37 +96,40 @@ class _Verifier:
         self.is_open = self.steps.size is None
         task = self._card.task if self._card.readout else None
         criteria = criteria_of(task) if task else None
-        self._reference_class = criteria.reference if criteria else PaddleReference
+        self._reference_class = criteria.reference if criteria else Reference
         self._comparison = criteria.comparison if criteria else Comparison
-        self._watched = self._reference_class.watched(self._card, self._program)
-        self._oracle = Oracle(self._files, self._program, self._watched)
-        self.is_approximate = is_quantised(self._graph) and not self._oracle.is_quantised
+        self._watched = self._reference_class.watched(self._card, program)
+        self.oracle = self._original.oracle(self._watched)
+        self.is_approximate = is_quantised(self._graph) and not self.oracle.is_quantised
 
         self.modes = [self._file_mode("The file", self._file.is_ir)]
         if not self._card.cannot_predict:
             self.modes.append(self._predictor_mode("The fast path", "f32"))
         if is_quantised(self._graph) and not self._file.is_ir:
             self.modes.append(self._int8_mode())
-        self._paddle_stats, self._fallbacks, self._unsteady = AgreementStats(), Counter[str](), 0
+        self._oracle_stats, self._fallbacks, self._unsteady = AgreementStats(), Counter[str](), 0
         self.sizes: dict[Size, None] = {}  # of the inputs so far, in order
-        self._refused: dict[Size, None] = {}  # by Paddle
+        self._refused: dict[Size, None] = {}  # by the oracle
 
-        declared = channels_first(self._program.inputs[self._card.pixels].shape)[2:]
+        declared = channels_first(program.inputs[self._card.pixels].shape)[2:]
         self._declares_size = None not in declared
-        self.config = check_config(self._card, self._files.folder, self._declares_size)
+        self.config = check_config(self._card, self._original, self._declares_size)
         self._cost = None
         if steps := self.config.open_steps:
             opened = self._card.model_copy(update={"preprocess": steps})
             self._cost = FixedSizeCost(
                 steps,
-                lambda sample: self._reference(sample.pixels, self._oracle, opened),
+                self.oracle.name,
+                lambda sample: self._reference(sample.pixels, self.oracle, opened),
                 None if self._card.cannot_predict else self.modes[1].predictor,
             )
 
     def _file_mode(self, name: str, has_int8_kernels: bool) -> RunMode:
         plain = Plain(self._file, self._graph, self._watched, has_int8_kernels)
         stats = AgreementStats(self.is_approximate)
-        return RunMode(name, lambda paddle: paddle.compare_file(plain(paddle.inputs)), stats)
+        return RunMode(
+            name, lambda reference: reference.compare_file(plain(reference.inputs)), stats
+        )
 
     def _predictor_mode(self, name: str, precision: str | None) -> RunMode:
         return self._mode_of(name, predictor_for(self._file, "CPU", precision=precision))
@@ -135,7 +138,7 @@ class _Verifier:
         kind = self._reference_class
         compare = kind.compare_directly if self.is_approximate else kind.compare_predictor
         stats = AgreementStats(self.is_approximate)
-        return RunMode(name, lambda paddle: compare(paddle, predictor), stats, predictor)
+        return RunMode(name, lambda reference: compare(reference, predictor), stats, predictor)
 
     def add_device(self, device: str, precision: str | None) -> None:
         predictor = predictor_for(self._file, device, precision=precision)
@@ -155,7 +158,7 @@ class _Verifier:
         kind = predictor.precision.split()[0]
         return ReducedPrecisionMode(
             name,
-            lambda paddle: paddle.compare_directly(predictor),
+            lambda reference: reference.compare_directly(predictor),
             AgreementStats(True),
             predictor,
             precision=kind,
@@ -175,7 +178,7 @@ class _Verifier:
     def add(self, sample: Sample) -> None:
         if self._cost:
             self._cost.add(sample)
-        sample, reference = self._accepted_by_paddle(sample)
+        sample, reference = self._accepted(sample)
         by_mode = []
         for mode in (x for x in self.modes if x.takes(reference.size)):
             if (own := self._run(mode, sample, reference)) is None:
@@ -189,35 +192,35 @@ class _Verifier:
             every = [*judged, *reference.self_comparisons]
             add_noisy_runs(every, reference.noisy_runs(), is_thorough=none_failed)
             for each in reference.self_comparisons:
-                each.count(each.furthest, self._paddle_stats)
+                each.count(each.furthest, self._oracle_stats)
             self._fallbacks.update({own.fallback for _, own in by_mode if own.fallback})
             self._unsteady += any(x.passed and not x.is_within_tolerance for x in judged)
         for mode, comparisons in by_mode:
             mode.add(reference, comparisons, sample)
 
-    def _accepted_by_paddle(self, sample: Sample) -> tuple[Sample, PaddleReference]:
-        """A size that Paddle refuses has no right answer, so a rounder one takes its place."""
+    def _accepted(self, sample: Sample) -> tuple[Sample, Reference]:
+        """A size that the oracle refuses has no right answer, so a rounder one takes its place."""
         refusals = []
         for each in sample.or_rounder() if self.is_open else [sample]:
-            reference = self._reference(each.pixels, self._oracle)
+            reference = self._reference(each.pixels, self.oracle)
             if not (refusal := reference.refusal()):
                 return each, reference
             refusals.append(refusal)
             self._refused[reference.size] = None
         raise refusals[0]
 
-    def _run(self, mode: RunMode, sample: Sample, paddle: PaddleReference) -> Comparisons | None:
-        """None where it cannot run at a size that Paddle takes, which is a mismatch."""
+    def _run(self, mode: RunMode, sample: Sample, reference: Reference) -> Comparisons | None:
+        """None where it cannot run at a size that the oracle takes, which is a mismatch."""
         try:
             # So the first size checks a camera's static network, and the rest the open one.
             if self.is_open and not self.sizes and mode.predictor and not mode.most_sizes:
                 runner_of(mode.predictor).warm_up(sample.pixels)
-            return mode.run(paddle)
+            return mode.run(reference)
         except (InputError, DeviceError) as error:
             if isinstance(error, TooLargeError) or not self.is_open:
                 raise
             if mode.is_judged and not mode.fails_on:
-                words = "Paddle takes an input of {}×{}, but".format(*paddle.size)
+                words = "{} takes an input of {}×{}, but".format(self.oracle.name, *reference.size)
                 mode.fails_on, mode.cause = sample, f"{words} '{mode.name}' fails there: {error}"
             return None
 
@@ -226,13 +229,14 @@ class _Verifier:
         if self._card.cannot_predict:
             rows["The fast path"] = f"not run: {self._card.cannot_predict}"
         if not self.is_approximate:
-            rows["Paddle itself"] = (
-                f"{self._paddle_stats}, with input noise of {self._oracle.noise:.0e}"
+            rows[f"{self.oracle.name} itself"] = (
+                f"{self._oracle_stats}, with input noise of {self.oracle.noise:.0e}"
             )
         if self.is_open:
             rows["Input sizes"] = f"{_listed(self.sizes)} (height × width)"
         notes = [note for mode in self.modes for note in mode.notes()]
-        table = [f"{name + ':':14} {text}" for name, text in rows.items()]
+        width = len(f"{self.oracle.name} itself:")
+        table = [f"{name + ':':{width}} {text}" for name, text in rows.items()]
         lines = [*table, *self._caveats(), *notes, *self.config.lines]
         if self._cost:
             lines += self._cost.lines(self._card, self._declares_size, self.is_approximate)
@@ -252,11 +256,12 @@ class _Verifier:
         return {"model_id": model_id(self._file.sha256), "input_sizes": sizes, "runs": modes}
 
     def _caveats(self) -> list[str]:
+        oracle = self.oracle.name
         lines = [INT8_RULE] if self.is_approximate else []
         if self._unsteady:
             lines.append(
                 f"On {counted(self._unsteady, 'picture')}, an answer is outside the tolerances "
-                f"and is excused: it is at most {MARGIN} times as far from Paddle as Paddle is "
+                f"and is excused: it is at most {MARGIN} times as far from {oracle} as {oracle} is "
                 "from itself."
             )
         lines += [
@@ -265,7 +270,7 @@ class _Verifier:
         ]
         if self._refused:
             lines.append(
-                f"Paddle cannot run this model at {_listed(self._refused)}, so rounder sizes "
+                f"{oracle} cannot run this model at {_listed(self._refused)}, so rounder sizes "
                 "were used."
             )
         lines += [
@@ -281,7 +286,7 @@ class _Verifier:
         return lines + self._reference_class.notes(self._card)
 
     def diagnose(self, mode: RunMode, picture: Pixels) -> str:
-        """Say where a mode that failed on this picture diverges from Paddle."""
+        """Say where a mode that failed on this picture diverges from the oracle."""
         if mode.cause:
             return mode.cause
         if mode.name == "INT8 kernels":
@@ -293,22 +298,20 @@ class _Verifier:
             if (device := mode.predictor.device) == "CPU":
                 return place
             return f"{place} It does so on {device} alone. {advice(device, 'f32')}"
-        size = self._reference(picture, self._oracle).size
+        size = self._reference(picture, self.oracle).size
         operators = static_tensors(self._graph, size, self.steps)
         reference = self._reference_watching(operators, picture)
         plain = Plain(self._file, self._graph, reference.run, self._file.is_ir)
         return diagnosis.locate_in_file(reference, plain(reference.inputs), operators)
 
-    def _reference_watching(self, names: Collection[str], picture: Pixels) -> PaddleReference:
-        oracle = Oracle(self._files, self._program, {*names, *self._watched})
+    def _reference_watching(self, names: Collection[str], picture: Pixels) -> Reference:
+        oracle = self._original.oracle({*names, *self._watched})
         return self._reference(picture, oracle)
 
-    def _reference(
-        self, picture: Pixels, oracle: Oracle, card: Card | None = None
-    ) -> PaddleReference:
+    def _reference(self, picture: Pixels, oracle: Oracle, card: Card | None = None) -> Reference:
         card = card or self._card
         steps = card.preprocess or self.steps
-        return self._reference_class(picture, card, steps, oracle, self._comparison)
+        return self._reference_class(picture, self._file, card, steps, oracle, self._comparison)
 
 
 def _finite(value: float | None) -> float | None:

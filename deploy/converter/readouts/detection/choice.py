@@ -43,12 +43,14 @@ def choose(outputs: list[Tensor], hints: Hints, recipe: Recipe, run: Callable[[]
             return replace(readings[0], in_fractions=readings[0].name in _IN_FRACTIONS)
     elif not (readings := [x for x in readings if _is_known(x, hints, recipe)]):
         raise ModelError(f"its outputs ({shapes}) are in no layout that is known. {_REMEDY}")
-    elif hints.labels and not (readings := [x for x in readings if x.fits(hints.labels)]):
-        given = counted(len(hints.labels), "label")
-        raise ModelError(f"its outputs ({shapes}) do not fit {given}. {_REMEDY}")
+    elif hints.labels:
+        readings = [x for x in readings if x.fits(hints.labels)]
 
     tried = [_tried(reading, run(), hints, is_named=False) for reading in readings]
     if not (fitting := _each_once(reading for reading, fault in tried if not fault)):
+        if hints.labels and all(x.extras for x in readings):  # which take up any spare columns
+            given = counted(len(hints.labels), "label")
+            raise ModelError(f"its outputs ({shapes}) do not fit {given}. {_REMEDY}")
         faults = "; ".join(dict.fromkeys(f"as {x.name}, {fault}" for x, fault in tried))
         raise ModelError(
             f"on sample pictures, its outputs ({shapes}) fit no layout: {faults}. {_REMEDY}"
@@ -170,7 +172,7 @@ def _samples(reading: Reading, runs: Runs, hints: Hints) -> tuple[Parts, np.ndar
 def _fault(reading: Reading, parts: Parts, classes: np.ndarray, side: int) -> str | None:
     """What shows that a reading is wrong, whoever named it."""
     boxes, scores, extras = parts
-    if (classes % 1).any() or classes.min() < -1:
+    if not _are_whole(classes) or classes.min() < -1:
         return "its classes are not whole numbers"
     if not _are_shares(scores) or (
         reading.extras == "keypoints" and not _are_shares(extras[:, 2::3])
@@ -193,7 +195,7 @@ def _doubt(reading: Reading, parts: Parts, classes: np.ndarray, labels: list[str
     boxes, scores, extras = parts
     if labels and classes.max() >= len(labels):
         return f"it gives class {classes.max():.0f}, but has only {counted(len(labels), 'label')}"
-    if reading.layout and reading.tensors[0].shape[-1] == 6 and not (scores[:, -1] % 1).any():
+    if reading.layout and reading.tensors[0].shape[-1] == 6 and _are_whole(scores[:, -1]):
         return "its last score is a class's number"
     if reading.name == "rtdetr" and _are_corners(boxes):
         return "its boxes are corners"
@@ -205,6 +207,10 @@ def _doubt(reading: Reading, parts: Parts, classes: np.ndarray, labels: list[str
         if (is_faint and _are_shares(extras)) or np.abs(extras).max() > 4 * np.pi:
             return "its last value is no angle"
     return None
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return np.allclose(values, values.round(), rtol=0, atol=1e-12)
 
 
 def _are_shares(values: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from deploy.evaluation.verify.comparison import Comparison
-from deploy.evaluation.verify.reference import PaddleReference
+from deploy.evaluation.verify.reference import Reference
 from deploy.tasks.base.result import Result
 
 R = TypeVar("R", bound=Result)
@@ -24,7 +24,7 @@ class Criteria(Generic[R]):
     # What INT8 may cost. It is stricter than a loss of accuracy: few changed answers are worse.
     most_disagreement: float
     # A subclass, where Paddle's tensors cannot be read as the predictor reads its own.
-    reference: type[PaddleReference] = PaddleReference
+    reference: type[Reference] = Reference
 
     def mean_agreement(self, ours: Iterable[R], theirs: Iterable[R]) -> float:
         each = [self.agreement(a, b) for a, b in zip(ours, theirs, strict=True)]

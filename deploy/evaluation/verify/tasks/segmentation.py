@@ -4,7 +4,7 @@ import numpy as np
 
 from deploy.card.readouts import SegmentationReadout
 from deploy.evaluation.verify.comparison import AgreementStats, Comparison, CountStatistic
-from deploy.evaluation.verify.reference import PaddleReference
+from deploy.evaluation.verify.reference import Reference
 from deploy.evaluation.verify.tasks import Criteria
 from deploy.tasks.segmentation import Mask
 
@@ -21,7 +21,7 @@ class MaskComparison(Comparison):
         stats.add(_CHANGED, int((self.ours.mask != self.theirs.mask).sum()), self.theirs.mask.size)
 
 
-class MaskReference(PaddleReference):
+class MaskReference(Reference):
     def postprocessed(self, theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
         """Our graph gives the winning class in place of the scores."""
         assert isinstance(self.card.readout, SegmentationReadout)

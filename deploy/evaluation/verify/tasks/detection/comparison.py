@@ -1,4 +1,4 @@
-"""Our boxes and instance masks, compared with Paddle's."""
+"""Our boxes, instance masks and keypoints, compared with the oracle's."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -14,6 +14,7 @@ from deploy.evaluation.verify.comparison import (
     SizeStatistic,
 )
 from deploy.evaluation.verify.tasks.detection.pairing import (
+    CORNER_TOLERANCE,
     SCORE_TOLERANCE,
     NmsLimits,
     Pairing,
@@ -30,11 +31,12 @@ _BOXES = CountStatistic("boxes matched", if_none=_NO_BOXES, excuse="tied at a li
 _NEAR_BOXES = CountStatistic(
     f"boxes matched (from a score of {_NEAR_SCORE}, at IoU {_NEAR_IOU})", if_none=_NO_BOXES
 )
-_LOST = CountStatistic("boxes lost", if_none="Paddle finds no box")
+_LOST = CountStatistic("boxes lost", if_none="the source finds no box")
 _ADDED = CountStatistic("boxes new", if_none="the file finds no box")
 _CORNERS, _SCORES = SizeStatistic("corners moved", "{:.1f} px"), SizeStatistic("scores", "{:.3f}")
 
 _PIXELS = CountStatistic("the masks' pixels agree", as_share=True, if_none="no mask was compared")
+_JOINTS = CountStatistic("joints matched", if_none="no joint was compared")
 _NEAR_PIXELS, _NEAR_SCORE_GAP = 8, 0.1
 
 
@@ -77,7 +79,7 @@ class BoxComparison(Comparison):
         self._count_moves(self.ours, least, stats)
 
     def _overlaps(self, answer: Detections, least_score: float) -> list[np.ndarray]:
-        """Of its boxes with Paddle's, and of Paddle's with its."""
+        """Of its boxes with the oracle's, and of the oracle's with its."""
         return [
             best_likeness(a[a.confidence >= least_score], b, heeds_scores=False)
             for a, b in ((answer, self.theirs), (self.theirs, answer))
@@ -112,7 +114,7 @@ class BoxComparison(Comparison):
         return not self.pair(self.ours, self.theirs).missed
 
     def _distance(self, found: Detections, runs: list[Detections]) -> np.ndarray:
-        """A box is wrong if no run of Paddle has it, or if it lacks one that all of them have."""
+        """A box is wrong if no run of the oracle has it, or if it lacks one that all have."""
         extra = np.min([self._gaps(found, run)[0] for run in runs], axis=0)
         wander = np.max([self._gaps(run, self.theirs)[1] for run in runs], axis=0)
         lacking = (self._gaps(found, self.theirs)[1] - wander).clip(0)
@@ -156,3 +158,25 @@ class InstanceMaskComparison(Comparison):
         for ours, row in zip(answer.patches or [], partner, strict=False):
             if row >= 0:
                 yield ours, theirs[row]
+
+
+class JointComparison(Comparison):
+    """Of the objects that both found."""
+
+    kind = Detections
+
+    def error(self, answer: Detections) -> float:
+        matched, total = self._matched(answer, is_approximate=False)
+        return float(matched < total)
+
+    def count(self, answer: Detections, stats: AgreementStats) -> None:
+        stats.add(_JOINTS, *self._matched(answer, stats.is_approximate))
+
+    def _matched(self, answer: Detections, is_approximate: bool) -> tuple[int, int]:
+        assert answer.keypoints is not None
+        exact = CORNER_TOLERANCE, SCORE_TOLERANCE
+        pixels, score = (_NEAR_PIXELS, _NEAR_SCORE_GAP) if is_approximate else exact
+        partner = partners(answer, self.theirs, pixels, score)
+        gaps = answer.keypoints[partner >= 0] - self.theirs.keypoints[partner[partner >= 0]]
+        is_matched = (np.abs(gaps) <= (pixels, pixels, score)).all(-1)
+        return int(is_matched.sum()), is_matched.size

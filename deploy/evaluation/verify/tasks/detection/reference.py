@@ -1,39 +1,45 @@
-"""Paddle's boxes for one picture, and the comparison of ours with them."""
+"""The oracle's boxes for one picture, and the comparison of ours with them."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from deploy.backend.model_file import ModelFile
 from deploy.backend.runtime.reference import run_alone
 from deploy.backend.stages.base import Batch, Stage, Tensors
+from deploy.backend.stages.foreign import ForeignStage
 from deploy.backend.stages.nms import NmsStage
 from deploy.backend.stages.plan import plan_stages
 from deploy.backend.stages.yolo.stage import YoloDecoding
-from deploy.card import Card, Nms
+from deploy.card import Card, Nms, Table
 from deploy.card.readouts import DetectionReadout, Pasting
 from deploy.converter.paddle.program import Program
-from deploy.errors import ModelError
 from deploy.evaluation.verify.comparison import Comparison
 from deploy.evaluation.verify.reference import (
     NETWORK,
     Comparisons,
-    PaddleReference,
     PartComparisons,
+    Reference,
 )
 from deploy.evaluation.verify.tasks.detection.comparison import (
     BoxComparison,
     InstanceMaskComparison,
+    JointComparison,
 )
 from deploy.evaluation.verify.tasks.detection.paddle_nms import PaddleNms
 from deploy.evaluation.verify.tasks.detection.pairing import NmsLimits
 from deploy.geometry.detector_outputs import Candidates, Rows
 from deploy.geometry.nms import suppress
 from deploy.tasks.base.predictor import Predictor, runner_of
-from deploy.tasks.detection.reading import Masks, detections_from, masks_in, rows_in
+from deploy.tasks.detection.reading import (
+    Masks,
+    detections_from,
+    masks_in,
+    read_detections,
+    rows_in,
+)
 from deploy.tasks.detection.result import Detections
 
 # Two NMSs of the same candidates differ by rounding alone.
@@ -50,7 +56,21 @@ def _adjusted_inputs(card: Card) -> list[str]:
     return [name for name, role in card.inputs.items() if role == "scale" and is_yolo]
 
 
-class BoxReference(PaddleReference):
+def _decoding(card: Card) -> Nms | Table | None:
+    """The last stage, if it is one that a graph may leave to whoever runs it."""
+    last = card.stages[-1]
+    is_decoding = isinstance(last, Table) or (isinstance(last, Nms) and (last.layout or last.heads))
+    return cast(Nms | Table, last) if is_decoding else None
+
+
+def _unordered(card: Card) -> list[str]:
+    """Tensors whose rows the graph has ranked by score, so that rounding can swap them."""
+    last = _decoding(card)
+    is_ranked = isinstance(last, Table) or (last and last.suppression.method == "none")
+    return last.inputs if last and is_ranked else []
+
+
+class BoxReference(Reference):
     @staticmethod
     def watched(card: Card, program: Program) -> list[str]:
         hidden = card.readout.tensors if card.single_input and card.readout else []
@@ -71,17 +91,18 @@ class BoxReference(PaddleReference):
         self._readout = card.readout
         for name in _adjusted_inputs(card):  # aim at the middle of the pixel
             self.inputs[name][:] = np.divide(self._told.resized, np.add(self._told.picture, 0.5))
-        self._nms, self._table = PaddleNms(self._oracle.program, card), card.readout.tensors[0]
+        self._nms, self._table = PaddleNms(self.oracle.program, card), card.readout.tensors[0]
         self._read = partial(detections_from, card=card, placement=self._placement, threshold=0)
 
     def compare_file(self, ours: Tensors) -> Comparisons:
         shared, comparisons = self._shared(ours), Comparisons()
-        if self._table in shared:
+        last = None if self._table in self.run else _decoding(self.card)
+        if self._table in shared or last:
             comparisons = self._compare_objects(
                 self._boxes_in(ours), partial(self._nms.candidates, ours)
             )
-        ends = self._nms.inputs if self.card.ends_before else []
-        names = {*self.card.stages[0].outputs, *ends} - {self._table}
+        ends = last.inputs if last else self._nms.inputs if self.card.ends_before else []
+        names = {*self.card.stages[0].outputs, *ends} - {self._table, *_unordered(self.card)}
         inner = [x for x in self.run if x in names and x in ours]
         comparisons.reported += [
             Comparison(ours[name], itemgetter(name), self.run) for name in inner
@@ -97,26 +118,33 @@ class BoxReference(PaddleReference):
     def compare_directly(self, predictor: Predictor[Any]) -> Comparisons:
         found = predictor.predict(self.picture, runner_of(predictor).threshold_for_all)
         boxes = BoxComparison(found, self._boxes_in, self.run, self._limits)
-        return Comparisons([boxes, *self._compare_masks(found)])
+        return Comparisons([boxes, *self._compare_extras(found)])
 
     def _compare_objects(
         self, found: Detections, our_candidates: Callable[[], Candidates | None]
     ) -> Comparisons:
         comparisons = self._compare_boxes(found, our_candidates)
-        comparisons.reported += self._compare_masks(found)
+        comparisons.reported += self._compare_extras(found)
         return comparisons
 
-    def _compare_masks(self, found: Detections) -> list[Comparison]:
-        return (
-            [InstanceMaskComparison(found, self._boxes_in, self.run)] if self._readout.masks else []
-        )
+    def _compare_extras(self, found: Detections) -> list[Comparison]:
+        kinds = {InstanceMaskComparison: found.patches, JointComparison: found.keypoints}
+        return [kind(found, self._boxes_in, self.run) for kind, x in kinds.items() if x is not None]
 
-    def compare_stage(self, stage: Stage, ours: Tensors, file: ModelFile) -> PartComparisons:
+    @cached_property
+    def _batch(self) -> Batch:
+        return Batch([self._told] * self.card.batch, 1, 0)
+
+    def _run_alone(self, stage: Stage, run: Tensors) -> Tensors:
+        if isinstance(stage, ForeignStage | NmsStage):
+            return stage.run(run, self._batch, None)
+        return run_alone(stage, self._file.at_size(self.size), run, self._batch)
+
+    def compare_stage(self, stage: Stage, ours: Tensors) -> PartComparisons:
         if isinstance(stage, YoloDecoding):
             # A CPU decodes within the network's call. Paddle's heads tell the two apart.
             has_heads = self.run.keys() >= set(stage.inputs)
-            batch = Batch([self._told] * self.card.batch, 1, 0)
-            decoded = run_alone(stage, file, self.run, batch) if has_heads else None
+            decoded = self._run_alone(stage, self.run) if has_heads else None
             parts = {"the decoding of YOLO's heads": decoded, NETWORK: ours}
             compare = partial(
                 self._nms.compare_candidates,
@@ -173,12 +201,16 @@ class BoxReference(PaddleReference):
         return stage.candidates(fast_path, 0) if stage else None
 
     def _boxes_in(self, run: Tensors) -> Detections:
-        """Paddle's objects, or the file's. A graph that ends before NMS gets the predictor's."""
+        """The oracle's objects, or the file's. A graph that ends early gets the predictor's."""
+        if self._table not in run and _decoding(self.card):
+            for stage in plan_stages(self.card, False)[len(self.card.stages) - 1 :]:
+                run = run | self._run_alone(stage, run)
+            return read_detections(run, 0, self.card, self._placement, 0)
         if self._table not in run and isinstance(last := self.card.stages[-1], Nms):
             return self._read(self._after_nms(last, run))
         if (
-            self._readout.values == "columns"
-            or (table := run.get(self._table, run[self._oracle.outputs[0]])).ndim == 3
+            self._readout.values != "rows"
+            or (table := run.get(self._table, run[self.oracle.outputs[0]])).ndim == 3
         ):
             rows = rows_in(run, self._readout, 0)
         else:
@@ -187,15 +219,13 @@ class BoxReference(PaddleReference):
         return self._read(rows, masks=self._whole_masks(run))
 
     def _after_nms(self, nms: Nms, run: Tensors) -> Rows:
-        rule, outputs = nms.suppression, [run[name] for name in self._oracle.outputs]
-        if nms.layout or outputs[0].ndim == 4:
-            raise ModelError("Paddle gives no boxes to compare. Export it with `task: network`.")
+        rule, outputs = nms.suppression, [run[name] for name in self.oracle.outputs]
         boxes, scores = sorted(outputs[:2], key=lambda x: x.shape[-1] not in (4, 8))
         return suppress(Candidates.of(boxes, scores, 0), rule, rule.score_threshold).rows
 
     def _whole_masks(self, run: Tensors) -> Masks | None:
         """As the graph itself pastes them."""
-        outputs = self._oracle.outputs if self._readout.masks else []
+        outputs = self.oracle.outputs if self._readout.masks else []
         if not (name := next((x for x in outputs if run[x].ndim == 3), None)):
             return None
         whole = Pasting(maps=name, steps=[], above=0.5)
