@@ -26,6 +26,7 @@ import deploy
 from deploy.cli.app import COMMANDS, app
 from deploy.media.pictures.decoding import decode, save
 from deploy.site.config import read_site
+from tests.foreign import constant
 from tests.helpers import run_deploy
 from tests.media.cameras import wait_until, write_video
 from tests.server.serving import serving
@@ -68,18 +69,9 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def yolov8_like(folder):
-    """Its one box is of class 0, in the middle of every image."""
-    rows = np.zeros((1, 84, 100), "f")
-    rows[0, :4] = [[32], [32], [20], [20]]
-    rows[0, 4, 0] = 0.9
-    nodes = [
-        node("ReduceMean", ["x"], ["mean"], axes=[1, 2, 3], keepdims=0),
-        node("Mul", ["mean", "little"], ["nudge"]),
-        node("Add", ["rows", "nudge"], ["y"]),
-    ]
-    tiny_model(folder, nodes, {"rows": rows, "little": np.float32(1e-4)}, (64, 64), batch=1)
-    return folder / "in.onnx"
+def one_box_yolo(folder):
+    table = constant.raw([32, 32, 20, 20, 0.9, 0])
+    return constant.source(folder, {"y": table}, **constant.ultralytics("detect"))
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +88,7 @@ def example_files(demo_folder, demo_onnx, scene, tmp_path_factory):
     shutil.copy(colour_classifier(made / "c", task="embedding"), folder / "embedder.onnx")
     relu = [node("Relu", ["x"], ["y"])]
     shutil.copy(tiny_model(made / "d", relu, task="pose"), folder / "pose.onnx")
-    shutil.copy(yolov8_like(made / "e"), folder / "yolov8n.onnx")
+    shutil.copy(one_box_yolo(made), folder / "yolo11n.onnx")
     write_video(folder / "door.mp4", decode(scene), 3)
     return folder
 
@@ -182,8 +174,9 @@ def predicted(words, stdout):
         assert "--save" not in words or Path(record["saved"]).is_file()
 
 
-def verified(_, stdout):
-    assert stdout.splitlines()[-1].startswith("Same as Paddle")
+def verified(words, stdout):
+    oracle = "ONNX Runtime" if value_of(words, "--against").endswith(".onnx") else "Paddle"
+    assert stdout.splitlines()[-1].startswith(f"Same as {oracle}")
 
 
 def evaluated(words, stdout):

@@ -103,6 +103,6 @@ def test_queries_in_another_order_are_no_deviation_and_wrong_ones_are():
     shuffled = [x[:, order] + 0.01 for x in theirs]
     assert deviation(shuffled, theirs, 2) > 1
     assert deviation(in_their_order(shuffled, theirs, {300}), theirs, 2) < 0.02
-    flat = [[x.reshape(300, -1) for x in side] for side in (shuffled, theirs)]
+    flat = [[x.reshape(600, -1) for x in side] for side in (shuffled, theirs)]
     assert deviation(in_their_order(*flat, {300}), flat[1], 2) < 0.02
     assert deviation(in_their_order(others, theirs, {300}), theirs, 2) > 1
