@@ -54,7 +54,7 @@ OWN_ARGUMENTS = {
 # Each predictor's result, and its members beside draw, to_list and to_json.
 RESULTS = {
     "Detector": "Detections xyxy confidence class_id names mask corners tracker_id then only crops"
-    " to_supervision",
+    " keypoints to_supervision",
     "Classifier": "Classes class_id confidence names only",
     "Segmenter": "Mask mask labels save_png confidence regions",
     "Embedder": "Embedding vector",
