@@ -72,10 +72,10 @@ def test_l2_normalisation_as_pytorch_writes_it_is_fused(tmp_path):
 def test_what_opset_10_cannot_say_is_named_and_can_be_kept(tmp_path):
     source = save(tmp_path, """
         g (float[n, 3, h, w] x) => (float[n, 3] y) {
-            upper = Trilu(x)
+            upper = Hardmax(x)
             y = Einsum <equation = "nchw->nc"> (upper)
         }""")  # fmt: skip
-    with pytest.raises(deploy.ModelError, match=r"Einsum ×1, Trilu ×1\. --keep-opset"):
+    with pytest.raises(deploy.ModelError, match=r"Einsum ×1, Hardmax ×1\. --keep-opset"):
         deploy.export(source, tmp_path / "out.onnx", (8, 12))
     path = deploy.export(source, tmp_path / "out.onnx", (8, 12), config="imagenet", keep_opset=True)
     assert (opset_of(path), card_of(path).preprocess.size) == (17, (8, 12))

@@ -19,13 +19,17 @@ AT_OWN_SIZE = {"Deploy": {"transforms": [{"type": "Normalize"}]}}
 AT_ONE_SIZE = {"Deploy": {"transforms": [{"type": "Resize", "target_size": [24, 16]}]}}
 LINES = {
     "PreProcess": {"transform_ops": [{"RecResizeImg": {"image_shape": [3, 16, 24]}}]},
-    "PostProcess": {"name": "CTCLabelDecode"},
+    "PostProcess": {"name": "CTCLabelDecode", "character_dict": ["a"]},
 }
 OPEN, FIXED = [1, 3, "height", "width"], [1, 3, 16, 24]
 
 
 def relu(builder, x):
     return functional.relu(x)
+
+
+def steps_of(builder, x):
+    return x.mean(2).transpose([0, 2, 1])
 
 
 def paddle_folder(folder, config, size=(-1, -1), function=relu, graph_format="json"):
@@ -93,7 +97,8 @@ def test_a_config_that_does_not_resize_is_open(declared, graph_format, tmp_path,
     ],
 )
 def test_what_is_open(config, options, shape, size, notice, tmp_path, out, caplog):
-    deploy.export(paddle_folder(tmp_path, config), out, **options)
+    function = steps_of if config is LINES else relu
+    deploy.export(paddle_folder(tmp_path, config, function=function), out, **options)
     assert (sides(out), size_for(out, 9, 50)) == (shape, size)
     assert notice in caplog.text and ("is fixed at" in caplog.text) == bool(notice)
 
@@ -194,7 +199,7 @@ def test_an_open_file_is_exported_again(tmp_path, out):
     deploy.export(first, out, config=written(tmp_path, AT_ONE_SIZE))
     assert (sides(out), size_for(out, 9, 50)) == (OPEN, (16, 24))
 
-    lines = deploy.export(onnx_file(tmp_path), out, config=written(tmp_path, LINES))
+    lines = deploy.export(paddle_folder(tmp_path / "lines", LINES, function=steps_of), out)
     fixed = deploy.export(onnx_file(tmp_path), tmp_path / "fixed.onnx", 8, config="segmenter")
     for source, options in [
         (first, {"size": 8}),

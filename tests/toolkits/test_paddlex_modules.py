@@ -22,7 +22,7 @@ READ = [
     "doc_text_orientation", "face_detection", "face_feature", "human_detection",
     "image_anomaly_detection", "image_classification", "image_feature",
     "image_multilabel_classification", "instance_segmentation", "keypoint_detection",
-    "layout_detection", "mainbody_detection", "object_detection",
+    "layout_analysis", "layout_detection", "mainbody_detection", "object_detection",
     "pedestrian_attribute_recognition", "rotated_object_detection", "seal_text_detection",
     "semantic_segmentation", "small_object_detection", "table_cells_detection",
     "table_classification", "text_detection", "text_recognition", "textline_orientation",
@@ -37,14 +37,13 @@ STFPM = {
 def test_every_model_of_another_module_is_refused_by_name():
     paths = list(folder_of("paddlex==3.7.2").glob("paddlex/configs/modules/*/*.y*ml"))
     refused = {x.stem for x in paths if paddlex.refusal({"Global": {"model_name": x.stem}})}
-    # PaddleX lists this one among the layout detectors, and runs it as layout analysis.
-    assert refused == {x.stem for x in paths if x.parent.name not in READ} | {"PP-DocLayoutV2"}
+    assert refused == {x.stem for x in paths if x.parent.name not in READ}
     assert len(refused) > 40
 
 
 @pytest.mark.parametrize(
     ("name", "layout"),
-    [("PP-DocLayoutV3", {"Preprocess": [{"type": "Resize", "target_size": 800}]}), ("UVDoc", {})],
+    [("SLANet", {"Preprocess": [{"type": "Resize", "target_size": 800}]}), ("UVDoc", {})],
 )
 def test_a_refusal_does_not_depend_on_the_layout(name, layout, tmp_path):
     (problem,) = recipe_of({"Global": {"model_name": name}} | layout, tmp_path).problems

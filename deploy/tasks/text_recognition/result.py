@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deploy.media.pictures.decoding import Picture, Pixels
 from deploy.support.wording import counted
@@ -55,6 +56,7 @@ class Text(Result):
 class TextLines(Detections):
     """In reading order. `confidence` is that of each line's text."""
 
+    corners: NDArray[np.float32]  # which every line has
     _columns = ("text", "score", *CORNERS, "corners")
 
     @classmethod

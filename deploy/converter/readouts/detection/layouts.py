@@ -34,7 +34,7 @@ _DESCRIPTIONS = {
     "rtdetr_scores": "a box and class scores for each query, with no NMS",
     "rfdetr": "boxes, and logits apart from them, with no NMS",
 }
-_EXTRAS = {"seg": "masks", "pose": "keypoints", "obb": "an angle"}
+_EXTRAS = {"_seg": "masks", "_pose": "keypoints", "_obb": "an angle"}
 _STRIDES = 4, 8, 16, 32, 64, 128
 _MOST_QUERIES = 1000
 
@@ -73,15 +73,15 @@ class Reading:
         return self.name + FRACTIONS * (self.in_fractions and has_both)
 
     def __str__(self) -> str:
-        family, _, ending = self.name.rpartition("_")
-        what = _DESCRIPTIONS.get(family if ending in _EXTRAS else self.name)
+        ending = next(filter(self.name.endswith, _EXTRAS), "")
+        what = _DESCRIPTIONS.get(self.name.removesuffix(ending))
         columns = ", ".join(self.columns or ()).replace("centre_and_size", "box")
         box = "centre and size" if self.has_centres else "corners"
         facts = [
             *([counted(self.classes, "class", "classes")] if self.classes else []),
             *(["a background first"] if self.first_class else []),
             f"{box} in {'fractions' if self.in_fractions else 'pixels'}",
-            *([f"with {_EXTRAS[ending]}"] if ending in _EXTRAS else []),
+            *([f"with {_EXTRAS[ending]}"] if ending else []),
         ]
         return f"{self.key}: {what or f'finished rows of {columns}'} ({', '.join(facts)})"
 
