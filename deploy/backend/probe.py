@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from deploy.backend.openvino_api import ov
+from deploy.backend.graph.editing import model_of, substitute
+from deploy.backend.openvino_api import ops, ov
 
 _MOST_COLUMNS = 256  # of each output, by which a query is recognised
 
@@ -25,10 +26,25 @@ def tensor_error(ours: np.ndarray, theirs: np.ndarray, least: float = 1e-6) -> f
     return float(np.nan_to_num(gaps.max(initial=0) / largest, nan=np.inf, posinf=np.inf))
 
 
+def _rankings(graph: ov.Model) -> list[ov.Node]:
+    """Those that choose some of a transformer's queries."""
+    nodes = (node for node in graph.get_ordered_ops() if node.get_type_name() == "TopK")
+    static = (node for node in nodes if node.output(1).partial_shape.is_static)
+    return [x for x in static if len(shape := x.output(1).shape) == 2 and shape[1] > 1]
+
+
 def ranked_counts(graph: ov.Model) -> set[int]:
-    """How many queries each ranking in it chooses."""
-    ranks = (node.output(1) for node in graph.get_ops() if node.get_type_name() == "TopK")
-    return {x.shape[1] for x in ranks if x.partial_shape.is_static and len(x.shape) == 2} - {1}
+    return {node.output(1).shape[1] for node in _rankings(graph)}
+
+
+def unranked(graph: ov.Model) -> ov.Model:
+    """A copy that chooses the first queries, and also gives the scores that would choose them."""
+    rankings = _rankings(copy := graph.clone())
+    for chosen in (node.output(1) for node in rankings):
+        first = np.indices(chosen.shape)[1].astype(chosen.element_type.to_dtype())
+        substitute(chosen, ops.constant(first).output(0))
+    ends = [node.input_value(0) for node in (*copy.get_results(), *rankings)]
+    return model_of(ends, copy.get_parameters())
 
 
 def in_their_order(

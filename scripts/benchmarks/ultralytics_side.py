@@ -41,7 +41,7 @@ def seeded(design: str, pictures: list[str], path: Path, size: Any) -> Any:
             layer.register_forward_pre_hook(_fit_statistics)
         if isinstance(layer, torch.nn.Linear) and not layer.weight.any():
             layer.weight.data.normal_(0, 0.01)  # or RT-DETR's boxes would stay its anchors
-        is_last = "dec_score_head" in name or ("cv3." in name and name.endswith(".2"))
+        is_last = "score_head" in name or ("cv3." in name and name.endswith(".2"))
         if is_last and isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
             layer.register_forward_hook(_fit_scores)
     with torch.no_grad():

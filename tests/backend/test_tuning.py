@@ -208,6 +208,21 @@ def test_a_heavy_network_is_checked_on_a_smaller_picture(gain, kernels, tmp_path
     assert (is_dropped, set(sides)) == ((False, {64}) if gain == 1 else (True, {64, 192}))
 
 
+@pytest.mark.parametrize(("nudge", "is_kept"), [(1e-5, True), (1e-2, False)])
+def test_rounding_may_choose_another_of_two_tied_queries(nudge, is_kept, kernels, monkeypatch):
+    """The first two channels tie for the last place, until the rewrite nudges the second."""
+    x = ops.parameter([1, 64, 64, 3], np.float32)
+    weights = np.random.default_rng(0).normal(0, 0.01, (192, 3, 3, 3)).astype("f")
+    weights[0] = weights[1] = np.abs(weights).max()
+    y = ops.convolution(ops.transpose(x, [0, 3, 1, 2]), weights, [1, 1], [1, 1], [1, 1], [1, 1])
+    scores = ops.reduce_max(y, [2, 3])
+    best = ops.topk(ops.add(scores, np.eye(1, 192, 2, "f") * 1000), 2, 1, "max", "value").output(1)
+    chosen = ops.gather(np.eye(192, dtype="f"), best, 0)
+    gains, panels = np.where(np.arange(192) == 1, 1 + nudge, 1).astype("f"), packing.panels
+    monkeypatch.setattr(packing, "panels", lambda rows, *more: panels(rows * gains, *more))
+    assert tuner.tune(model_of([chosen], [x]), F32).summary.startswith("dropped") != is_kept
+
+
 @pytest.mark.parametrize(("rows", "layers"), [(3, 1), (48, 2)])
 def test_a_block_with_few_rows_leaves_its_heavy_layers_apart(rows, layers, kernels, monkeypatch):
     monkeypatch.setattr(cores, "usable", lambda: 2)

@@ -108,6 +108,39 @@ def test_they_obey_threads(threads, net, kernels, tmp_path):
     assert done.stdout.split() == [str(threads)], done.stderr
 
 
+def pyramid(mode, order, window=1):
+    rng = np.random.default_rng(0)
+
+    def layer(x, filters, size=1, stride=1):
+        channels = x.output(0).partial_shape[1].get_length()
+        weights = rng.normal(0, 0.2, (filters, channels, size, size)).astype("f")
+        sums = ops.convolution(x, weights, [stride] * 2, [size // 2] * 2, [size // 2] * 2, [1, 1])
+        return ops.swish(ops.add(sums, rng.normal(size=(1, filters, 1, 1)).astype("f")))
+
+    x = ops.parameter([1, 12, 18, 3], np.float32)
+    fine = layer(channels_first(x), 12)
+    enlarged = ops.interpolate(
+        layer(fine, 40, stride=2), np.float32([2, 2]), mode, "scales", axes=[2, 3],
+        coordinate_transformation_mode="asymmetric", nearest_mode="floor",
+    )  # fmt: skip
+    joined = ops.concat([enlarged, fine][::order], 1)
+    return ov.Model([layer(joined, 20), layer(joined, 9, window)], [x])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("mode", ["nearest", "linear_onnx"])
+@pytest.mark.parametrize(("window", "channels"), [(1, [9, 20]), (3, [52])])
+def test_mixing_comes_before_an_enlargement(mode, order, window, channels, kernels):
+    """Unless a wider window needs the concatenation anyway."""
+    tuned = rewritten(plain := pyramid(mode, order, window), kernels)
+    assert sorted(x.shape[3] for x in tuned.get_ops() if kernel_of(x) == "Resize") == channels
+    assert not {"Concat", "Swish"} & set(kinds_in(tuned))
+    pixels = np.random.default_rng(1).normal(size=(1, 12, 18, 3)).astype("f")
+    found, expected = (core().compile_model(x, "CPU", F32)(pixels) for x in (tuned, plain))
+    for ours, theirs in zip(found.values(), expected.values(), strict=True):
+        np.testing.assert_allclose(ours, theirs, 0, 1e-5 * abs(theirs).max())
+
+
 def test_no_transpose_is_left_between_kernels(net, kernels):
     model = rewritten(net.model(), kernels)
     assert "Transpose" not in kinds_in(model)

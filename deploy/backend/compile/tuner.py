@@ -96,6 +96,11 @@ def _with(
         return tuned._replace(network=core().compile_model(graph, "CPU", config))
     network, found, expected = _answers(at_size(graph, size), at_size(plain, size), config)
     error = probe.difference(found, expected)
+    if error > _MOST_ERROR and not is_int8 and probe.ranked_counts(at_size(plain, size)):
+        # Where two queries nearly tie for the last place, rounding can choose the other.
+        ours, theirs = (probe.unranked(at_size(each, size)) for each in (graph, plain))
+        error = probe.difference(*_answers(ours, theirs, config)[1:])
+        del ours, theirs
     if (
         _is_as_accurate(found, expected, at_size(folded, size), config)
         if is_int8

@@ -9,6 +9,7 @@ from deploy.backend.rewrites.normalising import Normalising
 from deploy.backend.rewrites.resampling import FusedArgMax, Pooling, Resize
 from deploy.backend.rewrites.separable import Separable
 from deploy.backend.rewrites.transposed import Transposed
+from deploy.backend.rewrites.upsampled import Upsampled
 from deploy.backend.rewrites.winograd import Winograd
 
 
@@ -18,4 +19,4 @@ def in_order(library: Library | None, is_open: bool = False) -> list[Rewrite]:
         return [] if is_open else [Winograd()]  # whose tables fit one size
     convolutions = IntegerWinograd, NativeWinograd, Perceptron, Separable, Direct
     others = FusedArgMax, Resize, Pooling, Normalising
-    return [Transposed(), *(kind(library) for kind in (*convolutions, *others))]
+    return [Transposed(), Upsampled(), *(kind(library) for kind in (*convolutions, *others))]

@@ -57,6 +57,8 @@ def activation_after(output: ov.Output) -> tuple[Activation, ov.Output]:
             found = Activation("clamp", max(bounds["min"], -_HUGE), min(bounds["max"], _HUGE))
         case ["PRelu"] if (slope := _one_slope(following[0])) is not None:
             found = Activation("leaky", slope=slope)
+        case ["Swish"] if len(following[0].inputs()) == 1 or _number_in(following[0]) == 1:
+            found = Activation("swish")
         case ["Multiply", "Sigmoid"] if readers(following[1].output(0)) == following[:1]:
             found = Activation("swish")
         case _:

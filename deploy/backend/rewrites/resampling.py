@@ -47,9 +47,7 @@ class Resize(Native):
     _operator_name = "Resize"
 
     def find(self, graph: ov.Model) -> list[Resampling]:
-        return [
-            *map(Resampling.with_concatenation, filter(_is_plain_resize, before_kernels(graph)))
-        ]
+        return [*map(Resampling.with_concatenation, filter(is_plain_resize, before_kernels(graph)))]
 
     def apply(self, match: Resampling, variant: object, *inputs: Value) -> ov.Node:
         (x, *joined), attrs = map(channels_last, inputs), match.node.get_attributes()
@@ -69,7 +67,7 @@ class FusedArgMax(Resize):
     _operator_name = "Labels"
 
     def find(self, graph: ov.Model) -> list[Resampling]:
-        resizes = filter(_is_plain_resize, graph.get_ordered_ops())
+        resizes = filter(is_plain_resize, graph.get_ordered_ops())
         ends = ((node, _winner_of(node.output(0))) for node in resizes)
         return [Resampling(node, _converted(end)) for node, end in ends if end]
 
@@ -111,7 +109,7 @@ def _window_of(node: ov.Node) -> Window | None:
     return window if fits else None
 
 
-def _is_plain_resize(node: ov.Node) -> bool:
+def is_plain_resize(node: ov.Node) -> bool:
     """Of height and width: bilinear to a size or by whole factors, or a repeating of pixels."""
     if node.get_type_name() != "Interpolate" or node.get_type_info().version_id != "opset11":
         return False
@@ -123,7 +121,7 @@ def _is_plain_resize(node: ov.Node) -> bool:
         and list(x.shape)[:2] == list(node.shape)[:2]
         and all(_constant(each)[-2:] == [2, 3] for each in axes)
     )
-    convention, factors = attrs["coordinate_transformation_mode"], _whole_factors(node)
+    convention, factors = attrs["coordinate_transformation_mode"], whole_factors(node)
     if attrs["mode"] == "nearest":
         repeats = convention == "asymmetric" and attrs["nearest_mode"] in ("floor", "simple")
         return is_ordinary and repeats and bool(factors)
@@ -136,7 +134,7 @@ def _constant(x: ov.Output) -> list[float]:
     return x.get_node().data.tolist() if x.get_node().get_type_name() == "Constant" else []
 
 
-def _whole_factors(resize: ov.Node) -> list[int]:
+def whole_factors(resize: ov.Node) -> list[int]:
     is_by_factors = resize.get_attributes()["shape_calculation_mode"] == "scales"
     factors = _constant(resize.input_value(1))[-2:] if is_by_factors else []
     return [] if any(factor % 1 for factor in factors) else list(map(int, factors))
@@ -167,7 +165,7 @@ def _converted(labels: ov.Output) -> ov.Output:
 
 def _sides(resize: ov.Node, pixels: Value) -> list[ov.Node]:
     """Vectors as long as its output's height and width."""
-    if factors := _whole_factors(resize):
+    if factors := whole_factors(resize):
         sides = ops.multiply(ops.gather(ops.shape_of(pixels), [1, 2], 0), np.array(factors))
     else:
         sides = resize.input_value(1)
