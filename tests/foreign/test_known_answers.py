@@ -234,6 +234,13 @@ def test_a_guess_is_refused_with_lines_that_work(table, config, readings, tmp_pa
         assert len(found_by(export(theirs, {"outputs": name})))
 
 
+def test_a_config_states_the_keypoints_of_a_bare_file(tmp_path):
+    theirs = source(tmp_path, {"y": raw([*CENTRED, 0, 0.9, 24, 28, 40, 36])})
+    config = {"fit": "letterbox", "outputs": "yolov8_pose", "keypoints": [2, 2]}
+    assert_finds(found := found_by(export(theirs, config)), ("1", 0.9, *LETTERBOXED))
+    assert found.keypoints.tolist() == [[[48, 24, 1], [80, 40, 1]]]
+
+
 def test_a_named_layout_is_checked(tmp_path):
     theirs = source(tmp_path, {"y": raw([*CENTRED, 0.9, 24, 28, 0.8])})
     with pytest.raises(deploy.ConfigError, match=r"(?s)not all from 0 to 1.*outputs: yolov8_pose"):

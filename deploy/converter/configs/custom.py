@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PositiveFloat,
     PositiveInt,
 )
@@ -85,7 +86,7 @@ class _OwnConfig(BaseModel):
     inputs: dict[str, Role] = {}
     outputs: OutputsName | None = None
     anchors: list[_Anchors] = []
-    keypoints: tuple[PositiveInt, Literal[2, 3]] | None = None
+    keypoints: tuple[PositiveInt, Annotated[int, Field(ge=2, le=3)]] | None = None
     nms_threshold: Share | None = None
     pixel_threshold: Share | None = None
     unclip: PositiveFloat | None = None

@@ -178,8 +178,8 @@ class Recipe:
 
     @property
     def can_outgrow_padding(self) -> bool:
-        """A very long picture shows it, or a very large one."""
-        if not self.size or self.fittings[-1].fit != "pad":
+        """A very long picture shows it, or a very large one. A line is squeezed instead."""
+        if not self.size or self.fittings[-1].fit != "pad" or self.line_height:
             return False
         *earlier, last = self.fittings
         for size in (100, 10_000), (10_000, 100), (10_000, 10_000):
