@@ -79,7 +79,8 @@ class ModelFile:
             remedy = "Export the ONNX file that it was made from" if self.is_ir else "Give it one"
             raise ModelError(
                 f"{self.path} has no card, so its task and pre-processing are unknown. {remedy}: "
-                "deploy export MODEL.onnx -o OUT.onnx, with --config unless the file describes itself."
+                "deploy export MODEL.onnx --config FILE_OR_PRESET -o OUT.onnx"
+                "\nA file from Ultralytics or RF-DETR needs no --config."
             )
         card = cards.parse(graph.get_rt_info(CARD_PLACE).astype(str), self.path)
         cache.store(self.key, card.dump().encode())
