@@ -12,6 +12,7 @@ from deploy.backend.graph.quantised import without_rounding
 from deploy.backend.kernels.library import kernel_of
 from deploy.backend.openvino_api import ops
 from deploy.backend.rewrites import resampling
+from deploy.backend.rewrites.attention import Attention
 from deploy.backend.rewrites.integer_winograd import IntegerWinograd
 from deploy.backend.rewrites.native import Direct, Perceptron
 from deploy.backend.rewrites.native_winograd import TILES, NativeWinograd, Tiling
@@ -345,6 +346,33 @@ def normalising():
             yield Case(net, Normalising, None)
 
 
+@dataclass
+class ProductCase:
+    inputs: list
+    is_transposed: bool
+
+    def operator(self, library):
+        parameters = [ops.parameter(x.shape, np.float32) for x in self.inputs]
+        model = model_of([ops.matmul(*parameters, False, self.is_transposed)], parameters)
+        (match,) = (rewrite := Attention(library)).find(model)
+        return rewrite.apply(match, None, *match.inputs)
+
+    def call(self, library):
+        node, (left, right) = self.operator(library), self.inputs
+        values = left.astype(np.float64) @ (right.swapaxes(2, 3) if self.is_transposed else right)
+        expected = values.transpose(0, 3, 1, 2)
+        return Call(kernel_of(node), settings_of(node), self.inputs, expected, 1e-5, 0)
+
+
+def attention():
+    for seed, is_transposed in enumerate([False, True, True]):
+        for rng, depth, columns, rows, _ in _sizes(seed):
+            batch, rows = rng.integers(1, 4, 2), rows * (23 if seed == 2 else 1)  # several blocks
+            shapes = (rows, depth), (depth, columns)[:: -1 if is_transposed else 1]
+            inputs = [rng.standard_normal((*batch, *shape), np.float32) for shape in shapes]
+            yield ProductCase(inputs, is_transposed)
+
+
 KERNELS = [
     winograd,
     direct,
@@ -355,4 +383,5 @@ KERNELS = [
     resizing,
     labels,
     normalising,
+    attention,
 ]

@@ -160,3 +160,8 @@ def test_the_lines_as_a_result(reader, tmp_path):
     other = lines[:]
     other.names = [lines.text[0], "上海市浦东区 88 号", lines.text[2]]
     assert (other.draw(page.pixels) != lines.draw(page.pixels)).any()
+
+
+def test_attention_runs_on_our_kernel(reader, kernels):
+    """OpenVINO's would keep half a megabyte for each width of line."""
+    assert "4 products of attention" in reader.recognizer.tuning

@@ -1,6 +1,7 @@
 """Faster forms of a network's layers, each chosen by a model of its cost."""
 
 from deploy.backend.kernels.library import Library
+from deploy.backend.rewrites.attention import Attention
 from deploy.backend.rewrites.base import Rewrite
 from deploy.backend.rewrites.integer_winograd import IntegerWinograd
 from deploy.backend.rewrites.native import Direct, Perceptron
@@ -18,5 +19,5 @@ def in_order(library: Library | None, is_open: bool = False) -> list[Rewrite]:
     if library is None:
         return [] if is_open else [Winograd()]  # whose tables fit one size
     convolutions = IntegerWinograd, NativeWinograd, Perceptron, Separable, Direct
-    others = FusedArgMax, Resize, Pooling, Normalising
+    others = FusedArgMax, Resize, Pooling, Normalising, *[Attention] * is_open
     return [Transposed(), Upsampled(), *(kind(library) for kind in (*convolutions, *others))]

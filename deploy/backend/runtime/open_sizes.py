@@ -29,6 +29,7 @@ T = TypeVar("T")
 MOST_STATIC_NETWORKS = 6
 _REPEATS = 3
 _MOST_REMEMBERED_SIZES = 4096
+_SIZES_BETWEEN_TRIMS = 32
 # A sum of tensors that broadcast, as only a tiny picture makes them.
 _ONLY_A_KERNELS_FAULT = "its residual must be shaped"
 
@@ -89,6 +90,8 @@ class OpenEngine:
             assert self._first.open_graph
             if len(self._faults) >= _MOST_REMEMBERED_SIZES:
                 self._faults.clear()
+            if len(self._faults) % _SIZES_BETWEEN_TRIMS == _SIZES_BETWEEN_TRIMS - 1:
+                memory.give_back()  # the buffers that it has outgrown
             self._faults[size] = fault = why_not_at(self._first.open_graph, size)
         return fault
 

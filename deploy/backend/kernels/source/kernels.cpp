@@ -142,6 +142,36 @@ struct Normalised : Normalising {
     }
 };
 
+struct Multiplied : MatMul, OfFloats {
+    static bool takes(size_t inputs) { return inputs == 2; }
+
+    void fit(const Shapes& shapes) {
+        require(shapes[1].size() == 4, "its input must have four axes");
+        in = picture_of(shapes[0]);
+        Shape right = picture_of(shapes[1]);
+        if (is_transposed) std::swap(right.width, right.channels);
+        require(right.batch == in.batch && right.height == in.height && right.width == in.channels,
+                "its two inputs do not fit together");
+        out = {in.batch, in.height, in.width, right.channels};
+    }
+
+    void run(const Inputs& inputs, float* output) const {
+        MatMul::run(floats(inputs[0]), floats(inputs[1]), output);
+    }
+};
+
+// What is known of the output while some side of an input is not.
+template <class Kernel>
+Shape while_open(const Kernel& kernel, const DeployTensor* inputs) {
+    return {inputs[0].sides[0], -1, -1, kernel.channels(inputs[0].sides[3])};
+}
+
+Shape while_open(const Multiplied& kernel, const DeployTensor* inputs) {
+    const Index *left = inputs[0].sides, *right = inputs[1].sides;
+    const Index columns = inputs[1].rank == 4 ? right[kernel.is_transposed ? 2 : 3] : -1;
+    return {left[0], left[1], left[2], columns};
+}
+
 struct AnyKernel {
     virtual ~AnyKernel() = default;
     virtual DeployTensor infer(const DeployTensor* inputs, size_t count) const = 0;
@@ -169,10 +199,8 @@ class Checked : public AnyKernel {
 
     DeployTensor infer(const DeployTensor* inputs, size_t count) const override {
         check_form(inputs, count);
-        const Index* in = inputs[0].sides;
-        const Shape out = std::any_of(inputs, inputs + count, is_open)
-                              ? Shape{in[0], -1, -1, kernel_.channels(in[3])}
-                              : fitted(inputs, count).out;
+        const Shape out = std::any_of(inputs, inputs + count, is_open) ? while_open(kernel_, inputs)
+                                                                       : fitted(inputs, count).out;
         return {kOutput, 4, {out.batch, out.height, out.width, out.channels}, nullptr};
     }
 
@@ -221,6 +249,7 @@ const AnyKernel* named(std::string_view name, const Settings& settings) {
     if (name == "Perceptron") return new Checked<Convolving<Perceptron>>(settings);
     if (name == "Separable") return new Checked<Convolving<Separable>>(settings);
     if (name == "Normalising") return new Checked<Normalised>(settings);
+    if (name == "MatMul") return new Checked<Multiplied>(settings);
     if (name == "Pooling") return new Checked<Pooled>(settings);
     if (name == "Resize") return new Checked<Resizing<Resize>>(settings);
     if (name == "Labels") return new Checked<Resizing<Labels>>(settings);

@@ -136,6 +136,14 @@ struct Perceptron : Layer {
     void run(const Buffers& buffers) const;
 };
 
+// A product for each batch and height, of [width, channels] and [channels, the output's channels].
+struct MatMul {
+    Shape in, out;
+    bool is_transposed = false;  // the right one
+
+    void run(const float* left, const float* right, float* output) const;
+};
+
 // (pixel - mean) * factor. Its constants are the means and then the factors of kLanes pixels.
 struct Normalising {
     Shape in, out;

@@ -100,6 +100,8 @@ class Settings {
 
     void read(Normalising& layer) { read("takes_bytes", layer.takes_bytes); }
 
+    void read(MatMul& layer) { read("is_transposed", layer.is_transposed); }
+
     void read(Pooling& layer) {
         read(layer.window);
         read("is_max", layer.is_max);
