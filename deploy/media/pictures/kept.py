@@ -4,6 +4,7 @@ import os
 import weakref
 from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,21 @@ from deploy.media.pictures.decoding import Decoded, Picture
 
 
 class KeptFile:
-    def __init__(self, path: Path) -> None:
-        self._path = path.absolute()
-        self._state = self._state_now()
+    def __init__(self, path: Path, state: tuple[int, int]) -> None:
+        self._path, self._state = path.absolute(), state
 
     def get(self) -> Picture:
-        if self._state_now() != self._state:
+        if _state_of(self._path) != self._state:
             raise InputError(f"{self._path} has changed or gone since it was run. Run it again.")
         return self._path
 
-    def _state_now(self) -> tuple[int, int] | None:
-        with suppress(OSError):
-            status = self._path.stat()
+
+def _state_of(path: Path) -> tuple[int, int] | None:
+    """None unless it is a plain file, which can be read twice."""
+    with suppress(OSError):
+        if S_ISREG((status := path.stat()).st_mode):
             return status.st_size, status.st_mtime_ns
-        return None
+    return None
 
 
 class KeptCopy:
@@ -59,8 +61,8 @@ Kept = KeptFile | KeptCopy | KeptWeakly
 
 def keep(given: Picture, decoded: Decoded, is_needed: bool) -> Kept:
     """One that `is_needed` outlives whatever its owner does with it."""
-    if isinstance(given, str | os.PathLike) and Path(given).is_file():
-        return KeptFile(Path(given))
+    if isinstance(given, str | os.PathLike) and (state := _state_of(path := Path(given))):
+        return KeptFile(path, state)
     if not is_needed:
         return KeptWeakly(given)
     if isinstance(given, bytes):
