@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import deploy
+from deploy.backend.runtime.pool import Pool
 from deploy.card.readouts import TextDetectionReadout
 from deploy.geometry import text_lines
 from deploy.geometry.matching import edit_distance
@@ -165,3 +166,11 @@ def test_the_lines_as_a_result(reader, tmp_path):
 def test_attention_runs_on_our_kernel(reader, kernels):
     """OpenVINO's would keep half a megabyte for each width of line."""
     assert "4 products of attention" in reader.recognizer.tuning
+
+
+def test_two_cores_read_many_lines_with_one_network(ppocr, monkeypatch):
+    monkeypatch.setattr("deploy.support.cores.usable", lambda: 2)
+    monkeypatch.setattr(Pool, "_new_copy", lambda _: pytest.fail("a second network"))
+    recognizer = deploy.TextRecognizer(ppocr("rec"), precision="f32")
+    line = pages.parcel_label().pixels[20:70]
+    assert [x.text for x in recognizer.predict([line] * 16)] == ["Parcel-20417"] * 16

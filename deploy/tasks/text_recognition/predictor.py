@@ -13,6 +13,7 @@ from deploy.geometry import polygons
 from deploy.geometry.placement import Placement
 from deploy.geometry.text_lines import straightened
 from deploy.media.pictures.decoding import Decoded, Pixels, decode
+from deploy.support import cores
 from deploy.support.extras import require
 from deploy.support.files import PathLike
 from deploy.tasks.base.predictor import Options, Precision, Predictor, runner_of
@@ -43,6 +44,10 @@ class TextRecognitionRunner(Runner[Text]):
         if self._is_arabic:
             require("bidi", "arabic")
         super()._compile(file)
+
+    def _for_throughput(self, may_compile: bool) -> Runner[Text] | None:
+        """Two cores share a line so well that a second network would only cost 200 MB."""
+        return super()._for_throughput(may_compile and cores.usable() > 2)
 
     def crops_of(self, picture: Pixels, found: Any) -> list[Pixels]:
         outlines = polygons.upright(found.xyxy) if found.corners is None else found.corners
