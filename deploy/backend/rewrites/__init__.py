@@ -19,5 +19,6 @@ def in_order(library: Library | None, is_open: bool = False) -> list[Rewrite]:
     if library is None:
         return [] if is_open else [Winograd()]  # whose tables fit one size
     convolutions = IntegerWinograd, NativeWinograd, Perceptron, Separable, Direct
-    others = FusedArgMax, Resize, Pooling, Normalising, *[Attention] * is_open
-    return [Transposed(), Upsampled(), *(kind(library) for kind in (*convolutions, *others))]
+    others = FusedArgMax, Resize, Pooling, Normalising
+    native: list[Rewrite] = [kind(library) for kind in (*convolutions, *others)]
+    return [Transposed(), Upsampled(), *native, *([Attention(library)] if is_open else [])]
