@@ -391,6 +391,7 @@ def test_what_is_drawn_and_pasted_counts_a_recording(screen, browser, trial, blo
 def test_a_line_can_be_drawn_with_keys(page, trial):
     visit(page, trial[0])
     page.locator(".draw").first.press("Enter")
+    page.wait_for_selector("#editor[open]")  # unlike a click, a key waits for nothing
     page.press("#add-line", "Enter")
     for key in ("Enter", *["Shift+ArrowDown"] * 20, "Enter"):
         page.keyboard.press(key)
