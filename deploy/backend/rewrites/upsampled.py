@@ -10,7 +10,7 @@ import numpy as np
 
 from deploy.backend.graph.editing import readers
 from deploy.backend.openvino_api import NodeFactory, Value, ops, ov
-from deploy.backend.rewrites.blocks import Layer, layers_of
+from deploy.backend.rewrites.blocks import Layer
 from deploy.backend.rewrites.resampling import Resampling, is_plain_resize, whole_factors
 
 _LEAST_CHANNELS = 32  # with fewer, the sum of the two parts costs what the products save
@@ -37,18 +37,14 @@ class Upsampled:
     is_exact = True
 
     def find(self, graph: ov.Model) -> list[Mixing]:
-        mixers = [
-            x
-            for x in layers_of(graph)
-            if x.convolution.is_pointwise and x.convolution.scales is None
-        ]
         found = []
         for node in filter(is_plain_resize, graph.get_ordered_ops()):
             resize = Resampling.with_concatenation(node)
-            own = [x for x in mixers if x.convolution.input == resize.end]
             is_worth_it = np.prod(whole_factors(node)) > 1 and node.shape[1] >= _LEAST_CHANNELS
-            if is_worth_it and resize.joined and len(own) == len(readers(resize.end)):
-                found += [Mixing(resize, layer) for layer in own]
+            following = readers(resize.end) if is_worth_it and resize.joined else []
+            mixers = [layer for layer in map(Layer.at, following) if layer and _mixes(layer)]
+            if len(mixers) == len(following):
+                found += [Mixing(resize, layer) for layer in mixers]
         return found
 
     def variant_for(self, match: Mixing) -> bool:
@@ -67,6 +63,10 @@ class Upsampled:
         enlarged = NodeFactory().create("Interpolate", operands, resize.get_attributes())
         sums = ops.add(_mixed(fine, for_fine), layer.convolution.bias.reshape(1, -1, 1, 1).copy())
         return layer.activation.plain(ops.add(sums, enlarged))
+
+
+def _mixes(layer: Layer) -> bool:
+    return layer.convolution.is_pointwise and layer.convolution.scales is None
 
 
 def _mixed(x: Value, weights: np.ndarray) -> ov.Node:

@@ -24,6 +24,10 @@ class LabelledBox:
     segmentation: Any = None  # in either of COCO's forms
     keypoints: list[float] = field(default_factory=list)  # x, y and visibility for each
 
+    @property
+    def has_keypoints(self) -> bool:
+        return any(self.keypoints[2::3])
+
 
 @dataclass
 class GroundTruth:

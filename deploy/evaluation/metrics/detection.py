@@ -149,7 +149,7 @@ class BoxMetric(Metric):
         return accuracy
 
     def _add_keypoints(self, accuracy: Accuracy, found: list[CocoEntry], joints: int) -> None:
-        if not any(any(box.keypoints[2::3]) for _, box in self._labelled()):
+        if not any(box.has_keypoints for _, box in self._labelled()):
             words = f"The objects in {self._annotations} have no keypoints"
             return self._warn_once(f"{words}, so only boxes are scored.")
         keypoints.check_count(self._ground_truth, self._annotations, joints)

@@ -42,7 +42,7 @@ def sigmas(ground_truth: GroundTruth, count: int) -> list[float]:
 def check_count(ground_truth: GroundTruth, annotations: Path, joints: int) -> None:
     for picture, boxes in ground_truth.boxes.items():
         for box in boxes:
-            if any(box.keypoints[2::3]) and len(box.keypoints) != 3 * joints:
+            if box.has_keypoints and len(box.keypoints) != 3 * joints:
                 raise InputError(
                     f"{annotations} has {counted(len(box.keypoints) // 3, 'keypoint')} for an "
                     f"object in {picture.name}, but the model gives {joints}"
@@ -66,7 +66,7 @@ def keypoint_accuracy(
     expected = [
         entry(
             image, box.category, list(box.xywh), box.area, iscrowd=int(box.is_crowd),
-            keypoints=box.keypoints if any(box.keypoints[2::3]) else [0] * 3 * joints,
+            keypoints=box.keypoints if box.has_keypoints else [0] * 3 * joints,
             num_keypoints=int(np.count_nonzero(box.keypoints[2::3])),
         )
         for image, picture in enumerate(pictures)

@@ -22,7 +22,7 @@ class KeypointMetric(Metric):
         self._annotations = required(annotations, "COCO JSON with keypoints")
         self._ground_truth = ground_truth = read_coco(self._annotations, images)
         self.people = {
-            picture: [box for box in boxes if any(box.keypoints[2::3]) and not box.is_crowd]
+            picture: [box for box in boxes if box.has_keypoints and not box.is_crowd]
             for picture, boxes in ground_truth.boxes.items()
         }
         self.pictures = [picture for picture, people in self.people.items() if people]

@@ -14,12 +14,11 @@ from deploy.pipelines.records import json_line
 from deploy.pipelines.text_reader import USUAL_THRESHOLD
 from deploy.support.spreadsheets import csv_line
 from deploy.tasks import runner_class
-from deploy.tasks.base.result import Record, flattened, names_of
+from deploy.tasks.base.result import SEEN_JOINT, Record, flattened, names_of
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = ("source", "frame", "label", "class_id", "score")
-_SEEN_JOINT = 0.5
 
 
 def _is_reported_error(record: Record) -> bool:
@@ -133,7 +132,7 @@ class CocoSet:
 def _annotation(entry: Record) -> Record:
     rest: dict[str, Any] = {k: x for k, x in entry.items() if k not in ("label", "class_id", "box")}
     if posed := next((x for x in (entry, *entry.get("then", ())) if "keypoints" in x), None):
-        joints = [(x, y, 1 + (score >= _SEEN_JOINT)) for x, y, score in posed["keypoints"]]
+        joints = [(x, y, 1 + (score >= SEEN_JOINT)) for x, y, score in posed["keypoints"]]
         rest |= {"keypoints": [n for joint in joints for n in joint], "num_keypoints": len(joints)}
     points = np.reshape(entry.get("box") or [joint[:2] for joint in entry["keypoints"]], (-1, 2))
     box = [*points.min(0).tolist(), *np.ptp(points, axis=0).round(2).tolist()]

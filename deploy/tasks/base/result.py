@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 Self = TypeVar("Self", bound="Listed")
 
+SEEN_JOINT = 0.5  # the confidence from which a keypoint counts as visible
 CORNERS = ("x1", "y1", "x2", "y2")
 _MOST_NAMED = 3
 

@@ -12,9 +12,10 @@ from deploy.media.drawing_style import Sheet, colour_of
 from deploy.media.pictures.decoding import Pixels
 from deploy.media.skeletons import draw_skeletons
 from deploy.media.strips import strips
+from deploy.tasks.base.result import SEEN_JOINT
 from deploy.tasks.detection.masks import Patch
 
-_MASK_OPACITY, _SEEN_JOINT = 0.45, 0.5
+_MASK_OPACITY = 0.45
 _TEXT_SHARE, _LEAST_TEXT = 0.4, 11  # of a line's height, and in pixels
 
 
@@ -48,7 +49,7 @@ def draw_objects(
         if figure.overlay:
             figure.overlay(sheet.pixels)
     if joints is not None and len(joints):
-        draw_skeletons(sheet.pixels, joints[..., :2], joints[..., 2] >= _SEEN_JOINT)
+        draw_skeletons(sheet.pixels, joints[..., :2], joints[..., 2] >= SEEN_JOINT)
     _label(sheet, figures, np.reshape(label_boxes, (-1, 4)))
     return sheet.pixels
 

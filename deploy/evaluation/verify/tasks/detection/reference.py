@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -59,8 +59,9 @@ def _adjusted_inputs(card: Card) -> list[str]:
 def _decoding(card: Card) -> Nms | Table | None:
     """The last stage, if it is one that a graph may leave to whoever runs it."""
     last = card.stages[-1]
-    is_decoding = isinstance(last, Table) or (isinstance(last, Nms) and (last.layout or last.heads))
-    return cast(Nms | Table, last) if is_decoding else None
+    if isinstance(last, Table) or (isinstance(last, Nms) and (last.layout or last.heads)):
+        return last
+    return None
 
 
 def _unordered(card: Card) -> list[str]:
